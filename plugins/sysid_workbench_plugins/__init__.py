@@ -1,0 +1,1 @@
+"""The built-in methods. They use only the public API of the workbench."""

@@ -1,0 +1,184 @@
+"""One logged experiment: inputs, outputs and their clock."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.errors import WorkbenchError
+
+JITTER = 0.25
+"""How far a time step may be from the sample time, as a share of it, on a regular clock."""
+
+
+class Dataset:
+    """Inputs and outputs of one experiment, as read-only float arrays. NaN marks a gap.
+
+    Parameters
+    ----------
+    u, y : array_like, shape (samples,) or (samples, channels)
+        Inputs and outputs. They are copied. A DataFrame or Series supplies its own names.
+    sample_time : float, optional
+        Time between samples. Without it and without `time`, time counts samples.
+    time : array_like, shape (samples,), optional
+        Increasing sample times. If they are irregular, `sample_time` is None.
+    inputs, outputs : sequence of str, optional
+        Channel names; by default ``u`` and ``y``, or ``u1``, ``u2`` and so on.
+    units : mapping, optional
+        The unit of each channel by name, and of the clock under ``"time"``.
+    held : bool
+        Whether inputs stay constant between samples, or are interpolated linearly.
+    name : str
+        A title for plots and reports.
+    simulated : bool
+        Whether the data come from a simulation, so that plots and reports say so.
+    notes : sequence of str
+        What a user should know about the data, such as its source.
+    """
+
+    def __init__(
+        self,
+        u: ArrayLike,
+        y: ArrayLike,
+        sample_time: float | None = None,
+        *,
+        time: ArrayLike | None = None,
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        units: Mapping[str, str] | None = None,
+        held: bool = True,
+        name: str = "",
+        simulated: bool = False,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.u, self.y = as_columns(u, "u"), as_columns(y, "y")
+        if len(self.u) != len(self.y):
+            raise WorkbenchError(
+                f"u has {len(self.u)} samples and y has {len(self.y)}; their lengths must be equal."
+            )
+        self.inputs = _names(inputs, u, "u", self.u.shape[1])
+        self.outputs = _names(outputs, y, "y", self.y.shape[1])
+        names = self.inputs + self.outputs
+        for channel in names:
+            if names.count(channel) > 1:
+                raise WorkbenchError(f'Two channels are named "{channel}". Give each its own name.')
+        self.timed = time is not None or sample_time is not None
+        self.time, self.sample_time = _clock(time, sample_time, len(self.u))
+        self.units = dict(units or {})
+        self.held, self.name, self.simulated, self.notes = held, name, simulated, tuple(notes)
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+    def __getitem__(self, rows: slice) -> "Dataset":
+        """A stretch of consecutive rows, which keep their times."""
+        if not isinstance(rows, slice) or rows.step not in (None, 1):
+            raise WorkbenchError("Select consecutive rows, as in data[100:200], or use resample.")
+        part = self.replace(u=self.u[rows], y=self.y[rows], time=self.time[rows])
+        part.timed = self.timed
+        return part
+
+    def __repr__(self) -> str:
+        step = "irregular times" if self.sample_time is None else f"every {self.sample_time:g}"
+        return (
+            f"<Dataset{' (simulated)' * self.simulated}: {', '.join(self.inputs)} → "
+            f"{', '.join(self.outputs)}; {len(self)} samples, {step}>"
+        )
+
+    @property
+    def gaps(self) -> Mask:
+        """For each row, whether any of its values is missing."""
+        return np.asarray(np.isnan(self.u).any(axis=1) | np.isnan(self.y).any(axis=1))
+
+    def label(self, channel: str) -> str:
+        """The name of a channel, or ``"time"``, with its unit if it has one."""
+        if channel == "time" and not self.timed and channel not in self.inputs + self.outputs:
+            return "sample"
+        return f"{channel} ({self.units[channel]})" if self.units.get(channel) else channel
+
+    def replace(self, **changes: Any) -> "Dataset":
+        """A copy with some of the constructor's arguments changed."""
+        kept = ("u", "y", "inputs", "outputs", "units", "held", "name", "simulated", "notes")
+        arguments = {key: getattr(self, key) for key in kept}
+        if "sample_time" not in changes and (self.timed or "time" in changes):
+            arguments |= {"time": self.time, "sample_time": self.sample_time}
+        return Dataset(**arguments | changes)
+
+    def split(self, at: float) -> tuple["Dataset", "Dataset"]:
+        """The earlier and the later part. `at` is a share below 1, or a number of samples."""
+        row = round(at * len(self)) if 0 < at < 1 else at
+        if not 0 < row < len(self) or row != int(row) or (at == 1 and isinstance(at, float)):
+            raise WorkbenchError(
+                f"Cannot split {len(self)} samples at {at}. Give a share between 0 and 1, "
+                "or a number of samples, that leaves some in both parts."
+            )
+        return self[: int(row)], self[int(row) :]
+
+    def require_regular(self) -> float:
+        """The sample time, or an error that names the first irregular row."""
+        if self.sample_time is not None:
+            return self.sample_time
+        steps = np.diff(self.time)
+        row = int(np.argmax(np.abs(steps / np.median(steps) - 1) > JITTER))
+        raise WorkbenchError(
+            f"The sample times are irregular: row {row + 1} comes {steps[row]:g} after the one "
+            f"before, where the usual step is {np.median(steps):g}. This model needs a fixed "
+            "step: use data.resample(sample_time)."
+        )
+
+
+def as_columns(values: ArrayLike, label: str) -> Array:
+    """A read-only float copy of `values`, of shape (samples, channels), with no infinity."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("complex values")
+        array = np.ma.filled(np.ma.array(values, dtype=float), np.nan).copy(order="C")
+    except (TypeError, ValueError) as error:
+        raise WorkbenchError(f"{label} must be a table of real numbers ({error}).") from error
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or array.size == 0:
+        raise WorkbenchError(
+            f"{label} has shape {array.shape}; it needs one row per sample, and at least one."
+        )
+    if np.isinf(array).any():
+        row = np.argwhere(np.isinf(array))[0, 0]
+        raise WorkbenchError(f"{label} is infinite in row {row}. Use NaN to mark a gap.")
+    array.flags.writeable = False
+    return np.asarray(array)
+
+
+def _names(given: Sequence[str] | None, values: Any, letter: str, count: int) -> tuple[str, ...]:
+    if given is None:
+        own = list(getattr(values, "columns", [getattr(values, "name", None)]))
+        if all(isinstance(name, str) for name in own):
+            return tuple(own)
+        return (letter,) if count == 1 else tuple(f"{letter}{i + 1}" for i in range(count))
+    names = (given,) if isinstance(given, str) else tuple(map(str, given))
+    if len(names) != count:
+        raise WorkbenchError(f"{letter} has {count} channels, but {len(names)} names were given.")
+    return names
+
+
+def _clock(time: ArrayLike | None, step: float | None, length: int) -> tuple[Array, float | None]:
+    if step is not None and not 0 < step < np.inf:
+        raise WorkbenchError(f"sample_time must be above 0, not {step}.")
+    if time is None:
+        step = float(step or 1.0)
+        return as_columns(np.arange(length) * step, "time")[:, 0], step
+    times = as_columns(time, "time").ravel()
+    if len(times) != length:
+        raise WorkbenchError(f"time has {len(times)} values for {length} samples.")
+    if np.isnan(times).any():
+        raise WorkbenchError(f"The time is missing in row {np.argmax(np.isnan(times))}.")
+    steps = np.diff(times)
+    if (steps <= 0).any():
+        row = int(np.argmax(steps <= 0)) + 1
+        fault = "repeats" if steps[row - 1] == 0 else "goes backwards"
+        raise WorkbenchError(f"The time {fault} in row {row} ({times[row]:g}).")
+    if step is not None or length == 1:
+        return times, step
+    mean = float(f"{steps.mean():.12g}")
+    return times, mean if np.abs(steps / mean - 1).max() <= JITTER else None
