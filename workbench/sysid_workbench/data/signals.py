@@ -1,0 +1,133 @@
+"""Excitation signals for designing experiments.
+
+Each generator is called as ``generator(n, low, high, seed=...)`` and returns `n` samples between
+`low` and `high`. A seed is a whole number or a NumPy generator; the same seed, the same signal.
+"""
+
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.data.limits import MAX_VALUES
+from sysid_workbench.errors import WorkbenchError
+
+Seed = int | np.random.Generator
+
+
+def prbs(n: int, low: float = -1.0, high: float = 1.0, *, hold: int = 1, seed: Seed = 0) -> Array:
+    """A maximum-length pseudo-random binary sequence, with each bit held for `hold` samples.
+
+    The shift register is the shortest that does not repeat within `n` samples, and the seed picks
+    its starting state. Two levels suit linear models; use `pulses` for nonlinear ones.
+    """
+    from scipy.signal import max_len_seq
+
+    _check(n, low, high)
+    _check_count("hold", hold)
+    n_bits = -(-int(n) // int(hold))
+    register = max(n_bits.bit_length(), 2)
+    state = random_generator(seed).integers(1, 2**register) >> np.arange(register) & 1
+    bits, _ = max_len_seq(register, state, length=n_bits)
+    return np.where(bits[np.arange(n) // hold], float(high), float(low))
+
+
+def pulses(
+    n: int,
+    low: float = 0.0,
+    high: float = 1.0,
+    *,
+    width: tuple[int, int] = (5, 20),
+    seed: Seed = 0,
+) -> Array:
+    """Pulses of uniformly random height, each from ``width[0]`` to ``width[1]`` samples long."""
+    _check(n, low, high)
+    shortest, longest = _pair("width", width)
+    _check_count("The shortest width", shortest)
+    _check_count("The longest width", longest, least=int(shortest))
+    rng = random_generator(seed)
+    ends = np.cumsum(rng.integers(int(shortest), int(longest) + 1, n // int(shortest) + 1))
+    heights = rng.uniform(low, high, len(ends))
+    return heights[np.searchsorted(ends, np.arange(n), side="right")]
+
+
+def multisine(
+    n: int,
+    low: float = -1.0,
+    high: float = 1.0,
+    *,
+    band: tuple[float, float] = (0.0, 0.1),
+    seed: Seed = 0,
+) -> Array:
+    """One period of equal sines with random phases, on every harmonic within `band`.
+
+    `band` is in cycles per sample, so that 0.5 is the Nyquist frequency.
+    """
+    _check(n, low, high)
+    slowest, fastest = _pair("band", band)
+    if not 0 <= slowest <= fastest <= 0.5:
+        raise WorkbenchError(f"band must rise within 0 to 0.5 cycles per sample, not {band}.")
+    frequency = np.arange(n // 2 + 1) / n
+    excited = (slowest <= frequency) & (frequency <= fastest) & (frequency % 0.5 > 0)
+    if not excited.any():
+        raise WorkbenchError(
+            f"No harmonic of {n} samples lies in the band {band}. Widen it, or take more samples."
+        )
+    phases = random_generator(seed).uniform(0, 2 * np.pi, len(frequency))
+    wave = np.fft.irfft(excited * np.exp(1j * phases), n)
+    return np.asarray(np.interp(wave, [wave.min(), wave.max()], [low, high]))
+
+
+def noisy_sine(
+    n: int,
+    low: float = -1.0,
+    high: float = 1.0,
+    *,
+    period: float = 100.0,
+    noise: float = 0.5,
+    seed: Seed = 0,
+) -> Array:
+    """A sine of `period` samples plus uniform noise, which takes the share `noise` of the range."""
+    _check(n, low, high)
+    if not 2 < period < np.inf:
+        raise WorkbenchError(f"period must be above 2 samples, not {period}.")
+    if not 0 <= noise <= 1:
+        raise WorkbenchError(f"noise must be a share from 0 to 1, not {noise}.")
+    wave = (1 - noise) * np.sin(2 * np.pi * np.arange(n) / period)
+    wave += noise * random_generator(seed).uniform(-1, 1, n)
+    return np.asarray(np.interp(wave, [-1, 1], [low, high]))
+
+
+GENERATORS: dict[str, Callable[..., Array]] = {
+    generator.__name__: generator for generator in (pulses, prbs, multisine, noisy_sine)
+}
+"""Every generator, by name."""
+
+
+def random_generator(seed: Seed) -> np.random.Generator:
+    """The NumPy generator for a seed."""
+    if not isinstance(seed, np.random.Generator | Integral) or (
+        isinstance(seed, Integral) and int(seed) < 0
+    ):
+        raise WorkbenchError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    return np.random.default_rng(seed)
+
+
+def _check(n: int, low: float, high: float) -> None:
+    _check_count("The number of samples", n)
+    if not -np.inf < low < high < np.inf:
+        raise WorkbenchError(f"low must be below high, and both finite, not {low} and {high}.")
+
+
+def _check_count(label: str, value: float, least: int = 1) -> None:
+    if not isinstance(value, Integral) or not least <= value <= MAX_VALUES:
+        raise WorkbenchError(
+            f"{label} must be a whole number from {least} to {MAX_VALUES:,}, not {value!r}."
+        )
+
+
+def _pair(label: str, value: tuple[float, float]) -> tuple[float, float]:
+    if np.shape(value) != (2,):
+        raise WorkbenchError(f"{label} must be a pair (smallest, largest), not {value!r}.")
+    return value
