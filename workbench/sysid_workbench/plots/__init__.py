@@ -1,0 +1,1 @@
+"""Matplotlib figures of data, models and qualitative behaviours, made without pyplot."""
