@@ -1,0 +1,64 @@
+"""Qualitative simulation (QSIM) of equations that are known only by their shape."""
+
+from sysid_workbench.qualitative import examples
+from sysid_workbench.qualitative.envisionment import Envisionment
+from sysid_workbench.qualitative.errors import QualitativeError
+from sysid_workbench.qualitative.explicit import ExplicitForm
+from sysid_workbench.qualitative.network import Curve
+from sysid_workbench.qualitative.qde import QDE, Transition
+from sysid_workbench.qualitative.rules import (
+    BehaviourGroup,
+    Rule,
+    Term,
+    extract_rules,
+    group_behaviours,
+    project,
+)
+from sysid_workbench.qualitative.scenario import Scenario
+from sysid_workbench.qualitative.spaces import Magnitude, Space, Value
+from sysid_workbench.qualitative.states import Behaviour, State
+from sysid_workbench.qualitative.symbols import (
+    UnknownFunction,
+    Variable,
+    d,
+    decreasing,
+    function_of,
+    increasing,
+    landmark,
+    saturating,
+)
+from sysid_workbench.qualitative.text import from_text, to_text
+from sysid_workbench.qualitative.tree import BehaviourTree
+
+__all__ = [
+    "QDE",
+    "Behaviour",
+    "BehaviourGroup",
+    "BehaviourTree",
+    "Curve",
+    "Envisionment",
+    "ExplicitForm",
+    "Magnitude",
+    "QualitativeError",
+    "Rule",
+    "Scenario",
+    "Space",
+    "State",
+    "Term",
+    "Transition",
+    "UnknownFunction",
+    "Value",
+    "Variable",
+    "d",
+    "decreasing",
+    "examples",
+    "extract_rules",
+    "from_text",
+    "function_of",
+    "group_behaviours",
+    "increasing",
+    "landmark",
+    "project",
+    "saturating",
+    "to_text",
+]

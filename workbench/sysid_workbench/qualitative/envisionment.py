@@ -1,0 +1,90 @@
+"""The attainable envisionment: the reachable states, with equal ones merged."""
+
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sysid_workbench.errors import WorkbenchWarning
+from sysid_workbench.qualitative.propagation import MAX_CHOICES, TooManyChoices
+from sysid_workbench.qualitative.qsim import Simulator
+from sysid_workbench.qualitative.states import Behaviour, Outcome, State
+from sysid_workbench.qualitative.tree import (
+    MAX_LENGTH,
+    MAX_STATES,
+    chatter,
+    check_limits,
+    free_directions,
+    grow,
+    truncation_notice,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Envisionment:
+    """A finite graph of states, numbered by their place in ``states``.
+
+    ``outcomes`` holds the states at which behaviours end. ``limit`` and ``chattering`` are as in
+    a `BehaviourTree`.
+    """
+
+    states: tuple[State, ...]
+    edges: tuple[tuple[int, int], ...]
+    roots: tuple[int, ...]
+    outcomes: dict[int, Outcome]
+    limit: str | None
+    chattering: tuple[str, ...]
+    _simulator: Simulator = field(compare=False)
+
+    @property
+    def truncated(self) -> bool:
+        return self.limit is not None
+
+    @cached_property
+    def behaviours(self) -> list[Behaviour]:
+        """The paths from a root to an end or a repeated point, within a tree's default limits."""
+        return grow(self._simulator, MAX_LENGTH, MAX_STATES).behaviours
+
+    def __repr__(self) -> str:
+        size = f"Envisionment of {len(self.states)} states and {len(self.edges)} edges"
+        return f"{size}\n{truncation_notice(self.limit, self.chattering)}" if self.limit else size
+
+
+def envision(simulator: Simulator, max_states: int) -> Envisionment:
+    """Visit each reachable state once, breadth first."""
+    check_limits(max_states=max_states)
+    situations = simulator.roots()
+    roots = tuple(range(len(situations)))
+    numbers = dict(zip(situations, roots, strict=True))
+    children: dict[int, list[int]] = {}
+    outcomes: dict[int, Outcome] = {}
+    chattering: set[int] = set()
+    limit: str | None = None
+    for number, situation in enumerate(situations):  # The list grows as the loop runs.
+        if outcome := simulator.outcome(situation):
+            outcomes[number] = outcome
+            continue
+        try:
+            following = [] if limit else simulator.successors(situation)
+        except TooManyChoices as error:
+            chattering.update(free_directions(simulator, error))
+            following, limit = [], f"{MAX_CHOICES} choices for one step"
+        unseen = [each for each in following if each not in numbers]
+        if unseen and len(situations) + len(unseen) > max_states:
+            limit = f"max_states={max_states}"
+        if limit:
+            outcomes[number] = "truncated"
+            continue
+        for each in unseen:
+            numbers[each] = len(situations)
+            situations.append(each)
+        children[number] = [numbers[each] for each in following]
+
+    edges = tuple((source, target) for source in children for target in children[source])
+    for source, target in edges:
+        following = [situations[each] for each in children.get(target, ())]
+        chattering.update(chatter(situations[source], situations[target], following))
+    names = tuple(simulator.network.names[quantity] for quantity in sorted(chattering))
+    if limit:
+        warnings.warn(truncation_notice(limit, names), WorkbenchWarning, stacklevel=3)
+    states = tuple(map(simulator.describe, situations))
+    return Envisionment(states, edges, roots, outcomes, limit, names, simulator)

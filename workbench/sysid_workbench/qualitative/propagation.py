@@ -1,0 +1,103 @@
+"""Every combination of candidate values that satisfies a set of constraints.
+
+Each constraint lists the rows of candidates that it allows. A candidate that one constraint has no
+row for is struck from all (Waltz filtering), and choices are tried only where that stops short.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import product
+from math import prod
+
+from sysid_workbench.qualitative.constraints import TESTS, Constraint, Correspondences
+from sysid_workbench.qualitative.spaces import Level
+
+MAX_CHOICES = 10_000
+
+Candidates = Mapping[int, tuple[Level, ...]]
+Rows = Sequence[tuple[Level, ...]]
+
+
+class TooManyChoices(Exception):
+    """The constraints leave the quantities in ``undecided`` too free to list every state."""
+
+    def __init__(self, undecided: Sequence[int]) -> None:
+        super().__init__(undecided)
+        self.undecided = undecided
+
+
+@lru_cache(maxsize=4096)
+def _allowed(
+    kind: str,
+    scope: tuple[int, ...],
+    known: Correspondences,
+    candidates: tuple[tuple[Level, ...], ...],
+) -> Rows:
+    # A quantity may stand twice in a scope, as in x*x.
+    twins = [(scope.index(q), place) for place, q in enumerate(scope) if scope.index(q) != place]
+    test = TESTS[kind]
+    return tuple(
+        row
+        for row in product(*candidates)
+        if test(known, *row) and all(row[a] == row[b] for a, b in twins)
+    )
+
+
+class Solver:
+    """Solves constraints, each paired with the corresponding values known on this branch.
+
+    After a search without result, ``conflict`` is the constraint that could not be met.
+    """
+
+    def __init__(self, constraints: Sequence[tuple[Constraint, Correspondences]]) -> None:
+        self._constraints = constraints
+        self._watchers: dict[int, list[int]] = {}
+        for number, (constraint, _) in enumerate(constraints):
+            for quantity in constraint.scope:
+                self._watchers.setdefault(quantity, []).append(number)
+        self.conflict: Constraint | None = None
+
+    def solve(self, candidates: Candidates) -> list[dict[int, Level]]:
+        """All solutions, in a fixed order. Raises `TooManyChoices` past `MAX_CHOICES`."""
+        solutions: list[dict[int, Level]] = []
+        undecided: list[int] = []
+        branches = [(dict(candidates), set(range(len(self._constraints))))]
+        for _ in range(MAX_CHOICES):
+            if not branches:
+                return solutions
+            left, stale = branches.pop()
+            if not self._propagate(left, stale):
+                continue
+            free = [quantity for quantity, levels in left.items() if len(levels) > 1]
+            if not free:
+                solutions.append({quantity: levels[0] for quantity, levels in left.items()})
+                continue
+            undecided = undecided or free
+            chosen = min(free, key=lambda quantity: len(left[quantity]))
+            branches.extend(
+                ({**left, chosen: (level,)}, set(self._watchers.get(chosen, ())))
+                for level in reversed(left[chosen])
+            )
+        raise TooManyChoices(undecided)
+
+    def _propagate(self, left: dict[int, tuple[Level, ...]], stale: set[int]) -> bool:
+        """Strike unsupported candidates from ``left``. False if some quantity has none."""
+
+        def size(number: int) -> int:
+            return prod(len(left[quantity]) for quantity in self._constraints[number][0].scope)
+
+        while stale:
+            number = min(stale, key=size)  # The cheapest first: it shrinks the others.
+            constraint, known = self._constraints[number]
+            scope = constraint.scope
+            rows = _allowed(constraint.kind, scope, known, tuple(left[q] for q in scope))
+            if not rows:
+                self.conflict = constraint
+                return False
+            for quantity, column in zip(scope, zip(*rows, strict=True), strict=True):
+                supported = set(column)
+                if len(supported) < len(left[quantity]):
+                    left[quantity] = tuple(level for level in left[quantity] if level in supported)
+                    stale.update(self._watchers[quantity])
+            stale.remove(number)
+        return True

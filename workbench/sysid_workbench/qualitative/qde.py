@@ -1,0 +1,217 @@
+"""Qualitative differential equations."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sympy
+from sympy.core.function import AppliedUndef
+
+from sysid_workbench.qualitative.conditions import compile_condition, normalise
+from sysid_workbench.qualitative.envisionment import Envisionment
+from sysid_workbench.qualitative.errors import QualitativeError, blaming
+from sysid_workbench.qualitative.explicit import ExplicitForm, explicit_form
+from sysid_workbench.qualitative.network import Curve, Network
+from sysid_workbench.qualitative.notation import write, write_equation
+from sysid_workbench.qualitative.qsim import MAIN
+from sysid_workbench.qualitative.scenario import Keys, Scenario
+from sysid_workbench.qualitative.spaces import PartialValue
+from sysid_workbench.qualitative.symbols import Expression, UnknownFunction, Variable, function_of
+from sysid_workbench.qualitative.tree import MAX_LENGTH, MAX_STATES, BehaviourTree
+
+
+@dataclass(frozen=True, init=False)
+class Transition:
+    """A change to the equations of region ``to``, at any point of ``source`` where ``when`` holds.
+
+    Variables keep their magnitudes, except those in ``values``, which takes what an initial state
+    takes. The value ``"?"`` leaves a variable for the new equations to decide.
+    """
+
+    when: Expression
+    to: str
+    source: str
+    values: tuple[tuple[Variable, PartialValue], ...]
+
+    def __init__(
+        self,
+        when: Expression,
+        to: str,
+        *,
+        source: str = MAIN,
+        values: Mapping[Variable, object] | None = None,
+    ) -> None:
+        given = {
+            variable: PartialValue.read(value) for variable, value in dict(values or {}).items()
+        }
+        for variable in given:
+            if not isinstance(variable, Variable):
+                raise QualitativeError(f"A transition sets variables, and {variable!r} is not one.")
+        ordered = tuple(sorted(given.items(), key=lambda item: item[0].name))
+        vars(self).update(when=normalise(when), to=to, source=source, values=ordered)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class QDE:
+    """A qualitative differential equation: SymPy equations in variables and unknown functions.
+
+    Parameters
+    ----------
+    equations
+        ``sympy.Eq`` objects. They form the region ``"main"``, where every behaviour starts.
+    regions
+        Further regions by name, each with all the equations that hold in it.
+    transitions
+        When to change region. The first that applies is taken.
+    """
+
+    equations: tuple[Expression, ...]
+    regions: tuple[tuple[str, tuple[Expression, ...]], ...]
+    transitions: tuple[Transition, ...]
+
+    def __init__(
+        self,
+        equations: Iterable[Expression],
+        *,
+        regions: Mapping[str, Iterable[Expression]] | None = None,
+        transitions: Iterable[Transition] = (),
+    ) -> None:
+        others = dict(regions or {})
+        if MAIN in others:
+            raise QualitativeError(f'"{MAIN}" names the first region. Choose another name.')
+        vars(self).update(
+            equations=_checked(equations, MAIN),
+            regions=tuple((name, _checked(each, name)) for name, each in others.items()),
+            # Only their order within a region matters.
+            transitions=tuple(sorted(transitions, key=lambda each: each.source)),
+        )
+        _ = self.functions, self.network  # Report a faulty equation now, not on first use.
+        for transition in self.transitions:
+            with blaming(transition):
+                self._check(transition)
+
+    def _check(self, transition: Transition) -> None:
+        regions = self.network.regions
+        for name in (transition.source, transition.to):
+            if name not in regions:
+                raise QualitativeError(f'No region is named "{name}". Known: {", ".join(regions)}.')
+        if compile_condition(transition.when, self.network, transition.source) is None:
+            raise QualitativeError(
+                f'The condition "{write(transition.when)}" is about something that region '
+                f'"{transition.source}" does not have.'
+            )
+        for variable, value in transition.values:
+            if variable not in regions[transition.to].nodes:
+                raise QualitativeError(f'Region "{transition.to}" has no "{variable.name}" to set.')
+            value.levels(variable.space, variable.name)
+
+    @property
+    def _all_equations(self) -> list[Expression]:
+        return [*self.equations, *(equation for _, each in self.regions for equation in each)]
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        """The declared variables, in order of appearance."""
+        sides = [side for equation in self._all_equations for side in equation.args]
+        found = (each for side in sides for each in sorted(side.atoms(Variable), key=str))
+        return _distinct(found, "variables")
+
+    @cached_property
+    def functions(self) -> tuple[UnknownFunction, ...]:
+        """The unknown functions, in order of appearance."""
+        calls = (
+            call
+            for equation in self._all_equations
+            for call in sorted(equation.atoms(AppliedUndef), key=str)
+        )
+        return _distinct(filter(None, map(function_of, calls)), "functions")
+
+    @cached_property
+    def network(self) -> Network:
+        """The compiled form that the simulator works on."""
+        return Network(self.variables, {MAIN: self.equations, **dict(self.regions)})
+
+    @property
+    def curves(self) -> tuple[Curve, ...]:
+        """Each use of an unknown function, with its argument, result and sense."""
+        return tuple(self.network.curves)
+
+    @property
+    def constraints(self) -> tuple[str, ...]:
+        """The constraints that the equations compile to, such as ``"ADD(net, out, inflow)"``."""
+        return tuple(each.describe(self.network.names) for each in self.network.constraints)
+
+    def variable(self, name: str) -> Variable:
+        """The variable of that name."""
+        for variable in self.variables:
+            if variable.name == name:
+                return variable
+        known = ", ".join(variable.name for variable in self.variables)
+        raise QualitativeError(f'No variable is named "{name}". The equations have: {known}.')
+
+    def explicit(self) -> ExplicitForm:
+        """The equations as ``d(state) = f(states, inputs, constants)``, for numeric work."""
+        if self.transitions:
+            raise QualitativeError(
+                "Equations with region transitions have no single explicit form."
+            )
+        variables = [each for each in self.variables if any(e.has(each) for e in self.equations)]
+        return explicit_form(self.equations, variables)
+
+    def simulate(
+        self,
+        initial: Mapping[Any, object],
+        *,
+        new_landmarks: bool = True,
+        hide: Keys = (),
+        reject: Expression | Iterable[Expression] = (),
+        shapes: Mapping[Any, str] | None = None,
+        max_length: int = MAX_LENGTH,
+        max_states: int = MAX_STATES,
+    ) -> BehaviourTree:
+        """Every behaviour from a partial initial state. `Scenario` explains the settings."""
+        scenario = Scenario(
+            self, initial, new_landmarks=new_landmarks, hide=hide, reject=reject, shapes=shapes
+        )
+        return scenario.simulate(max_length=max_length, max_states=max_states)
+
+    def envision(
+        self,
+        initial: Mapping[Any, object],
+        *,
+        hide: Keys = (),
+        reject: Expression | Iterable[Expression] = (),
+        shapes: Mapping[Any, str] | None = None,
+        max_states: int = MAX_STATES,
+    ) -> Envisionment:
+        """The graph of the states that can be reached from a partial initial state."""
+        scenario = Scenario(self, initial, hide=hide, reject=reject, shapes=shapes)
+        return scenario.envision(max_states=max_states)
+
+    def __repr__(self) -> str:
+        regions = "".join(f"; region {name}" for name, _ in self.regions)
+        return f"<QDE {'; '.join(map(write_equation, self.equations))}{regions}>"
+
+
+def _checked(equations: Iterable[Expression], region: str) -> tuple[Expression, ...]:
+    given = (equations,) if isinstance(equations, sympy.Basic | str | bool) else tuple(equations)
+    if not given:
+        with blaming(("region", region)):
+            raise QualitativeError(f'Region "{region}" has no equations.')
+    for number, equation in enumerate(given, 1):
+        if not isinstance(equation, sympy.Eq) or not equation.free_symbols:
+            with blaming(equation):
+                raise QualitativeError(
+                    f'Equation {number} of region "{region}" is {equation!r}, not an equation in '
+                    "variables. Write it as sympy.Eq(left, right), or read text with from_text()."
+                )
+    return given
+
+
+def _distinct(declarations: Iterable[Any], what: str) -> tuple[Any, ...]:
+    by_name: dict[str, Any] = {}
+    for each in declarations:
+        if by_name.setdefault(each.name, each) != each:
+            raise QualitativeError(f'Two different {what} are named "{each.name}".')
+    return tuple(by_name.values())

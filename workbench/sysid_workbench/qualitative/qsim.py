@@ -1,0 +1,344 @@
+"""One step of QSIM (Kuipers, 1994): the first states, and the states that can follow a state."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sysid_workbench.qualitative.conditions import compile_condition
+from sysid_workbench.qualitative.constraints import LEARNING, Correspondences
+from sysid_workbench.qualitative.errors import QualitativeError
+from sysid_workbench.qualitative.notation import write
+from sysid_workbench.qualitative.propagation import Candidates, Solver, TooManyChoices
+from sysid_workbench.qualitative.spaces import (
+    DIRECTIONS,
+    Level,
+    Magnitude,
+    PartialValue,
+    Space,
+    Value,
+    sign,
+)
+from sysid_workbench.qualitative.states import Outcome, State, name_of
+from sysid_workbench.qualitative.symbols import Variable, d
+
+if TYPE_CHECKING:
+    from sysid_workbench.qualitative.qde import Transition
+    from sysid_workbench.qualitative.scenario import Scenario
+
+MAIN = "main"
+
+#: The direction of each phase of a shaped input. A rise ends at any finite value, a fall at zero.
+SHAPES = {"triangle": (1, -1, 0), "ramp": (1, 0), "decay": (-1, 0)}
+_PHASES = {1: "rising", -1: "falling", 0: "finished"}
+
+_HIDDEN = 2  # Stands in for an erased direction.
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A state, with the spaces and corresponding values that its branch has come to know."""
+
+    entries: tuple[tuple[int, Level], ...]
+    is_point: bool
+    region: str
+    phases: tuple[int, ...]
+    spaces: tuple[Space, ...]
+    correspondences: tuple[Correspondences, ...]
+
+    @cached_property
+    def levels(self) -> dict[int, Level]:
+        return dict(self.entries)
+
+
+def interval_candidates(space: Space, level: Level) -> set[Level]:
+    """The values that continuity allows just after a time point (P-transitions)."""
+    directions = (level.direction,) if level.direction in (-1, 1) else (-1, 0, 1)
+    moves = ((level.rank if level.rank % 2 else level.rank + step, step) for step in directions)
+    return {space.level(rank, step) for rank, step in moves if rank in space.ranks}
+
+
+def point_candidates(space: Space, level: Level) -> set[Level]:
+    """The values that continuity allows at the end of a time interval (I-transitions)."""
+    if level.direction == 0 or level.rank % 2 == 0:
+        return {space.level(level.rank, 0)}
+    return {
+        space.level(rank, direction)
+        for step in ((-1, 1) if level.direction == _HIDDEN else (level.direction,))
+        for rank in (level.rank, level.rank + step)
+        for direction in (step, 0)
+    }
+
+
+class Simulator:
+    """Completes states and finds their successors, for one scenario."""
+
+    def __init__(self, scenario: "Scenario", new_landmarks: bool) -> None:
+        self.network = network = scenario.qde.network
+        self.new_landmarks = new_landmarks
+        self._initial = {network.find(key): value for key, value in scenario.initial}
+        self._hidden = {network.find(key) for key in scenario.hide}
+        self._shapes = {network.find(key): SHAPES[shape] for key, shape in scenario.shapes}
+        self._filters = {
+            region: [
+                (condition, test)
+                for condition in scenario.reject
+                if (test := compile_condition(condition, network, region))
+            ]
+            for region in network.regions
+        }
+        self._transitions = [
+            (transition, test)
+            for transition in scenario.qde.transitions
+            if (test := compile_condition(transition.when, network, transition.source))
+        ]
+        self._aliases = {
+            name: {name_of(each): network.names[q] for each, q in region.nodes.items()}
+            for name, region in network.regions.items()
+        }
+        self._successors: dict[Situation, list[Situation]] = {}
+        self._states: dict[Situation, State] = {}
+
+    def roots(self) -> list[Situation]:
+        """Every completion of the initial state."""
+        network = self.network
+        known = tuple(constraint.correspondences for constraint in network.constraints)
+        start = Situation((), True, MAIN, (0,) * len(self._shapes), tuple(network.spaces), known)
+        given = dict(self._initial)
+        for quantity, (direction, *_) in self._shapes.items():
+            value = given.get(quantity, PartialValue())
+            if value.direction not in (None, DIRECTIONS[direction]):
+                raise QualitativeError(
+                    f'"{network.names[quantity]}" cannot start as {value}: its shape starts '
+                    f"{_PHASES[direction]}."
+                )
+            magnitude = value.magnitude or (Magnitude("0", "0") if direction > 0 else None)
+            given[quantity] = PartialValue(magnitude, DIRECTIONS[direction])
+        candidates = {
+            q: given.get(q, PartialValue()).levels(start.spaces[q], network.names[q])
+            for q in network.regions[MAIN].quantities
+        }
+        for quantity, (direction, *_) in self._shapes.items():
+            candidates[quantity] = self._in_phase(candidates[quantity], direction, True)
+            if not candidates[quantity]:
+                raise QualitativeError(f'"{network.names[quantity]}" must start above 0 to decay.')
+        listed = ", ".join(f"{network.names[q]} = {value}" for q, value in given.items())
+        roots = self._complete(start, candidates, f"The initial state ({listed})")
+        if not roots:
+            filters = "; ".join(write(condition) for condition, _ in self._filters[MAIN])
+            raise QualitativeError(f"The initial state ({listed}) is rejected by: {filters}.")
+        return roots
+
+    def successors(self, now: Situation) -> list[Situation]:
+        """The states that can follow. Raises `TooManyChoices` if there are too many to list."""
+        if now not in self._successors:
+            transition = self.transition(now)
+            self._successors[now] = self._cross(now, transition) if transition else self._step(now)
+        return self._successors[now]
+
+    def transition(self, now: Situation) -> "Transition | None":
+        """The region transition that a state takes, if any."""
+        if not now.is_point or any(level.infinite for level in now.levels.values()):
+            return None
+        for transition, test in self._transitions:
+            if transition.source == now.region and test(now.levels, now.spaces):
+                return transition
+        return None
+
+    def outcome(self, now: Situation) -> Outcome | None:
+        """How a behaviour ends at this state, whatever came before; None if it need not."""
+        if not now.is_point or self.transition(now):
+            return None
+        if any(level.infinite for level in now.levels.values()):
+            return "divergent"
+        if self._is_finished(now.phases) and _is_still(now):
+            return "quiescent"
+        if any(_is_leaving(now.spaces[q], level) for q, level in now.entries):
+            return "exit"
+        return None
+
+    def can_repeat(self, now: Situation) -> bool:
+        """Whether meeting this state twice proves a cycle."""
+        exact = not self.new_landmarks or all(level.rank % 2 == 0 for _, level in now.entries)
+        return now.is_point and exact
+
+    def describe(self, now: Situation) -> State:
+        """The state in the user's names."""
+        if now not in self._states:
+            names = self.network.names
+            values = tuple(
+                (names[q], _value(now.spaces[q], level))
+                for q, level in now.entries
+                if not self.network.expressions[q].is_Number
+            )
+            phases = tuple((names[q], _PHASES[way]) for q, way in self._ways(now.phases).items())
+            aliases = self._aliases[now.region]
+            self._states[now] = State(values, now.is_point, now.region, phases, aliases)
+        return self._states[now]
+
+    def _ways(self, phases: tuple[int, ...]) -> dict[int, int]:
+        """The direction that each shaped input has in these phases."""
+        return {q: shape[p] for (q, shape), p in zip(self._shapes.items(), phases, strict=True)}
+
+    def _is_finished(self, phases: tuple[int, ...]) -> bool:
+        return not any(self._ways(phases).values())
+
+    @staticmethod
+    def _in_phase(levels: Iterable[Level], way: int, is_point: bool) -> tuple[Level, ...]:
+        """The values that continue a shaped input's phase or, at a point, end it."""
+
+        def fits(level: Level) -> bool:
+            if level.direction == way:
+                return way >= 0 or level.rank > 0
+            return is_point and level.direction == 0 and (way > 0 or level.rank == 0)
+
+        return tuple(level for level in levels if fits(level) and not level.infinite)
+
+    def _solver(self, now: Situation) -> Solver:
+        numbers = self.network.regions[now.region].constraints
+        return Solver([(self.network.constraints[n], now.correspondences[n]) for n in numbers])
+
+    def _step(self, now: Situation) -> list[Situation]:
+        is_point = not now.is_point
+        follow = point_candidates if is_point else interval_candidates
+        candidates = {q: tuple(sorted(follow(now.spaces[q], level))) for q, level in now.entries}
+        ways = self._ways(now.phases)
+        for quantity, way in ways.items():
+            candidates[quantity] = self._in_phase(candidates[quantity], way, is_point)
+        if not all(candidates.values()):
+            return []
+        found = []
+        for levels in self._solver(now).solve(candidates):
+            ended = (bool(way) and levels[q].direction == 0 for q, way in ways.items())
+            phases = tuple(phase + end for phase, end in zip(now.phases, ended, strict=True))
+            if self._is_rejected(levels, now) or not self._may_reach(levels, now.region, phases):
+                continue
+            new = replace(now, entries=self._erased(levels, now), is_point=is_point, phases=phases)
+            if new.entries != now.entries if is_point else not _is_still(new):
+                found.append(new)
+        return [self._learn(new) for new in dict.fromkeys(found)]
+
+    def _is_rejected(self, levels: Mapping[int, Level], now: Situation) -> bool:
+        return any(test(levels, now.spaces) for _, test in self._filters[now.region])
+
+    def _may_reach(self, levels: Mapping[int, Level], region: str, phases: tuple[int, ...]) -> bool:
+        """False for infinite values, unless infinite time or a blow-up explains them."""
+        if not any(level.infinite for level in levels.values()):
+            return True
+        if not self._is_finished(phases):
+            return False
+        if all(level.infinite or level.direction == 0 for level in levels.values()):
+            return True
+        constraints = (
+            self.network.constraints[n] for n in self.network.regions[region].constraints
+        )
+        pairs = (constraint.scope for constraint in constraints if constraint.kind == "D/DT")
+        rates = [levels[rate] for quantity, rate in pairs if levels[quantity].infinite]
+        return bool(rates) and all(rate.infinite for rate in rates)
+
+    def _erased(self, levels: Mapping[int, Level], now: Situation) -> tuple[tuple[int, Level], ...]:
+        # A hidden quantity that is leaving its space keeps its direction, or the exit is lost.
+        return tuple(
+            (q, level._replace(direction=_HIDDEN))
+            if q in self._hidden and not _is_leaving(now.spaces[q], level)
+            else (q, level)
+            for q, level in levels.items()
+        )
+
+    def _complete(self, blank: Situation, candidates: Candidates, what: str) -> list[Situation]:
+        solver, names = self._solver(blank), self.network.names
+        try:
+            solutions = solver.solve(candidates)
+        except TooManyChoices as error:
+            free = ", ".join(names[quantity] for quantity in error.undecided)
+            raise QualitativeError(
+                f"{what} can be completed in too many ways. Give values for some of: {free}."
+            ) from None
+        if not solutions and (conflict := solver.conflict):
+            raise QualitativeError(
+                f'{what} contradicts {conflict.describe(names)}, from "{conflict.source}".'
+            )
+        kept = (levels for levels in solutions if not self._is_rejected(levels, blank))
+        found = (replace(blank, entries=self._erased(levels, blank)) for levels in kept)
+        return [self._learn(new) for new in dict.fromkeys(found)]
+
+    def _cross(self, now: Situation, transition: "Transition") -> list[Situation]:
+        """The point states on the far side of a region transition."""
+        network = self.network
+        before, after = network.regions[now.region].nodes, network.regions[transition.to].nodes
+        given = dict(transition.values)
+        candidates = {
+            q: given.get(network.expressions[q], PartialValue()).levels(
+                now.spaces[q], network.names[q]
+            )
+            for q in network.regions[transition.to].quantities
+        }
+        for expression, quantity in after.items():
+            if expression not in before or expression.has(d, *given):
+                continue
+            old, levels = now.levels[before[expression]], candidates[quantity]
+            if quantity in self._shapes:
+                levels = (old,)
+            elif quantity == before[expression]:
+                # A variable that was set says more than the expression which it is equal to.
+                if network.expressions[quantity] not in given:
+                    levels = tuple(level for level in levels if level.rank == old.rank)
+            elif not isinstance(network.expressions[quantity], Variable):
+                levels = tuple(level for level in levels if sign(level.rank) == sign(old.rank))
+            candidates[quantity] = levels
+        what = (
+            f'The state that enters region "{transition.to}" when {write(transition.when)}, where '
+            "each variable that the transition does not set keeps its magnitude,"
+        )
+        return self._complete(replace(now, region=transition.to), candidates, what)
+
+    def _learn(self, now: Situation) -> Situation:
+        """Make a landmark of each steady value, and record the landmarks reached together."""
+        if not (self.new_landmarks and now.is_point):
+            return now
+        levels, spaces = dict(now.entries), list(now.spaces)
+        splits = {
+            q: level.rank for q, level in now.entries if level.rank % 2 and not level.direction
+        }
+        for quantity, rank in splits.items():
+            space, name = spaces[quantity], self.network.names[quantity]
+            stem = name if name.isidentifier() else f"[{name}]"
+            spaces[quantity] = space.split(rank, f"{stem}#{len(space.discovered) + 1}")
+            levels[quantity] = Level(rank + sign(rank), 0, 0)
+
+        def moved(quantity: int, rank: int) -> int:
+            split = splits.get(quantity, 0)
+            return rank + 2 * sign(rank) if rank * split > 0 and abs(rank) > abs(split) else rank
+
+        active = self.network.regions[now.region].constraints
+        correspondences = list(now.correspondences)
+        for number, constraint in enumerate(self.network.constraints):
+            scope, known = constraint.scope, correspondences[number]
+            if not splits.keys().isdisjoint(scope):
+                known = tuple(tuple(map(moved, scope, ranks)) for ranks in known)
+            if constraint.kind in LEARNING and number in active:
+                ranks = tuple(levels[q].rank for q in scope)
+                exact = all(levels[q].rank % 2 == 0 and not levels[q].infinite for q in scope)
+                if exact and ranks not in known:
+                    known = (*known, ranks)
+            correspondences[number] = known
+        return replace(
+            now,
+            entries=tuple(levels.items()),
+            spaces=tuple(spaces),
+            correspondences=tuple(correspondences),
+        )
+
+
+def _value(space: Space, level: Level) -> Value:
+    direction = DIRECTIONS.get(level.direction)
+    return Value(space.magnitude(level.rank), direction, space.declared_magnitude(level.rank))
+
+
+def _is_still(now: Situation) -> bool:
+    return all(level.direction in (0, _HIDDEN) for _, level in now.entries)
+
+
+def _is_leaving(space: Space, level: Level) -> bool:
+    moving = level.direction in (-1, 1) and not level.infinite
+    return moving and level.rank + level.direction not in space.ranks

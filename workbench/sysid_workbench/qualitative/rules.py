@@ -1,0 +1,153 @@
+"""IF-THEN rules from behaviours, as in Bellazzi, Ironi, Guglielmann and Stefanelli's FS-QM."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from sysid_workbench.qualitative.errors import QualitativeError
+from sysid_workbench.qualitative.spaces import Magnitude, Space, Value
+from sysid_workbench.qualitative.states import Behaviour, Outcome, name_of
+from sysid_workbench.qualitative.symbols import Variable
+
+Names = Sequence[Variable | str]
+
+
+@dataclass(frozen=True, order=True)
+class Term:
+    """A variable at one magnitude. ``index`` is its place in the declared ``space.magnitudes``."""
+
+    variable: str
+    index: int
+    magnitude: Magnitude = field(compare=False)
+    label: str = field(compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.variable} is {self.label}"
+
+
+@dataclass(frozen=True, order=True, repr=False)
+class Rule:
+    """From the present magnitudes of the inputs, then the outputs, to an output's next one."""
+
+    antecedent: tuple[Term, ...]
+    consequent: Term
+
+    def __repr__(self) -> str:
+        return f"IF {' AND '.join(map(str, self.antecedent))} THEN next {self.consequent}"
+
+
+@dataclass(frozen=True, repr=False)
+class BehaviourGroup:
+    """Behaviours that agree on the inputs and outputs.
+
+    ``steps`` is their common projection, with a value for each input and then each output.
+    ``members`` are their places in the list that was grouped, and ``spaces`` the declared spaces.
+    """
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    steps: tuple[tuple[Value, ...], ...]
+    outcome: Outcome
+    members: tuple[int, ...]
+    spaces: tuple[Space, ...]
+
+    def __repr__(self) -> str:
+        count = len(self.members)
+        columns = zip(self.inputs + self.outputs, zip(*self.steps, strict=True), strict=True)
+        lines = [f"  {name}: {' → '.join(map(str, values))}" for name, values in columns]
+        return "\n".join([f"{count} {self.outcome} behaviour{'s' * (count != 1)}", *lines])
+
+
+def project(behaviour: Behaviour, variables: Names) -> tuple[tuple[Value, ...], ...]:
+    """A behaviour as ``variables`` alone show it, in their declared spaces.
+
+    A point at which none of them changes is dropped, and the intervals on its two sides merge.
+    """
+    seen = [
+        tuple(Value(v.declared, v.direction, v.declared) for v in (state[x] for x in variables))
+        for state in behaviour
+    ]
+    steps, place = [seen[0]], 1
+    while place < len(seen):
+        unchanged = place + 1 < len(seen) and steps[-1] == seen[place] == seen[place + 1]
+        if unchanged and behaviour[place].is_point and not behaviour[place + 1].is_point:
+            place += 2
+        else:
+            steps.append(seen[place])
+            place += 1
+    return tuple(steps)
+
+
+def group_behaviours(
+    behaviours: Iterable[Behaviour], inputs: Names, outputs: Names
+) -> list[BehaviourGroup]:
+    """Group behaviours by their projection and outcome, in order of first appearance."""
+    causes, effects = _names(inputs), _names(outputs)
+    names = causes + effects
+    if not effects or len(set(names)) < len(names):
+        raise QualitativeError(
+            f"Name at least one output, and each variable once. Given: {', '.join(names)}."
+        )
+    members: dict[tuple[tuple[tuple[Value, ...], ...], Outcome], list[int]] = {}
+    spaces: tuple[Space, ...] = ()
+    for number, behaviour in enumerate(behaviours):
+        members.setdefault((project(behaviour, names), behaviour.outcome), []).append(number)
+        spaces = spaces or tuple(behaviour.space(name).as_declared() for name in names)
+    return [
+        BehaviourGroup(causes, effects, steps, outcome, tuple(numbers), spaces)
+        for (steps, outcome), numbers in members.items()
+    ]
+
+
+def extract_rules(
+    groups: Iterable[BehaviourGroup],
+    labels: Mapping[Variable | str, Sequence[str]] | None = None,
+) -> list[Rule]:
+    """The distinct rules of the chosen groups, sorted by output and then by antecedent.
+
+    Each pair of consecutive steps gives a rule for each output, and a final state of rest leads
+    to itself. ``labels`` may give a variable one word for each finite magnitude, lowest first.
+    """
+    words = {name_of(key): tuple(each) for key, each in (labels or {}).items()}
+    rules: set[Rule] = set()
+    for group in groups:
+        if group.outcome == "truncated":
+            raise QualitativeError(
+                "A truncated behaviour would leave rules out. Hide the directions that chatter, "
+                "turn new landmarks off, or choose other groups."
+            )
+        terms = _terms(group, words)
+        steps = [
+            tuple(table[value.magnitude] for table, value in zip(terms, step, strict=True))
+            for step in group.steps
+            if not any(value.magnitude.is_infinite for value in step)
+        ]
+        if group.outcome == "quiescent":
+            steps.append(steps[-1])
+        for now, then in pairwise(steps):
+            rules.update(Rule(now, term) for term in then[len(group.inputs) :])
+    return sorted(rules, key=lambda rule: (rule.consequent.variable, rule))
+
+
+def _names(variables: Names) -> tuple[str, ...]:
+    several = [variables] if isinstance(variables, str | Variable) else variables
+    return tuple(map(name_of, several))
+
+
+def _terms(
+    group: BehaviourGroup, words: Mapping[str, Sequence[str]]
+) -> list[dict[Magnitude, Term]]:
+    names = group.inputs + group.outputs
+    if strangers := sorted(words.keys() - set(names)):
+        raise QualitativeError(f'"{strangers[0]}" has labels, but is neither input nor output.')
+    terms = []
+    for name, space in zip(names, group.spaces, strict=True):
+        magnitudes = space.magnitudes
+        labels = words.get(name, [magnitude.label for magnitude in magnitudes])
+        if len(labels) != len(magnitudes):
+            raise QualitativeError(
+                f'"{name}" needs {len(magnitudes)} labels, not {len(labels)}: one for each of '
+                f"{', '.join(map(str, magnitudes))}."
+            )
+        terms.append({each: Term(name, i, each, labels[i]) for i, each in enumerate(magnitudes)})
+    return terms

@@ -1,0 +1,114 @@
+"""Qualitative states and behaviours, as the user reads them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from typing import Literal
+
+from sysid_workbench.qualitative.errors import QualitativeError
+from sysid_workbench.qualitative.notation import write
+from sysid_workbench.qualitative.spaces import Space, Value
+from sysid_workbench.qualitative.symbols import Expression, Variable
+
+Outcome = Literal["quiescent", "exit", "cycle", "divergent", "truncated"]
+
+
+def name_of(key: Expression | str) -> str:
+    """The name under which a state lists a variable or a subexpression."""
+    return key if isinstance(key, str) else key.name if isinstance(key, Variable) else write(key)
+
+
+@dataclass(frozen=True, repr=False)
+class State:
+    """The value of every quantity at a time point, or over the interval between two.
+
+    Index it with a variable or a name. ``phases`` says of each shaped input whether it is rising,
+    falling or finished.
+    """
+
+    values: tuple[tuple[str, Value], ...]
+    is_point: bool
+    region: str
+    phases: tuple[tuple[str, str], ...]
+    aliases: Mapping[str, str] = field(compare=False)
+
+    def get(self, key: Expression | str) -> Value | None:
+        """The value of a quantity, or None if this state's region lacks it."""
+        name = name_of(key)
+        return dict(self.values).get(self.aliases.get(name, name))
+
+    def __getitem__(self, key: Expression | str) -> Value:
+        if value := self.get(key):
+            return value
+        known = ", ".join(name for name, _ in self.values)
+        raise QualitativeError(f'The state has no "{name_of(key)}". It has: {known}.')
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name} = {value}" for name, value in self.values)
+        return f"<{'Point' if self.is_point else 'Interval'} {values}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Behaviour:
+    """States in time order, from point to point, and how they end. It prints as a table.
+
+    Points and intervals alternate, except that a region transition puts two points at one time.
+    ``spaces`` holds each quantity's space, with the landmarks that this behaviour discovered.
+    """
+
+    states: tuple[State, ...]
+    outcome: Outcome
+    spaces: Mapping[str, Space] = field(compare=False)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def __iter__(self) -> Iterator[State]:
+        return iter(self.states)
+
+    def __getitem__(self, index: int) -> State:
+        return self.states[index]
+
+    def space(self, key: Expression | str) -> Space:
+        """The space of a quantity, with the landmarks that this behaviour discovered."""
+        name = name_of(key)
+        for state in self:
+            if state.get(name):
+                return self.spaces[state.aliases.get(name, name)]
+        raise QualitativeError(f'The behaviour has no "{name}". It has: {", ".join(self.names)}.')
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The quantities that have a value in any of the states."""
+        return tuple(dict.fromkeys(name for state in self for name, _ in state.values))
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        """A label for each state: ``t0``, ``t0..t1``, ``t1`` and so on."""
+        labels, now = [], 0
+        for state in self:
+            labels.append(f"t{now}" if state.is_point else f"t{now}..t{now + 1}")
+            now += not state.is_point
+        return tuple(labels)
+
+    def _table(self) -> list[Sequence[str]]:
+        columns = [["time", *self.times]]
+        if len({state.region for state in self}) > 1:
+            columns.append(["region", *(state.region for state in self)])
+        columns += [[name, *(str(state.get(name) or "") for state in self)] for name in self.names]
+        return list(zip(*columns, strict=True))
+
+    def __repr__(self) -> str:
+        rows = self._table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, f"({self.outcome})"])
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            # Jupyter typesets text between dollar signs, except inside <code>.
+            return "".join(f"<{tag}><code>{escape(cell)}</code></{tag}>" for cell in cells)
+
+        head, *rows = self._table()
+        body = "</tr><tr>".join([line("th", head), *(line("td", row) for row in rows)])
+        return f"<table><caption>{self.outcome}</caption><tr>{body}</tr></table>"

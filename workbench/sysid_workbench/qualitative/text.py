@@ -1,0 +1,253 @@
+"""A whole qualitative model as text, one statement a line. The text is data and is never run."""
+
+import re
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import sympy
+
+from sysid_workbench.qualitative.errors import QualitativeError, blaming
+from sysid_workbench.qualitative.notation import BUILT_IN, Reader, quoted, write, write_equation
+from sysid_workbench.qualitative.qde import QDE, Transition
+from sysid_workbench.qualitative.qsim import MAIN
+from sysid_workbench.qualitative.scenario import Scenario
+from sysid_workbench.qualitative.spaces import PartialValue
+from sysid_workbench.qualitative.symbols import (
+    REAL_LINE,
+    Expression,
+    UnknownFunction,
+    Variable,
+    decreasing,
+    increasing,
+    saturating,
+)
+
+MAX_CHARACTERS = 50_000
+MAX_LINE = 1000
+
+Key = TypeVar("Key")
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PAIR = re.compile(r"\(\s*([^\s,()]+)\s*,\s*([^\s,()]+)\s*\)")
+# "input = 2*x" is an equation in a variable named input, not a statement.
+_STATEMENT = re.compile(r"([a-z]+)\s+([^\s=*/+].*)")
+_DECLARATIONS = ("variable", "constant", "increasing", "decreasing", "saturating")
+_KEYWORDS = (*_DECLARATIONS, "initial", "input", "hide", "reject", "new", "region", "enter")
+
+
+def to_text(model: Scenario | QDE) -> str:
+    """The text that `from_text` reads back as an equal model."""
+    scenario = Scenario(model) if isinstance(model, QDE) else model
+    qde = scenario.qde
+
+    def region(name: str, equations: tuple[Expression, ...]) -> list[str]:
+        heading = [] if name == MAIN else [f"region {quoted(name)}"]
+        exits = [_transition_line(each) for each in qde.transitions if each.source == name]
+        return [*heading, *map(_equation_line, equations), *exits]
+
+    paragraphs = [
+        [
+            f"{'constant' if each.constant else 'variable'} {quoted(each.name)}: {each.space}"
+            for each in qde.variables
+        ],
+        [_function_line(function) for function in qde.functions],
+        *(region(name, each) for name, each in ((MAIN, qde.equations), *qde.regions)),
+        [
+            *(f"input {write(variable)}: {shape}" for variable, shape in scenario.shapes),
+            *(f"initial {write(key)} = {value}" for key, value in scenario.initial),
+            *(f"hide {write(key)}" for key in scenario.hide),
+            *(f"reject {write(condition)}" for condition in scenario.reject),
+            *([] if scenario.new_landmarks else ["new landmarks: off"]),
+        ],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _equation_line(equation: Expression) -> str:
+    line = write_equation(equation)
+    keyword, _ = _statement(line)
+    return f"({write(equation.lhs)}) = {write(equation.rhs)}" if keyword else line
+
+
+def _function_line(function: UnknownFunction) -> str:
+    name = repr(function.name) if function.name in BUILT_IN else quoted(function.name)
+    points = " ".join(f"({p}, {q})" for p, q in function.corners + function.through)
+    return f"{function.kind} {name}: {points}".removesuffix(": ")
+
+
+def _transition_line(transition: Transition) -> str:
+    values = "".join(f"; {write(variable)} = {value}" for variable, value in transition.values)
+    return f"enter {quoted(transition.to)}: {write(transition.when)}{values}"
+
+
+def from_text(text: str) -> Scenario:
+    """Read a model from text. An error names the line at fault."""
+    if len(text) > MAX_CHARACTERS:
+        raise QualitativeError(f"The text has more than {MAX_CHARACTERS} characters.")
+    statements = []
+    for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
+        if len(line) > MAX_LINE:
+            raise QualitativeError(f"Line {number} has more than {MAX_LINE} characters.")
+        if content := _split(line, "#")[0]:
+            statements.append((number, *_statement(content)))
+    draft = _Draft()
+    # Declarations first, so that they may stand anywhere.
+    for number, keyword, rest in sorted(statements, key=lambda each: each[1] not in _DECLARATIONS):
+        with _on_line(number):
+            draft.read(number, keyword, rest)
+    return draft.finish()
+
+
+def _statement(line: str) -> tuple[str, str]:
+    """A line's keyword, which is empty for an equation, and the rest."""
+    match = _STATEMENT.fullmatch(line)
+    return (match[1], match[2]) if match and match[1] in _KEYWORDS else ("", line)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Split at each ``separator`` that is not in quotes."""
+    matches = re.finditer(f"{_QUOTED}|({separator})", text)
+    cuts = [-1, *(match.start() for match in matches if match[1]), len(text)]
+    return [text[cuts[i] + 1 : cuts[i + 1]].strip() for i in range(len(cuts) - 1)]
+
+
+def _halves(text: str, separator: str, example: str) -> tuple[str, str]:
+    parts = _split(text, separator)
+    if len(parts) != 2 or not all(parts):
+        raise QualitativeError(f'Cannot read "{text}". Expected a line such as "{example}".')
+    return parts[0], parts[1]
+
+
+@contextmanager
+def _on_line(number: int | None) -> Iterator[None]:
+    try:
+        yield
+    except QualitativeError as error:
+        raise QualitativeError(f"Line {number}: {error}" if number else str(error)) from None
+
+
+class _Draft:
+    """The statements read so far, and the line that each part came from."""
+
+    def __init__(self) -> None:
+        self.variables: dict[str, Variable] = {}
+        self.functions: dict[str, UnknownFunction] = {}
+        self.regions: dict[str, list[Expression]] = {MAIN: []}
+        self.region = MAIN
+        self.transitions: list[Transition] = []
+        self.initial: dict[Expression, PartialValue] = {}
+        self.shapes: dict[Expression, str] = {}
+        self.hide: list[Expression] = []
+        self.reject: list[Expression] = []
+        self.new_landmarks = True
+        self.lines: dict[object, int] = {}
+
+    def read(self, number: int, keyword: str, rest: str) -> None:
+        part: object
+        match keyword:
+            case "variable" | "constant":
+                part = self._variable(rest, constant=keyword == "constant")
+            case "increasing" | "decreasing" | "saturating":
+                part = self._function(keyword, rest)
+            case "initial":
+                key, value = _halves(rest, "=", "initial level = 0")
+                part = keyword, self._once(self.initial, self._expression(key), key)
+                self.initial[self._expression(key)] = PartialValue.read(value)
+            case "input":
+                key, shape = _halves(rest, ":", "input dose: triangle")
+                part = keyword, self._once(self.shapes, self._expression(key), key)
+                self.shapes[self._expression(key)] = shape
+            case "hide":
+                self.hide += map(self._expression, _split(rest, ","))
+                for each in self.hide:
+                    self.lines.setdefault((keyword, each), number)
+                return
+            case "reject":
+                self.reject.append(self._reader(rest).condition())
+                part = keyword, self.reject[-1]
+            case "new":
+                match = re.fullmatch(r"landmarks\s*:\s*(on|off)", rest)
+                if not match:
+                    raise QualitativeError('Expected "new landmarks: on" or "new landmarks: off".')
+                self.new_landmarks = match[1] == "on"
+                return
+            case "region":
+                self.region = self._reader(rest.removesuffix(":")).name()
+                self.regions.setdefault(self.region, [])
+                part = keyword, self.region
+            case "enter":
+                part = self._transition(rest)
+            case _:
+                sides = _halves(rest, "=", "d(level) = inflow - outflow")
+                part = sympy.Eq(*map(self._expression, sides), evaluate=False)
+                self.regions[self.region].append(part)
+        self.lines.setdefault(part, number)
+
+    def finish(self) -> Scenario:
+        try:
+            others = {name: each for name, each in self.regions.items() if name != MAIN}
+            qde = QDE(self.regions[MAIN], regions=others, transitions=self.transitions)
+            used = {*qde.variables, *qde.functions}
+            for each in (*self.variables.values(), *self.functions.values()):
+                if each not in used:
+                    with blaming(each):
+                        raise QualitativeError(f'"{each.name}" appears in no equation.')
+            return Scenario(
+                qde,
+                self.initial,
+                new_landmarks=self.new_landmarks,
+                hide=self.hide,
+                reject=self.reject,
+                shapes=self.shapes,
+            )
+        except QualitativeError as error:
+            with _on_line(self.lines.get(error.part)):
+                raise
+
+    def _reader(self, text: str) -> Reader:
+        return Reader(text, self.variables, self.functions)
+
+    def _expression(self, text: str) -> Expression:
+        return self._reader(text).expression()
+
+    @staticmethod
+    def _once(table: Container[Key], key: Key, shown: str) -> Key:
+        if key in table:
+            raise QualitativeError(f'"{shown}" is given twice.')
+        return key
+
+    def _declaration(self, text: str) -> tuple[str, str]:
+        name, *details = _split(text, ":")
+        return self._reader(name).name(), ":".join(details)
+
+    def _variable(self, text: str, constant: bool) -> Variable:
+        name, space = self._declaration(text)
+        self._once(self.variables, name, name)
+        self.variables[name] = Variable(name, space or REAL_LINE, constant)
+        return self.variables[name]
+
+    def _function(self, kind: str, text: str) -> UnknownFunction:
+        name, points = self._declaration(text)
+        self._once(self.functions, name, name)
+        if _PAIR.sub("", points).strip(", \t"):
+            raise QualitativeError(
+                f'Cannot read the points "{points}". Write pairs of landmarks: (0, 0) (FULL, MAX).'
+            )
+        pairs = _PAIR.findall(points)
+        if kind == "saturating":
+            self.functions[name] = saturating(name, pairs[:2], pairs[2:])
+        else:
+            self.functions[name] = (increasing if kind == "increasing" else decreasing)(name, pairs)
+        return self.functions[name]
+
+    def _transition(self, text: str) -> Transition:
+        head, *settings = _split(text, ";")
+        target, condition = _halves(head, ":", "enter full: level == FULL")
+        values: dict[Variable, str] = {}
+        for setting in settings:
+            key, value = _halves(setting, "=", "enter main: y == 0 and v < 0; v = 0..inf")
+            values[self._once(values, self._expression(key), key)] = value
+        when, to = self._reader(condition).condition(), self._reader(target).name()
+        self.transitions.append(Transition(when, to, source=self.region, values=values))
+        return self.transitions[-1]

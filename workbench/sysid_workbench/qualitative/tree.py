@@ -1,0 +1,193 @@
+"""The behaviour tree: every path of states, kept apart."""
+
+import warnings
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+
+from sysid_workbench.errors import WorkbenchWarning
+from sysid_workbench.qualitative.errors import QualitativeError
+from sysid_workbench.qualitative.propagation import MAX_CHOICES, TooManyChoices
+from sysid_workbench.qualitative.qsim import Simulator, Situation
+from sysid_workbench.qualitative.states import Behaviour, Outcome, State
+
+MAX_LENGTH = 101
+MAX_STATES = 5000
+
+_LISTED = 20
+
+
+@dataclass(frozen=True, repr=False)
+class BehaviourTree:
+    """The behaviours of a scenario, in depth-first order. Every real solution is among them.
+
+    ``limit`` names the limit that stopped the simulation, if one did. The paths that it cut are
+    listed too, with the outcome "truncated". ``chattering`` names the quantities whose direction
+    only continuity constrains.
+    """
+
+    behaviours: list[Behaviour]
+    limit: str | None
+    chattering: tuple[str, ...]
+
+    @property
+    def truncated(self) -> bool:
+        return self.limit is not None
+
+    @property
+    def outcomes(self) -> dict[Outcome, int]:
+        """How many behaviours end in each way."""
+        return dict(Counter(behaviour.outcome for behaviour in self.behaviours))
+
+    def __repr__(self) -> str:
+        count = len(self.behaviours)
+        kinds = ", ".join(f"{number} {outcome}" for outcome, number in self.outcomes.items())
+        lines = [f"{count} behaviour{'s' * (count != 1)}: {kinds or 'every path is a dead end'}"]
+        for number, behaviour in enumerate(self.behaviours[:_LISTED]):
+            last = ", ".join(f"{name} = {value}" for name, value in behaviour[-1].values)
+            lines.append(f"[{number}] {behaviour.outcome} after {len(behaviour)} states: {last}")
+        if count > _LISTED:
+            lines.append(f"and {count - _LISTED} more")
+        if self.limit:
+            lines.append(truncation_notice(self.limit, self.chattering))
+        return "\n".join(lines)
+
+
+@dataclass(eq=False)
+class _Node:
+    situation: Situation
+    state: State
+    parent: "_Node | None"
+    length: int
+    outcome: Outcome | None = None
+    children: list["_Node"] = field(default_factory=list)
+
+    def ancestors(self) -> Iterator["_Node"]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+
+def grow(simulator: Simulator, max_length: int, max_states: int) -> BehaviourTree:
+    """Grow the tree breadth first, so that a limit cuts all its branches at about one length."""
+    check_limits(max_length=max_length, max_states=max_states)
+    roots = [_Node(root, simulator.describe(root), None, 1) for root in simulator.roots()]
+    queue, size = deque(roots), len(roots)
+    limit: str | None = None
+    chattering: set[int] = set()
+    exhausted = False
+    while queue:
+        node = queue.popleft()
+        node.outcome = _outcome(simulator, node)
+        if node.outcome:
+            continue
+        if exhausted:
+            node.outcome = "truncated"
+            continue
+        try:
+            points = _extend(simulator, node, max_states - size)
+        except TooManyChoices as error:
+            chattering.update(free_directions(simulator, error))
+            limit, exhausted = f"{MAX_CHOICES} choices for one step", True
+        else:
+            if node.parent and node.parent.parent:
+                following = [child.situation for child in node.children]
+                before = node.parent.situation
+                chattering.update(chatter(before, node.situation, following))
+            added = len(points) + sum(not child.state.is_point for child in node.children)
+            if size + added > max_states:
+                limit, exhausted = f"max_states={max_states}", True
+            elif points and points[0].length > max_length:
+                limit = f"max_length={max_length}"
+            else:
+                size += added
+                queue.extend(points)
+                continue
+        node.outcome, node.children = "truncated", []
+
+    names = tuple(simulator.network.names[quantity] for quantity in sorted(chattering))
+    if limit:
+        warnings.warn(truncation_notice(limit, names), WorkbenchWarning, stacklevel=3)
+    return BehaviourTree(list(_behaviours(simulator, roots)), limit, names)
+
+
+def _extend(simulator: Simulator, node: _Node, room: int) -> list[_Node]:
+    """Give a point its children and return the next points, stopping once they exceed ``room``."""
+
+    def children(parent: _Node) -> list[_Node]:
+        parent.children = [
+            _Node(new, simulator.describe(new), parent, parent.length + 1)
+            for new in simulator.successors(parent.situation)
+        ]
+        return parent.children
+
+    points: list[_Node] = []
+    for child in children(node):
+        points += [child] if child.state.is_point else children(child)
+        if len(points) > room:
+            break
+    return points
+
+
+def _outcome(simulator: Simulator, node: _Node) -> Outcome | None:
+    if outcome := simulator.outcome(node.situation):
+        return outcome
+    # A transition comes before a cycle, unless transitions alone go round in a circle.
+    crossed = node.parent is not None and node.parent.state.is_point
+    if simulator.can_repeat(node.situation) and (
+        crossed or not simulator.transition(node.situation)
+    ):
+        return "cycle" if any(node.state == each.state for each in node.ancestors()) else None
+    return None
+
+
+def _behaviours(simulator: Simulator, roots: Sequence[_Node]) -> Iterator[Behaviour]:
+    stack = list(reversed(roots))
+    while stack:
+        node = stack.pop()
+        stack.extend(reversed(node.children))
+        if node.outcome:
+            states = tuple(each.state for each in reversed([node, *node.ancestors()]))
+            spaces = dict(zip(simulator.network.names, node.situation.spaces, strict=True))
+            yield Behaviour(states, node.outcome, spaces)
+
+
+def chatter(before: Situation, point: Situation, following: Iterable[Situation]) -> set[int]:
+    """The quantities that pause at ``point``, where nothing else happens, and may go either way."""
+    if before.is_point or before.phases != point.phases:
+        return set()
+    paused = set()
+    for quantity, level in point.entries:
+        old = before.levels[quantity]
+        split = len(point.spaces[quantity].landmarks) > len(before.spaces[quantity].landmarks)
+        if level.rank != old.rank and not split:
+            return set()
+        if level.direction != old.direction:
+            paused.add(quantity)
+    ways = {
+        (q, after.levels[q].direction) for after in following for q in paused & after.levels.keys()
+    }
+    return {quantity for quantity in paused if {(quantity, -1), (quantity, 1)} <= ways}
+
+
+def free_directions(simulator: Simulator, error: TooManyChoices) -> set[int]:
+    """The undecided quantities whose direction no derivative fixes."""
+    constraints = simulator.network.constraints
+    return set(error.undecided) - {each.scope[0] for each in constraints if each.kind == "D/DT"}
+
+
+def truncation_notice(limit: str, chattering: Sequence[str]) -> str:
+    advice = (
+        f"These chatter, so hide their directions: {', '.join(chattering)}."
+        if chattering
+        else "Nothing chatters: turn new landmarks off, add a filter, or raise the limit."
+    )
+    return f"The simulation is truncated at {limit}, and its behaviours are incomplete. {advice}"
+
+
+def check_limits(**limits: int) -> None:
+    for name, limit in limits.items():
+        if not isinstance(limit, Integral) or limit < 1:
+            raise QualitativeError(f"{name} must be a whole number of at least 1, not {limit!r}.")
