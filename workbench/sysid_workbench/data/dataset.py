@@ -1,16 +1,17 @@
 """One logged experiment: inputs, outputs and their clock."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.data.clock import JITTER, check_increasing, regular_step
+from sysid_workbench.data.resampling import resample
+from sysid_workbench.data.summary import Summary, summarize
 from sysid_workbench.errors import WorkbenchError
-
-JITTER = 0.25
-"""How far a time step may be from the sample time, as a share of it, on a regular clock."""
 
 
 class Dataset:
@@ -23,7 +24,8 @@ class Dataset:
     sample_time : float, optional
         Time between samples. Without it and without `time`, time counts samples.
     time : array_like, shape (samples,), optional
-        Increasing sample times. If they are irregular, `sample_time` is None.
+        Increasing sample times; timestamps become seconds from the first. If they are irregular,
+        `sample_time` is None.
     inputs, outputs : sequence of str, optional
         Channel names; by default ``u`` and ``y``, or ``u1``, ``u2`` and so on.
     units : mapping, optional
@@ -65,8 +67,10 @@ class Dataset:
             if names.count(channel) > 1:
                 raise WorkbenchError(f'Two channels are named "{channel}". Give each its own name.')
         self.timed = time is not None or sample_time is not None
-        self.time, self.sample_time = _clock(time, sample_time, len(self.u))
         self.units = dict(units or {})
+        if time is not None and getattr(getattr(time, "dtype", None), "kind", "") in ("M", "m"):
+            time, self.units["time"] = _elapsed_seconds(time), "s"
+        self.time, self.sample_time = _clock(time, sample_time, len(self.u))
         self.held, self.name, self.simulated, self.notes = held, name, simulated, tuple(notes)
 
     def __len__(self) -> int:
@@ -76,7 +80,9 @@ class Dataset:
         """A stretch of consecutive rows, which keep their times."""
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise WorkbenchError("Select consecutive rows, as in data[100:200], or use resample.")
-        part = self.replace(u=self.u[rows], y=self.y[rows], time=self.time[rows])
+        part = self.replace(
+            u=self.u[rows], y=self.y[rows], time=self.time[rows], sample_time=self.sample_time
+        )
         part.timed = self.timed
         return part
 
@@ -86,6 +92,9 @@ class Dataset:
             f"<Dataset{' (simulated)' * self.simulated}: {', '.join(self.inputs)} → "
             f"{', '.join(self.outputs)}; {len(self)} samples, {step}>"
         )
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     @property
     def gaps(self) -> Mask:
@@ -102,7 +111,7 @@ class Dataset:
         """A copy with some of the constructor's arguments changed."""
         kept = ("u", "y", "inputs", "outputs", "units", "held", "name", "simulated", "notes")
         arguments = {key: getattr(self, key) for key in kept}
-        if "sample_time" not in changes and (self.timed or "time" in changes):
+        if self.timed and not changes.keys() & {"time", "sample_time"}:
             arguments |= {"time": self.time, "sample_time": self.sample_time}
         return Dataset(**arguments | changes)
 
@@ -116,12 +125,31 @@ class Dataset:
             )
         return self[: int(row)], self[int(row) :]
 
+    def summary(self) -> Summary:
+        """Figures for each channel, with warnings of what will trouble a fit.
+
+        It warns of gaps, irregular times, constant, duplicated or saturated channels, and inputs
+        that excite the plant poorly.
+        """
+        return summarize(self)
+
+    def resample(self, sample_time: float) -> "Dataset":
+        """The record on a regular clock that starts at its first time. Gaps stay gaps.
+
+        Outputs are interpolated linearly, and inputs too unless they are `held`. For a step longer
+        than the usual one, every channel first passes the same low-pass filter, which has no delay.
+        """
+        return resample(self, sample_time)
+
     def require_regular(self) -> float:
         """The sample time, or an error that names the first irregular row."""
         if self.sample_time is not None:
             return self.sample_time
+        if len(self) == 1:
+            raise WorkbenchError("A single sample has no sample time.")
         steps = np.diff(self.time)
-        row = int(np.argmax(np.abs(steps / np.median(steps) - 1) > JITTER))
+        departure = np.abs(steps / np.median(steps) - 1)
+        row = int(np.argmax((departure > JITTER) | (departure == departure.max())))
         raise WorkbenchError(
             f"The sample times are irregular: row {row + 1} comes {steps[row]:g} after the one "
             f"before, where the usual step is {np.median(steps):g}. This model needs a fixed "
@@ -134,7 +162,9 @@ def as_columns(values: ArrayLike, label: str) -> Array:
     try:
         if np.iscomplexobj(values):
             raise TypeError("complex values")
-        array = np.ma.filled(np.ma.array(values, dtype=float), np.nan).copy(order="C")
+        if hasattr(values, "to_numpy") and hasattr(values, "isna"):
+            values = values.to_numpy(dtype=float, na_value=np.nan)
+        array: Array = np.ma.filled(np.ma.array(values, dtype=float), np.nan).copy(order="C")
     except (TypeError, ValueError) as error:
         raise WorkbenchError(f"{label} must be a table of real numbers ({error}).") from error
     if array.ndim == 1:
@@ -162,9 +192,16 @@ def _names(given: Sequence[str] | None, values: Any, letter: str, count: int) ->
     return names
 
 
+def _elapsed_seconds(stamps: Any) -> Array:
+    import pandas as pd
+
+    index = pd.Index(stamps)
+    return np.asarray((index - index.min()).total_seconds())
+
+
 def _clock(time: ArrayLike | None, step: float | None, length: int) -> tuple[Array, float | None]:
-    if step is not None and not 0 < step < np.inf:
-        raise WorkbenchError(f"sample_time must be above 0, not {step}.")
+    if step is not None and not (isinstance(step, Real) and 0 < step < np.inf):
+        raise WorkbenchError(f"sample_time must be a number above 0, not {step!r}.")
     if time is None:
         step = float(step or 1.0)
         return as_columns(np.arange(length) * step, "time")[:, 0], step
@@ -173,12 +210,15 @@ def _clock(time: ArrayLike | None, step: float | None, length: int) -> tuple[Arr
         raise WorkbenchError(f"time has {len(times)} values for {length} samples.")
     if np.isnan(times).any():
         raise WorkbenchError(f"The time is missing in row {np.argmax(np.isnan(times))}.")
-    steps = np.diff(times)
-    if (steps <= 0).any():
-        row = int(np.argmax(steps <= 0)) + 1
-        fault = "repeats" if steps[row - 1] == 0 else "goes backwards"
-        raise WorkbenchError(f"The time {fault} in row {row} ({times[row]:g}).")
-    if step is not None or length == 1:
-        return times, step
-    mean = float(f"{steps.mean():.12g}")
-    return times, mean if np.abs(steps / mean - 1).max() <= JITTER else None
+    check_increasing(times)
+    if step is None:
+        return times, regular_step(times) if length > 1 else None
+    # A whole sample too many or too few is a contradiction; anything less is jitter.
+    wrong = np.abs(np.diff(times) / step - 1) >= 0.5
+    if wrong.any():
+        row = int(np.argmax(wrong)) + 1
+        raise WorkbenchError(
+            f"Row {row} comes {times[row] - times[row - 1]:g} after the one before, but "
+            f"sample_time is {step:g}. Give only the times, or use resample."
+        )
+    return times, float(step)

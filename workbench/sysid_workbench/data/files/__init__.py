@@ -1,0 +1,1 @@
+"""From a file's bytes to a table. Imported on first use, because pandas is slow to load."""

@@ -1,0 +1,57 @@
+"""Tables in Excel workbooks, .xlsx and .xls."""
+
+import io
+import re
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineWorkbook
+
+from sysid_workbench.data.files.cells import Column, is_value, plain
+from sysid_workbench.data.files.layout import HEAD, find_layout, name_columns
+from sysid_workbench.data.limits import check_shape
+from sysid_workbench.errors import WorkbenchError
+
+
+def read_workbook(
+    content: bytes, *, sheet: str | int | None, decimal: str | None, header: int | None
+) -> tuple[list[Column], list[str], list[str]]:
+    """A sheet's columns, notes on how they were read, and the names of all the sheets.
+
+    The default sheet is the first that holds a table of numbers.
+    """
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    sheets = book.sheet_names
+    if sheet is None:
+        sheet = next((name for name in sheets if _holds_table(book, name)), sheets[0])
+    elif isinstance(sheet, int) and sheet in range(len(sheets)):
+        sheet = sheets[sheet]
+    if sheet not in sheets:
+        raise WorkbenchError(f'There is no sheet "{sheet}". The sheets are: {", ".join(sheets)}.')
+    rows = book.get_sheet_by_name(str(sheet)).to_python(skip_empty_area=False)
+    layout = find_layout([[plain(cell) for cell in row] for row in rows[:HEAD]], header)
+    body = pd.DataFrame(rows[layout.start :], dtype=object)
+    body.index += layout.start + 1
+    body = body.mask(body == "", np.nan).dropna(how="all").infer_objects()
+    columns, notes = name_columns(body, layout, decimal)
+    if len(sheets) > 1:
+        notes.append(f'Read from sheet "{sheet}" of {len(sheets)}; sheet= chooses another.')
+    return columns, notes, sheets
+
+
+def check_extent(archive: ZipFile) -> None:
+    """Refuse a sheet with a stray, distant cell: every cell up to it would be allocated."""
+    for member in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+            xml = archive.read(member)
+            letters = set(re.findall(rb' r="([A-Z]+)\d+"[^>/]*>', xml))
+            last = max(letters, key=lambda column: (len(column), column), default=b"A")
+            columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(last)))
+            rows = max(map(int, re.findall(rb'row r="(\d+)"[^>/]*>', xml)), default=1)
+            check_shape(rows, columns, "A sheet")
+
+
+def _holds_table(book: CalamineWorkbook, sheet: str) -> bool:
+    rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD)
+    return sum(sum(is_value(plain(cell)) for cell in row) >= 2 for row in rows) >= 3

@@ -1,0 +1,87 @@
+"""Moving a record onto a regular clock of another step."""
+
+import math
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.data.limits import check_shape
+from sysid_workbench.errors import WorkbenchError
+
+if TYPE_CHECKING:
+    from sysid_workbench.data.dataset import Dataset
+
+_ROUNDING = 1e-6
+"""Times this close, as a share of a step, are the same instant."""
+
+
+def resample(data: "Dataset", sample_time: float) -> "Dataset":
+    """See `Dataset.resample`."""
+    span = data.time[-1] - data.time[0]
+    if not isinstance(sample_time, Real) or not 0 < sample_time <= span * (1 + _ROUNDING):
+        raise WorkbenchError(
+            f"sample_time must be above 0 and at most the record's length of {span:g}, "
+            f"not {sample_time!r}."
+        )
+    # On a regular clock, jitter must not decide which sample of a held input is taken.
+    times = data.time - data.time[0]
+    if data.sample_time is not None:
+        times = np.arange(len(data)) * data.sample_time
+    factor = _oversampling(sample_time / np.median(np.diff(times)))
+    count = times[-1] / sample_time * factor + 1 + _ROUNDING
+    check_shape(count, len(data.inputs + data.outputs), "The resampled record")
+    position = np.interp(np.arange(int(count)) * sample_time / factor, times, np.arange(len(data)))
+    position = np.where(np.abs(position - position.round()) < _ROUNDING, position.round(), position)
+
+    held = data.held and factor == 1
+    u = _between(data.u, np.floor(position) if held else position)
+    y = _between(data.y, position)
+    note = f"Resampled to a step of {sample_time:g}"
+    if factor > 1:
+        u, y = _decimate(u, factor), _decimate(y, factor)
+        note += ", after a low-pass filter"
+    if data.sample_time is None:
+        note += f", bridging intervals of up to {np.diff(times).max():g}"
+    return data.replace(
+        u=u,
+        y=y,
+        time=data.time[0] + np.arange(len(u)) * sample_time,
+        sample_time=float(sample_time),
+        held=held,
+        notes=(*data.notes, note + "."),
+    )
+
+
+def _oversampling(ratio: float) -> int:
+    """How many points of a working grid make one new step, which is `ratio` old ones long."""
+    if ratio < 1.01:
+        return 1
+    # A grid that misses the old samples is made finer, or interpolation itself would alias.
+    return round(ratio) if abs(ratio - round(ratio)) < _ROUNDING else math.ceil(2 * ratio)
+
+
+def _between(values: Array, position: Array) -> Array:
+    """Rows at fractional positions, missing where a row that they depend on is."""
+    before, after = values[np.floor(position).astype(int)], values[np.ceil(position).astype(int)]
+    return np.asarray(before + (after - before) * (position % 1)[:, None])
+
+
+def _decimate(values: Array, factor: int) -> Array:
+    """Every `factor`-th row after a filter without delay; missing within one new step of a gap."""
+    from scipy.ndimage import maximum_filter1d
+    from scipy.signal import firwin, resample_poly
+
+    missing = np.isnan(values)
+    rows = np.arange(len(values))
+    bridged = np.zeros_like(values)
+    for channel, known in enumerate(~missing.T):
+        if known.any():
+            bridged[:, channel] = np.interp(rows, rows[known], values[known, channel])
+    # The stop band begins at the new Nyquist frequency. Filtering the departure from the first row
+    # keeps a constant channel exactly constant.
+    taps = firwin(20 * factor + 1, 0.82 / factor, window=("kaiser", 5.0))
+    change = resample_poly(bridged - bridged[0], 1, factor, window=taps, padtype="antireflect")
+    near_gap = maximum_filter1d(missing, 2 * factor - 1, axis=0)[::factor]
+    return np.where(near_gap, np.nan, bridged[0] + change)

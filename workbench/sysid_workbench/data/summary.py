@@ -1,0 +1,166 @@
+"""What a record holds, and what in it will trouble a fit."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+
+if TYPE_CHECKING:
+    from sysid_workbench.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The figures of one input or output, over the values that it has."""
+
+    name: str
+    role: str
+    unit: str
+    minimum: float
+    maximum: float
+    mean: float
+    deviation: float
+    missing: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A record's channels, its notes, and warnings as plain sentences."""
+
+    title: str
+    channels: tuple[Channel, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([self.title, *table, *self._remarks()])
+
+    def _repr_html_(self) -> str:
+        return as_html(self.title, self._rows(), self._remarks())
+
+    def _rows(self) -> list[list[str]]:
+        rows = [["channel", "role", "unit", "minimum", "maximum", "mean", "deviation", "missing"]]
+        for c in self.channels:
+            figures = (f"{x:.5g}" for x in (c.minimum, c.maximum, c.mean, c.deviation))
+            rows.append([c.name, c.role, c.unit, *figures, str(c.missing)])
+        return rows
+
+    def _remarks(self) -> list[str]:
+        return [*(f"Warning: {warning}" for warning in self.warnings), *self.notes]
+
+
+def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str]) -> str:
+    """A titled table whose first row is its header, in which all text stays text."""
+
+    def tagged(tag: str, texts: Iterable[str]) -> str:
+        # Jupyter typesets what stands between dollar signs, but not across elements.
+        plain = (escape(text).replace("$", "<span>$</span>") for text in texts)
+        return "".join(f"<{tag}>{text}</{tag}>" for text in plain)
+
+    body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows[1:])
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore">{tagged("strong", [title])}'
+        f"<table><thead><tr>{tagged('th', rows[0])}</tr></thead><tbody>{body}</tbody></table>"
+        f"<ul>{tagged('li', remarks)}</ul></div>"
+    )
+
+
+def summarize(data: "Dataset") -> Summary:
+    """See `Dataset.summary`."""
+    columns = dict(zip(data.inputs + data.outputs, [*data.u.T, *data.y.T], strict=True))
+    channels, warnings, varying = [], list(_record_faults(data)), {}
+    for name, column in columns.items():
+        known = column[~np.isnan(column)]
+        role = "input" if name in data.inputs else "output"
+        low, high, mean, deviation = (
+            float(f(known)) if known.size else np.nan for f in (np.min, np.max, np.mean, np.std)
+        )
+        unit, missing = data.units.get(name, ""), len(column) - len(known)
+        channels.append(Channel(name, role, unit, low, high, mean, deviation, missing))
+        if not known.size:
+            warnings.append(f'"{name}" has no values.')
+        elif low == high:
+            warnings.append(f'"{name}" is constant, so the data say nothing about its dynamics.')
+        else:
+            varying[name] = (column - mean) / deviation
+            warnings += _saturation(name, known)
+            if role == "input":
+                warnings += _poor_excitation(name, known)
+    warnings += _duplicates(varying)
+    return Summary(_title(data), tuple(channels), tuple(warnings), data.notes)
+
+
+def _title(data: "Dataset") -> str:
+    title = f"{data.name or 'Dataset'}{' (simulated)' * data.simulated}: {len(data):,} samples"
+    if data.sample_time is None:
+        return f"{title} at irregular times"
+    if data.timed:
+        return f"{title}, every {data.sample_time:g} {data.units.get('time', '')}".rstrip()
+    return title
+
+
+def _record_faults(data: "Dataset") -> Iterator[str]:
+    if data.gaps.any():
+        yield (
+            f"There are gaps in {data.gaps.sum():,} of {len(data):,} samples, "
+            f"the first in sample {np.argmax(data.gaps)}."
+        )
+    if data.sample_time is None and len(data) > 1:
+        yield "The times are irregular: models with a fixed step need data.resample(sample_time)."
+
+
+def _saturation(name: str, values: Array) -> Iterator[str]:
+    """A limit shows as far more samples on an extreme value than on the values next to it."""
+    # A record that starts at rest is not saturated.
+    values = values[np.argmax(values != values[0]) :]
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) < 20:
+        return
+    for side, end, nearby in (("minimum", 0, counts[1:6]), ("maximum", -1, counts[-6:-1])):
+        if counts[end] >= max(0.01 * len(values), 5 * nearby.mean()):
+            yield (
+                f'"{name}" sits at its {side} of {levels[end]:g} in {counts[end]:,} samples: '
+                "it may be saturated."
+            )
+
+
+def _poor_excitation(name: str, values: Array) -> Iterator[str]:
+    changes = np.count_nonzero(np.diff(values))
+    if changes <= 2:
+        yield (
+            f'"{name}" changes only {"once" if changes == 1 else "twice"}: that is poor '
+            "excitation for a nonlinear model."
+        )
+    elif len(values) >= 50:
+        power = np.abs(np.fft.rfft((values - values.mean()) * np.hanning(len(values)))) ** 2
+        peak = int(np.argmax(power))
+        # The window spreads one sine over two bins on either side.
+        if power[max(peak - 2, 0) : peak + 3].sum() > 0.995 * power.sum():
+            yield (
+                f'"{name}" is close to a single sine or a slow drift: that is poor excitation, '
+                "which cannot determine a model."
+            )
+
+
+def _duplicates(scaled: dict[str, Array]) -> Iterator[str]:
+    for (first, a), (second, b) in combinations(scaled.items(), 2):
+        # A look at a few rows rules out nearly every pair.
+        stride = max(len(a) // 200, 1)
+        if _proportional(a[::stride], b[::stride]) is not False and _proportional(a, b):
+            yield f'"{second}" duplicates "{first}", up to scale and offset. Leave one out.'
+
+
+def _proportional(a: Array, b: Array) -> bool | None:
+    """Whether one is a straight-line function of the other; None if the rows cannot tell."""
+    both = ~np.isnan(a + b)
+    if both.sum() < 3 or np.ptp(a[both]) == 0 or np.ptp(b[both]) == 0:
+        return None
+    return bool(abs(np.corrcoef(a[both], b[both])[0, 1]) > 1 - 1e-5)
