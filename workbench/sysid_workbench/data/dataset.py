@@ -160,8 +160,8 @@ class Dataset:
 def as_columns(values: ArrayLike, label: str) -> Array:
     """A read-only float copy of `values`, of shape (samples, channels), with no infinity."""
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("complex values")
+        if (dtype := np.asarray(values).dtype).kind in "cMm":
+            raise TypeError(f"it holds {dtype}")
         if hasattr(values, "to_numpy") and hasattr(values, "isna"):
             values = values.to_numpy(dtype=float, na_value=np.nan)
         array: Array = np.ma.filled(np.ma.array(values, dtype=float), np.nan).copy(order="C")

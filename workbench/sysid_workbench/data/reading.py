@@ -34,8 +34,8 @@ def read(
 ) -> Dataset:
     """A Dataset from a text table, an Excel workbook, a .mat or an .npz file.
 
-    Empty cells and skipped samples become gaps, which raise a `WorkbenchWarning` and stay in the
-    Dataset's `notes`.
+    Empty cells and skipped samples become gaps. They, and any doubt about the clock, are reported
+    in a `WorkbenchWarning` and in the Dataset's `notes`.
 
     Parameters
     ----------
@@ -73,8 +73,8 @@ def read(
     data = table.dataset(
         inputs, outputs, time=time, sample_time=sample_time, dayfirst=dayfirst, held=held
     )
-    if data.gaps.any():
-        warnings.warn(" ".join(data.notes[len(table.notes) :]), WorkbenchWarning, stacklevel=2)
+    if remarks := data.notes[len(table.notes) :]:
+        warnings.warn(" ".join(remarks), WorkbenchWarning, stacklevel=2)
     return data
 
 

@@ -1,14 +1,22 @@
 """The plants' recurrences, compiled. Imported on first use, because numba is slow to load."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit
 
 from sysid_workbench.arrays import Array
 
+F = TypeVar("F", bound=Callable[..., object])
 
-@njit(cache=True, nogil=True)
+
+def _compiled(function: F) -> F:
+    return cast(F, njit(cache=True, nogil=True)(function))
+
+
+@_compiled
 def elfelly_1(u: Array) -> Array:
     """y[k] = -a1·y[k-1] - a2·y[k-2] + b1·u[k-1] + b2·u[k-2], with drifting coefficients."""
     y = np.zeros(len(u))
@@ -22,19 +30,19 @@ def elfelly_1(u: Array) -> Array:
     return y
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def _sat_integral(u: float) -> float:
     return u * u / 2 if abs(u) <= 2 else 2 * abs(u) - 2
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def _elfelly_2_slopes(y: float, x: float, u: float) -> tuple[float, float]:
     dy = x + _sat_integral(u)
     a0 = 0.3 + 1 / (1 + math.exp(2 - y))
     return dy, u - a0 * y - min(y * y, 2.0) * dy
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def elfelly_2(u: Array, sample_time: float) -> Array:
     """y' = x + B(u), x' = u - a0·y - a1·y', with B the integral of sat; Runge-Kutta steps."""
     steps = 5
@@ -53,7 +61,7 @@ def elfelly_2(u: Array, sample_time: float) -> Array:
     return path
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def thiaw_1(u: Array) -> Array:
     """y[k+1] = y·(0.5·u1 - 0.3·u2) / (1 + y²) + 0.3·u1² - 0.5·u2², all at k."""
     y = np.zeros(len(u))
@@ -63,12 +71,12 @@ def thiaw_1(u: Array) -> Array:
     return y
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def _transport(z: float) -> float:
     return z * (2 - z) if z < 1 else 1.0
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def thiamine(u: Array, sample_time: float) -> Array:
     """dy/dt = 12·g(u/60) - 10·g(y/160), with u linear between samples; midpoint steps."""
     steps = 400
@@ -85,7 +93,7 @@ def thiamine(u: Array, sample_time: float) -> Array:
     return path
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def tanks(u: Array, sample_time: float) -> Array:
     """Torricelli's law for two tanks 10 cm high, from rest at the first input; Euler steps."""
     pump, outlet, drain, full = 0.09, 0.2, 0.22, 10.0
@@ -107,13 +115,13 @@ def tanks(u: Array, sample_time: float) -> Array:
     return path
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def _saturated(celsius: float) -> float:
     """Water vapour in saturated air, in g/m³, by the Magnus formula."""
     return 1324.7 * math.exp(17.62 * celsius / (243.12 + celsius)) / (273.15 + celsius)
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def greenhouse(u: Array, sample_time: float) -> Array:
     """Heat (W) and vapour (g/s) balances for a square metre of floor; Euler steps in seconds."""
     height, air_heat, soil_heat, latent_heat = 4.0, 30e3, 250e3, 2450.0

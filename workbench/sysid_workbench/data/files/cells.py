@@ -26,6 +26,7 @@ _DAY = r"(?:\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})|[A-Za-z]{3,9} \d{1,2},?)[-/. 
 _HOUR = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?"
 DATE = re.compile(rf"{_DAY}(?:,?[ T]+{_HOUR}.*)?")
 TIME_OF_DAY = re.compile(rf"{_HOUR}(?: ?[AaPp][Mm])?")
+_TYPOGRAPHIC = {ord("−"): ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _SWITCH = {"true": "1", "false": "0", "on": "1", "off": "0"}
 
 
@@ -33,7 +34,9 @@ def plain(cell: object) -> str:
     """A cell as text, without padding or typographic signs; empty if the cell is."""
     if cell is None or cell is pd.NaT or (isinstance(cell, float) and np.isnan(cell)):
         return ""
-    return " ".join(str(cell).split()).replace("−", "-")
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    return " ".join(str(cell).split()).translate(_TYPOGRAPHIC)
 
 
 def is_value(text: str) -> bool:
@@ -77,6 +80,8 @@ class Column:
 
     def seconds(self, dayfirst: bool | None, dates: "Column | None" = None) -> Array:
         """Timestamps as seconds from the first. Times of day are joined to `dates`, if given."""
+        if self.cells.dtype.kind in "Mm":
+            return np.asarray((self.cells - self.cells.dropna().iloc[0]).dt.total_seconds())
         texts = self.cells.astype("string").fillna("").str.strip()
         known = ~texts.str.fullmatch(MISSING.pattern, case=False).to_numpy(bool)
         if dates is not None:
@@ -116,7 +121,12 @@ class Column:
             readings = [_seconds(texts.str.replace(",", "."), "ISO8601", False)]
         else:
             orders = (False, True) if dayfirst is None else (dayfirst,)
-            readings = [_seconds(texts, _date_format(first, order), order) for order in orders]
+            # Spreadsheets leave out midnight and whole seconds' decimals, so no one format fits.
+            alike = texts.str.count("[:.]").nunique() == 1
+            readings = [
+                _seconds(texts, _date_format(first, order) if alike else "mixed", order)
+                for order in orders
+            ]
         # Of the two orders of day and month, one may fail or run backwards.
         faults = [(np.isnan(r).sum(), (np.diff(r) < 0).sum()) for r in readings]
         best = [r for r, fault in zip(readings, faults, strict=True) if fault == min(faults)]

@@ -84,7 +84,8 @@ def name_columns(
     parts = {i: _split_unit(heading) for i, heading in headings.items()}
     bare = [name for name, _ in parts.values()]
     columns = []
-    for position, i in enumerate(used):
+    # Empty margins are dropped, but an empty column inside the table keeps its position.
+    for position, i in enumerate(range(min(used, default=0), max(used, default=0) + 1)):
         name, unit = parts.get(i, (f"column {position}", ""))
         if bare.count(name) > 1:
             name, unit = headings[i], ""
@@ -97,7 +98,7 @@ def _first_data(rows: Sequence[Row]) -> tuple[int, list[int]]:
     """The first row with no text where the table has values, and the positions of those values."""
     valued = [{i for i, cell in enumerate(row) if is_value(cell)} for row in rows]
     if not any(valued):
-        raise WorkbenchError(f"The file has no numbers in its first {HEAD} rows.")
+        raise WorkbenchError(f"The file has no row of numbers (the first {HEAD} are searched).")
     # The later rows show the table's shape, as titles and export details cannot.
     later = [positions for positions in valued if positions]
     later = later[len(later) // 2 :]

@@ -33,6 +33,8 @@ class Table:
         The names of the columns, without their units.
     units : dict
         The unit of each column that has one.
+    sample_time : float or None
+        The sample time that the file states in a lone value named Ts, dt or fs.
     notes : tuple of str
         How the file was read.
     sheets : tuple of str
@@ -50,6 +52,12 @@ class Table:
         )
         self._columns = dict(zip(self.columns, columns, strict=True))
         self.units = {name: column.unit for name, column in self._columns.items() if column.unit}
+        self.sample_time = None
+        for column in columns:
+            if step := _stated_sample_time(column):
+                self.sample_time = step
+                self.notes += (f'The file states a sample time of {step:g}, as "{column.name}".',)
+                break
 
     def __len__(self) -> int:
         return max(len(column.cells) for column in self._columns.values())
@@ -121,11 +129,13 @@ class Table:
         if clock is not None:
             stamps, units["time"] = self._times(clock, dayfirst)
             values, times = _place(values, stamps, rows, notes)
+            if not units["time"] and _could_be_days(times):
+                notes.append(f'"{clock}" may hold spreadsheet dates. If so, time is in days.')
             times = _reconcile(times, sample_time, clock, notes)
             if times is None:
                 del units["time"]
         else:
-            sample_time = self._stated_sample_time(notes) if sample_time is None else sample_time
+            sample_time = self.sample_time if sample_time is None else sample_time
             if (breaks := np.flatnonzero(np.diff(rows) > 1)).size:
                 notes.append(f"Empty rows were skipped, the first being row {rows[breaks[0]] + 1}.")
         return Dataset(
@@ -196,30 +206,32 @@ class Table:
         if column.looks_like(TIME_OF_DAY):
             dates = next((c for c in self._columns.values() if c.looks_like(DATE)), None)
             return column.seconds(dayfirst, dates), "s"
-        if column.looks_like(DATE):
+        if _has_stamps(column):
             return column.seconds(dayfirst), "s"
         return column.numbers(), column.unit
 
-    def _stated_sample_time(self, notes: list[str]) -> float | None:
-        """The sample time from a lone value named Ts, dt or fs, as benchmark files have."""
-        for name, column in self._columns.items():
-            known = column.cells.dropna()
-            if _folded(name) in ("ts", "dt", "sampletime", "fs") and len(known) == 1 < len(self):
-                value = known.iloc[0]
-                if isinstance(value, float | int | np.number) and 0 < value < np.inf:
-                    step = float(1 / value if _folded(name) == "fs" else value)
-                    notes.append(f'The sample time of {step:g} comes from "{name}".')
-                    return step
+
+def _stated_sample_time(column: Column) -> float | None:
+    name = _folded(column.name)
+    if name not in ("ts", "dt", "sampletime", "fs") or column.cells.count() != 1:
         return None
+    value = column.cells.dropna().iloc[0]
+    if not isinstance(value, float | int | np.number) or not 0 < value < np.inf:
+        return None
+    return 1 / float(value) if name == "fs" else float(value)
 
 
 def _folded(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
+def _has_stamps(column: Column) -> bool:
+    return column.cells.dtype.kind in "Mm" or column.looks_like(DATE, TIME_OF_DAY)
+
+
 def _clock_odds(column: Column) -> int:
     """From 0, not a clock, through 1, it rises like one, to 4, timestamps with hours."""
-    if column.looks_like(DATE, TIME_OF_DAY):
+    if _has_stamps(column):
         return 4 if column.cells.head(20).nunique() > 1 and column.name.lower() != "date" else 3
     if column.cells.count() < 2:
         return 0
@@ -232,6 +244,11 @@ def _clock_odds(column: Column) -> int:
     # A capital T is a temperature, and MATLAB's tout is time where Tout is not.
     named = _MAYBE_CLOCK.fullmatch(name) and column.name not in ("T", "Tout")
     return 2 if named else 1
+
+
+def _could_be_days(times: Array) -> bool:
+    """Whether times are like a spreadsheet's days since 1900, from 1980 to 2100."""
+    return len(times) > 1 and 29_221 < times[0] < times[-1] < 73_051 and times[1] - times[0] < 0.05
 
 
 def _empty_cells(values: Array, rows: Indices, names: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from itertools import islice
+from statistics import mode
 
 import chardet
 import pandas as pd
@@ -34,18 +34,18 @@ def read_text(
     text = io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8", errors="replace").read()
     if "\0" in text:
         raise WorkbenchError("The file is not a text table, a workbook, a .mat or an .npz file.")
-    lines = [line.rstrip("\n") for line in islice(io.StringIO(text[:20_000_000]), HEAD)]
+    lines = text.split("\n", HEAD)[:HEAD]
     separator = separator or _sniff(lines)
-    rows = [_split(line, separator) for line in lines]
+    rows = _split(lines, separator)
     width = max(map(len, rows))
     check_shape(text.count("\n"), width, "The table")
     layout = find_layout(rows, header)
 
-    data = text.split("\n", layout.start)[-1] if text.count("\n") >= layout.start else ""
+    # The rows above the data are left blank, so that every row keeps its number.
+    data = "\n" * layout.start + "".join(text.split("\n", layout.start)[layout.start :])
     if "# " in data or "```" in data:
         data = re.sub(r"(?m)^(?:# |```).*", "", data)
     body = _parse(data, separator, width, decimal or _decimal(rows[layout.start :], separator))
-    body.index += layout.start + 1
     _check_widths(body, layout, data, separator)
     return name_columns(body, layout, decimal)
 
@@ -54,26 +54,28 @@ def _sniff(lines: list[str]) -> str:
     """The separator of the lines that hold numbers; titles would mislead the sniffer."""
     bare = (re.sub(" +", " ", re.sub(r'"[^"]*"', "0", line)).strip(" ") for line in lines)
     numeric = [line for line in bare if re.search(r"\d", line) and not line.startswith("#")]
-    if not numeric:
-        raise WorkbenchError(f"The file has no numbers in its first {HEAD} rows.")
+    sample = [line for line in numeric if set(line) & set(_SEPARATORS)]
+    if not sample:
+        raise WorkbenchError(
+            f"The file has no row of two or more numbers (the first {HEAD} are searched). "
+            'If its separator is an unusual one, name it, as in separator=":".'
+        )
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    # The last line may be cut short, or hold totals.
-    sample = numeric[len(numeric) // 2 : -1][-10:] or numeric[-1:]
-    try:
-        return sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
-    except csv.Error as error:
-        raise WorkbenchError(
-            "The rows do not share one separator and number of columns. "
-            'If the file has several columns, name the separator, as in separator=";".'
-        ) from error
+    # Line by line, because a logger may leave rows short.
+    return mode(sniffer.sniff(line, _SEPARATORS).delimiter for line in sample[-15:])
 
 
-def _split(line: str, separator: str) -> Row:
+def _split(lines: list[str], separator: str) -> list[Row]:
+    """The cells of each line. A row with a line break in quotes counts as its last line."""
     if separator == " ":
-        return [plain(word.strip('"')) for word in _WORD.findall(re.sub(r"^\s*[#%] ", "", line))]
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [plain(cell) for cell in cells]
+        words = (_WORD.findall(re.sub(r"^\s*[#%] ", "", line)) for line in lines)
+        return [[plain(word.strip('"')) for word in row] for row in words]
+    rows: list[Row] = [[] for _ in lines]
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        rows[reader.line_num - 1] = [plain(cell) for cell in cells]
+    return rows
 
 
 def _decimal(rows: list[Row], separator: str) -> str:
@@ -86,25 +88,22 @@ def _decimal(rows: list[Row], separator: str) -> str:
 
 
 def _parse(data: str, separator: str, width: int, decimal: str) -> pd.DataFrame:
-    """The rows that are not empty, indexed by line from 0. A spare column shows overflow."""
-    # A first line of full width fixes the number of columns.
-    ruler = separator.join(["NaN"] * (width + 1)) + "\n"
+    """The rows that are not empty, indexed by line from 1. A spare column shows overflow."""
     body = pd.read_csv(
-        io.BytesIO((ruler + data).encode()),
+        io.BytesIO(data.encode()),
         sep=r"\s+" if separator == " " else separator,
-        header=None,
+        names=range(width + 1),
         decimal=decimal,
         skipinitialspace=True,
         skip_blank_lines=False,
-        float_precision="round_trip",
         low_memory=False,
-    ).iloc[1:]
-    body.index -= 1
+    )
+    body.index += 1
     unknown = body.index[body.isna().all(axis=1)]
     if len(unknown):
         # A row of NaN is a gap, where a row of nothing is just space.
-        lines = data.split("\n")
-        body = body.drop([i for i in unknown if not lines[i].strip(f' \t"{separator}')])
+        lines = data.split("\n", unknown[-1])
+        body = body.drop([i for i in unknown if not lines[i - 1].strip(f' \t"{separator}')])
     return body
 
 
@@ -114,9 +113,9 @@ def _check_widths(body: pd.DataFrame, layout: Layout, data: str, separator: str)
     expected = len(layout.names)
     if separator == " ":
         lines = data.split("\n")
-        expected = expected or len(_split(next((x for x in lines if x.strip()), ""), " "))
+        expected = expected or len(_WORD.findall(next((x for x in lines if x.strip()), "")))
         for row in body.index[~filled[max(expected - 1, 0)]]:
-            if len(_split(lines[row - layout.start - 1], " ")) < expected:
+            if len(_WORD.findall(lines[row - 1])) < expected:
                 raise WorkbenchError(
                     f"Row {row} has fewer than {expected} values, and spaces do not show which "
                     "is missing. Write NaN for a gap, and names without spaces."

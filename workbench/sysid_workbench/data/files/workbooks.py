@@ -29,7 +29,9 @@ def read_workbook(
         sheet = sheets[sheet]
     if sheet not in sheets:
         raise WorkbenchError(f'There is no sheet "{sheet}". The sheets are: {", ".join(sheets)}.')
-    rows = book.get_sheet_by_name(str(sheet)).to_python(skip_empty_area=False)
+    rows = book.get_sheet_by_name(str(sheet), load_merged_cells=False).to_python(
+        skip_empty_area=False
+    )
     layout = find_layout([[plain(cell) for cell in row] for row in rows[:HEAD]], header)
     body = pd.DataFrame(rows[layout.start :], dtype=object)
     body.index += layout.start + 1
@@ -53,5 +55,5 @@ def check_extent(archive: ZipFile) -> None:
 
 
 def _holds_table(book: CalamineWorkbook, sheet: str) -> bool:
-    rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD)
+    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=HEAD)
     return sum(sum(is_value(plain(cell)) for cell in row) >= 2 for row in rows) >= 3

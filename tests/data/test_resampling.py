@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from sysid_workbench import Dataset, WorkbenchError
+from sysid_workbench.data import examples
+
+
+@pytest.mark.parametrize("step", [10, 7.3, 2])
+def test_decimating_keeps_slow_signals_in_place_and_removes_what_would_alias(step):
+    t = np.arange(5000.0)
+    signal = 273 + np.sin(0.01 * t) + np.sin(2 * np.pi * 0.55 / step * t)
+    data = Dataset(signal, signal, 1.0).resample(step)
+    assert data.sample_time == step
+    for channel in (data.u, data.y):
+        assert channel[10:-10, 0] == pytest.approx(273 + np.sin(0.01 * data.time[10:-10]), abs=0.01)
+
+
+def test_decimating_keeps_a_constant_and_the_ends_of_a_ramp():
+    data = Dataset(np.full(101, 0.3), 50 + np.arange(101), 1.0).resample(5)
+    assert (data.u == 0.3).all()
+    assert data.y[:, 0] == pytest.approx(50 + data.time)
+
+
+def test_held_inputs_are_held_and_outputs_interpolated():
+    data = Dataset([0, 4, 8], [0, 4, 8], 0.2).resample(0.1)
+    assert data.u[:, 0].tolist() == [0, 0, 4, 4, 8]
+    assert data.y[:, 0] == pytest.approx([0, 2, 4, 6, 8])
+
+
+def test_irregular_samples_are_interpolated_linearly():
+    data = examples.thiamine.dose(90)
+    regular = data.resample(4)
+    grid = np.arange(0, 241, 4)
+    assert regular.u[:, 0] == pytest.approx(np.interp(grid, data.time, data.u[:, 0]))
+    assert regular.y[:, 0] == pytest.approx(np.interp(grid, data.time, data.y[:, 0]))
+    assert regular.simulated and "up to 40" in regular.notes[-1]
+
+
+@pytest.mark.parametrize(("step", "missing"), [(1, [42]), (0.5, [41.5, 42, 42.5]), (5, [40, 45])])
+def test_a_gap_is_neither_filled_nor_spread(step, missing):
+    y = np.where(np.arange(100) == 42, np.nan, 1.0)
+    data = Dataset(np.arange(100), y, 1.0).resample(step)
+    assert data.time[data.gaps].tolist() == missing
+
+
+@pytest.mark.parametrize("step", [0, np.nan, 50, 1e-12, "1"])
+def test_impossible_steps_are_refused(step):
+    with pytest.raises(WorkbenchError, match=r"sample_time|limit"):
+        Dataset(range(10), range(10)).resample(step)
