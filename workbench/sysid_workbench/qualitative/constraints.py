@@ -1,4 +1,4 @@
-"""The constraints of QSIM (Kuipers, 1994), as tests on qualitative values."""
+"""The constraints of Kuipers's QSIM, as tests on qualitative values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,9 @@ Correspondences = tuple[tuple[int, ...], ...]
 
 #: The kinds that record landmarks which their variables reach together.
 LEARNING = frozenset({"ADD", "MULT", "MINUS", "M+", "M-"})
+
+#: The ``function`` of a MULT that stands for a division, whose scope starts with the quotient.
+QUOTIENT = "/"
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,11 @@ def _add(known: Correspondences, x: Level, y: Level, z: Level) -> bool:
 
 
 def _mult(known: Correspondences, x: Level, y: Level, z: Level) -> bool:
-    if not _is_sum(y.rank * x.direction, x.rank * y.direction, z.direction):
-        return False
     unbounded = bool(x.infinite or y.infinite)
     if unbounded and x.rank * y.rank == 0:
         return True
+    if not _is_sum(y.rank * x.direction, x.rank * y.direction, z.direction):
+        return False
     if sign(z.rank) != sign(x.rank * y.rank) or bool(z.infinite) != unbounded:
         return False
     return all(

@@ -1,8 +1,9 @@
 """The attainable envisionment: the reachable states, with equal ones merged."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sysid_workbench.errors import WorkbenchWarning
 from sysid_workbench.qualitative.propagation import MAX_CHOICES, TooManyChoices
@@ -13,10 +14,12 @@ from sysid_workbench.qualitative.tree import (
     MAX_STATES,
     chatter,
     check_limits,
-    free_directions,
     grow,
     truncation_notice,
 )
+
+if TYPE_CHECKING:
+    from sysid_workbench.qualitative.scenario import Scenario
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +36,7 @@ class Envisionment:
     outcomes: dict[int, Outcome]
     limit: str | None
     chattering: tuple[str, ...]
-    _simulator: Simulator = field(compare=False)
+    scenario: "Scenario"
 
     @property
     def truncated(self) -> bool:
@@ -42,16 +45,17 @@ class Envisionment:
     @cached_property
     def behaviours(self) -> list[Behaviour]:
         """The paths from a root to an end or a repeated point, within a tree's default limits."""
-        return grow(self._simulator, MAX_LENGTH, MAX_STATES).behaviours
+        return grow(Simulator(self.scenario, False), MAX_LENGTH, MAX_STATES).behaviours
 
     def __repr__(self) -> str:
         size = f"Envisionment of {len(self.states)} states and {len(self.edges)} edges"
         return f"{size}\n{truncation_notice(self.limit, self.chattering)}" if self.limit else size
 
 
-def envision(simulator: Simulator, max_states: int) -> Envisionment:
+def envision(scenario: "Scenario", max_states: int) -> Envisionment:
     """Visit each reachable state once, breadth first."""
     check_limits(max_states=max_states)
+    simulator = Simulator(scenario, new_landmarks=False)
     situations = simulator.roots()
     roots = tuple(range(len(situations)))
     numbers = dict(zip(situations, roots, strict=True))
@@ -65,8 +69,8 @@ def envision(simulator: Simulator, max_states: int) -> Envisionment:
             continue
         try:
             following = [] if limit else simulator.successors(situation)
-        except TooManyChoices as error:
-            chattering.update(free_directions(simulator, error))
+        except TooManyChoices:
+            chattering.update(simulator.free_directions(situation))
             following, limit = [], f"{MAX_CHOICES} choices for one step"
         unseen = [each for each in following if each not in numbers]
         if unseen and len(situations) + len(unseen) > max_states:
@@ -87,4 +91,4 @@ def envision(simulator: Simulator, max_states: int) -> Envisionment:
     if limit:
         warnings.warn(truncation_notice(limit, names), WorkbenchWarning, stacklevel=3)
     states = tuple(map(simulator.describe, situations))
-    return Envisionment(states, edges, roots, outcomes, limit, names, simulator)
+    return Envisionment(states, edges, roots, outcomes, limit, names, scenario)

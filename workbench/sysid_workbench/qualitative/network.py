@@ -7,7 +7,7 @@ from itertools import combinations
 import sympy
 from sympy.core.function import AppliedUndef
 
-from sysid_workbench.qualitative.constraints import Constraint, Correspondences
+from sysid_workbench.qualitative.constraints import QUOTIENT, Constraint, Correspondences
 from sysid_workbench.qualitative.errors import QualitativeError, blaming
 from sysid_workbench.qualitative.notation import MAX_POWER, write, write_equation
 from sysid_workbench.qualitative.spaces import Space, sign
@@ -211,7 +211,7 @@ class _RegionCompiler:
         if divisors:
             above = sympy.Mul(*(factor for factor in factors if factor not in divisors))
             below = sympy.Mul(*(1 / factor for factor in divisors))
-            self._constrain("MULT", (result, self._node(below), self._node(above)))
+            self._constrain("MULT", (result, self._node(below), self._node(above)), (), QUOTIENT)
         else:
             self._mult(sympy.Mul(*factors[:-1]), factors[-1], result)
 

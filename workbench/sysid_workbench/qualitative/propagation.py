@@ -19,20 +19,17 @@ Rows = Sequence[tuple[Level, ...]]
 
 
 class TooManyChoices(Exception):
-    """The constraints leave the quantities in ``undecided`` too free to list every state."""
-
-    def __init__(self, undecided: Sequence[int]) -> None:
-        super().__init__(undecided)
-        self.undecided = undecided
+    """The constraints leave too much open to list every solution."""
 
 
 @lru_cache(maxsize=4096)
-def _allowed(
+def allowed_rows(
     kind: str,
     scope: tuple[int, ...],
     known: Correspondences,
     candidates: tuple[tuple[Level, ...], ...],
 ) -> Rows:
+    """The combinations of candidates that one constraint allows."""
     # A quantity may stand twice in a scope, as in x*x.
     twins = [(scope.index(q), place) for place, q in enumerate(scope) if scope.index(q) != place]
     test = TESTS[kind]
@@ -60,7 +57,6 @@ class Solver:
     def solve(self, candidates: Candidates) -> list[dict[int, Level]]:
         """All solutions, in a fixed order. Raises `TooManyChoices` past `MAX_CHOICES`."""
         solutions: list[dict[int, Level]] = []
-        undecided: list[int] = []
         branches = [(dict(candidates), set(range(len(self._constraints))))]
         for _ in range(MAX_CHOICES):
             if not branches:
@@ -72,13 +68,18 @@ class Solver:
             if not free:
                 solutions.append({quantity: levels[0] for quantity, levels in left.items()})
                 continue
-            undecided = undecided or free
             chosen = min(free, key=lambda quantity: len(left[quantity]))
             branches.extend(
                 ({**left, chosen: (level,)}, set(self._watchers.get(chosen, ())))
                 for level in reversed(left[chosen])
             )
-        raise TooManyChoices(undecided)
+        raise TooManyChoices
+
+    def undecided(self, candidates: Candidates) -> list[int]:
+        """The quantities that propagation alone leaves with a choice."""
+        left = dict(candidates)
+        consistent = self._propagate(left, set(range(len(self._constraints))))
+        return [quantity for quantity, levels in left.items() if consistent and len(levels) > 1]
 
     def _propagate(self, left: dict[int, tuple[Level, ...]], stale: set[int]) -> bool:
         """Strike unsupported candidates from ``left``. False if some quantity has none."""
@@ -90,7 +91,7 @@ class Solver:
             number = min(stale, key=size)  # The cheapest first: it shrinks the others.
             constraint, known = self._constraints[number]
             scope = constraint.scope
-            rows = _allowed(constraint.kind, scope, known, tuple(left[q] for q in scope))
+            rows = allowed_rows(constraint.kind, scope, known, tuple(left[q] for q in scope))
             if not rows:
                 self.conflict = constraint
                 return False

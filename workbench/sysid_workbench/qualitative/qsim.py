@@ -1,4 +1,4 @@
-"""One step of QSIM (Kuipers, 1994): the first states, and the states that can follow a state."""
+"""One step of Kuipers's QSIM: the first states, and the states that can follow a state."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sysid_workbench.qualitative.conditions import compile_condition
-from sysid_workbench.qualitative.constraints import LEARNING, Correspondences
+from sysid_workbench.qualitative.constraints import LEARNING, QUOTIENT, Constraint, Correspondences
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.notation import write
 from sysid_workbench.qualitative.propagation import Candidates, Solver, TooManyChoices
@@ -123,6 +123,7 @@ class Simulator:
             if not candidates[quantity]:
                 raise QualitativeError(f'"{network.names[quantity]}" must start above 0 to decay.')
         listed = ", ".join(f"{network.names[q]} = {value}" for q, value in given.items())
+        listed = listed or "empty"
         roots = self._complete(start, candidates, f"The initial state ({listed})")
         if not roots:
             filters = "; ".join(write(condition) for condition, _ in self._filters[MAIN])
@@ -162,6 +163,21 @@ class Simulator:
         exact = not self.new_landmarks or all(level.rank % 2 == 0 for _, level in now.entries)
         return now.is_point and exact
 
+    def free_directions(self, now: Situation) -> set[int]:
+        """The tracked quantities that can turn next, though no magnitude changes."""
+        candidates = {
+            q: tuple(
+                level
+                for level in levels
+                if (now.is_point or level.rank == now.levels[q].rank)
+                and (q not in self._shapes or level.direction == now.levels[q].direction)
+            )
+            or levels
+            for q, levels in self._candidates(now).items()
+        }
+        fixed = {each.scope[0] for each in self.network.constraints if each.kind == "D/DT"}
+        return set(self._solver(now).undecided(candidates)) - self._hidden - fixed
+
     def describe(self, now: Situation) -> State:
         """The state in the user's names."""
         if now not in self._states:
@@ -198,13 +214,15 @@ class Simulator:
         numbers = self.network.regions[now.region].constraints
         return Solver([(self.network.constraints[n], now.correspondences[n]) for n in numbers])
 
-    def _step(self, now: Situation) -> list[Situation]:
-        is_point = not now.is_point
-        follow = point_candidates if is_point else interval_candidates
+    def _candidates(self, now: Situation) -> Candidates:
+        follow = interval_candidates if now.is_point else point_candidates
         candidates = {q: tuple(sorted(follow(now.spaces[q], level))) for q, level in now.entries}
-        ways = self._ways(now.phases)
-        for quantity, way in ways.items():
-            candidates[quantity] = self._in_phase(candidates[quantity], way, is_point)
+        for quantity, way in self._ways(now.phases).items():
+            candidates[quantity] = self._in_phase(candidates[quantity], way, not now.is_point)
+        return candidates
+
+    def _step(self, now: Situation) -> list[Situation]:
+        is_point, candidates, ways = not now.is_point, self._candidates(now), self._ways(now.phases)
         if not all(candidates.values()):
             return []
         found = []
@@ -222,19 +240,31 @@ class Simulator:
         return any(test(levels, now.spaces) for _, test in self._filters[now.region])
 
     def _may_reach(self, levels: Mapping[int, Level], region: str, phases: tuple[int, ...]) -> bool:
-        """False for infinite values, unless infinite time or a blow-up explains them."""
+        """False for infinite values, unless infinite time, a blow-up or a pole explains them."""
         if not any(level.infinite for level in levels.values()):
             return True
-        if not self._is_finished(phases):
-            return False
-        if all(level.infinite or level.direction == 0 for level in levels.values()):
-            return True
-        constraints = (
+        constraints = [
             self.network.constraints[n] for n in self.network.regions[region].constraints
-        )
+        ]
         pairs = (constraint.scope for constraint in constraints if constraint.kind == "D/DT")
         rates = [levels[rate] for quantity, rate in pairs if levels[quantity].infinite]
-        return bool(rates) and all(rate.infinite for rate in rates)
+        explained = all(rate.infinite for rate in rates)
+        if explained and any(self._is_at_pole(each, levels) for each in constraints):
+            return True
+        at_rest = all(level.infinite or level.direction == 0 for level in levels.values())
+        return self._is_finished(phases) and (at_rest or (explained and bool(rates)))
+
+    def _is_at_pole(self, constraint: Constraint, levels: Mapping[int, Level]) -> bool:
+        """Whether a division by zero, or a function's declared asymptote, has been reached."""
+        if constraint.kind not in ("MULT", "M+", "M-"):
+            return False
+        first, second = constraint.scope[:2]
+        if constraint.kind == "MULT":
+            divided = constraint.function == QUOTIENT and levels[second].rank == 0
+            return divided and bool(levels[first].infinite)
+        x, y = self.network.spaces[first], self.network.spaces[second]
+        asymptotes = {y.infinite(q) for p, q in constraint.correspondences if not x.infinite(p)}
+        return levels[second].infinite in asymptotes - {0}
 
     def _erased(self, levels: Mapping[int, Level], now: Situation) -> tuple[tuple[int, Level], ...]:
         # A hidden quantity that is leaving its space keeps its direction, or the exit is lost.
@@ -249,8 +279,8 @@ class Simulator:
         solver, names = self._solver(blank), self.network.names
         try:
             solutions = solver.solve(candidates)
-        except TooManyChoices as error:
-            free = ", ".join(names[quantity] for quantity in error.undecided)
+        except TooManyChoices:
+            free = ", ".join(names[quantity] for quantity in solver.undecided(candidates))
             raise QualitativeError(
                 f"{what} can be completed in too many ways. Give values for some of: {free}."
             ) from None
@@ -277,15 +307,15 @@ class Simulator:
             if expression not in before or expression.has(d, *given):
                 continue
             old, levels = now.levels[before[expression]], candidates[quantity]
-            if quantity in self._shapes:
-                levels = (old,)
-            elif quantity == before[expression]:
-                # A variable that was set says more than the expression which it is equal to.
-                if network.expressions[quantity] not in given:
-                    levels = tuple(level for level in levels if level.rank == old.rank)
-            elif not isinstance(network.expressions[quantity], Variable):
-                levels = tuple(level for level in levels if sign(level.rank) == sign(old.rank))
-            candidates[quantity] = levels
+            holder = network.expressions[quantity]
+            if holder in given:
+                continue
+            if quantity == before[expression]:
+                same = (level for level in levels if level.rank == old.rank)
+                candidates[quantity] = (old,) if quantity in self._shapes else tuple(same)
+            elif not (isinstance(holder, Variable) and holder in before):
+                # Another quantity now holds the expression, in a space of its own.
+                candidates[quantity] = tuple(x for x in levels if sign(x.rank) == sign(old.rank))
         what = (
             f'The state that enters region "{transition.to}" when {write(transition.when)}, where '
             "each variable that the transition does not set keeps its magnitude,"

@@ -1,4 +1,4 @@
-"""IF-THEN rules from behaviours, as in Bellazzi, Ironi, Guglielmann and Stefanelli's FS-QM."""
+"""IF-THEN rules from behaviours, as in Guglielmann and Ironi's FS-QM."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

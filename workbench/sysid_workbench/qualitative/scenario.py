@@ -85,7 +85,7 @@ class Scenario:
 
     def envision(self, *, max_states: int = MAX_STATES) -> Envisionment:
         """The graph of the states that can be reached. It never has new landmarks."""
-        return envision(Simulator(self, new_landmarks=False), max_states)
+        return envision(self, max_states)
 
     def _initial(self, key: Expression, given: object) -> tuple[int, PartialValue]:
         network = self.qde.network
@@ -111,6 +111,10 @@ class Scenario:
                 raise QualitativeError(
                     f'"{network.names[quantity]}" cannot have a shape. That takes a variable '
                     "which is not constant and appears in every region."
+                )
+            if any(variable in dict(each.values) for each in self.qde.transitions):
+                raise QualitativeError(
+                    f'"{variable.name}" has a shape, so no transition can set it.'
                 )
         return quantity, shape
 

@@ -230,3 +230,6 @@ class PartialValue:
 
     def __str__(self) -> str:
         return " ".join(str(part) for part in (self.magnitude, self.direction) if part) or "?"
+
+    def __repr__(self) -> str:
+        return f"<PartialValue {self}>"

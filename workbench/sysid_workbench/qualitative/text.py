@@ -189,10 +189,10 @@ class _Draft:
             others = {name: each for name, each in self.regions.items() if name != MAIN}
             qde = QDE(self.regions[MAIN], regions=others, transitions=self.transitions)
             used = {*qde.variables, *qde.functions}
-            for each in (*self.variables.values(), *self.functions.values()):
+            for name, each in (*self.variables.items(), *self.functions.items()):
                 if each not in used:
                     with blaming(each):
-                        raise QualitativeError(f'"{each.name}" appears in no equation.')
+                        raise QualitativeError(f'"{name}" appears in no equation.')
             return Scenario(
                 qde,
                 self.initial,

@@ -88,8 +88,9 @@ def grow(simulator: Simulator, max_length: int, max_states: int) -> BehaviourTre
             continue
         try:
             points = _extend(simulator, node, max_states - size)
-        except TooManyChoices as error:
-            chattering.update(free_directions(simulator, error))
+        except TooManyChoices:
+            for crowded in node.children or [node]:
+                chattering.update(simulator.free_directions(crowded.situation))
             limit, exhausted = f"{MAX_CHOICES} choices for one step", True
         else:
             if node.parent and node.parent.parent:
@@ -172,17 +173,11 @@ def chatter(before: Situation, point: Situation, following: Iterable[Situation])
     return {quantity for quantity in paused if {(quantity, -1), (quantity, 1)} <= ways}
 
 
-def free_directions(simulator: Simulator, error: TooManyChoices) -> set[int]:
-    """The undecided quantities whose direction no derivative fixes."""
-    constraints = simulator.network.constraints
-    return set(error.undecided) - {each.scope[0] for each in constraints if each.kind == "D/DT"}
-
-
 def truncation_notice(limit: str, chattering: Sequence[str]) -> str:
     advice = (
         f"These chatter, so hide their directions: {', '.join(chattering)}."
         if chattering
-        else "Nothing chatters: turn new landmarks off, add a filter, or raise the limit."
+        else "No chatter was found. Try a filter, no new landmarks, or a smaller model."
     )
     return f"The simulation is truncated at {limit}, and its behaviours are incomplete. {advice}"
 
