@@ -1,0 +1,1 @@
+"""Scores, residual tests, linearisation and export. `Model` delegates to them."""

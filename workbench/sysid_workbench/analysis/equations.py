@@ -1,0 +1,158 @@
+"""A system as SymPy equations in the user's names and units."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, Protocol
+
+import sympy
+from sympy.printing.str import StrPrinter
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Blend
+from sysid_workbench.engine.system import Lagged, System
+
+
+class Scaled(Protocol):
+    @property
+    def names(self) -> tuple[str, ...]: ...
+    @property
+    def offset(self) -> Array: ...
+    @property
+    def unit(self) -> Array: ...
+
+
+class Sides(Protocol):
+    """The scaling of a model's inputs and outputs."""
+
+    @property
+    def u(self) -> Scaled: ...
+    @property
+    def y(self) -> Scaled: ...
+
+
+class Equations(list[Any]):
+    """A list of `sympy.Eq`, each using only lagged signals and the equations before it."""
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{eq.lhs} = {_Printer().doprint(eq.rhs)}" for eq in self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'
+
+
+class Text(sympy.Symbol):  # type: ignore[misc]
+    """A symbol whose name would otherwise be read as LaTeX or HTML."""
+
+    def _latex(self, printer: Any) -> str:
+        letters = (c if c.isalnum() else rf"\unicode{{{ord(c)}}}" for c in self.name)
+        return rf"\mathrm{{{''.join(letters)}}}"
+
+
+def symbol(name: str) -> Any:
+    return sympy.Symbol(name) if re.fullmatch(r"[\w .()/°'\[\]-]+", name) else Text(name)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A named signal, with ``value = offset + unit·scaled``."""
+
+    name: str
+    offset: float = 0.0
+    unit: float = 1.0
+
+    def at(self, lag: int) -> Any:
+        return symbol(f"{self.name}[k-{lag}]" if lag else f"{self.name}[k]")
+
+    def scaled(self, value: Any) -> Any:
+        return value if (self.offset, self.unit) == (0, 1) else (value - self.offset) / self.unit
+
+    def value(self, scaled: Any) -> Any:
+        return scaled if (self.offset, self.unit) == (0, 1) else self.offset + self.unit * scaled
+
+
+def equations(system: System, channels: Sides) -> Equations:
+    """The labelled signals and hidden states in order, and then the outputs."""
+    return _Writer(system, channels).write()
+
+
+class _Writer:
+    def __init__(self, system: System, channels: Sides) -> None:
+        self.system, self.found = system, Equations()
+        self.u, self.y = (
+            [Quantity(*q) for q in zip(s.names, s.offset.tolist(), s.unit.tolist(), strict=True)]
+            for s in (channels.u, channels.y)
+        )
+        self.taken = {q.name for q in self.u + self.y}
+        self.errors = [Quantity(self.unique(f"e_{q.name}"), 0.0, q.unit) for q in self.y]
+        self.defined: Counter[str] = Counter()
+        self.quantities: dict[int, Quantity] = {}  # Nameless where a signal gets no equation.
+        names = {state.signal: state.name for state in system.states if state.kind == "hidden"}
+        remembered = {state.signal: state.name for state in system.states}
+        for node, span in zip(system.nodes, system.spans, strict=True):
+            for j, signal in enumerate(span):
+                channel = node.channels[j] if node.channels else -1
+                like = self.y[channel] if channel >= 0 else Quantity("")
+                label = f"{like.name}_{node.label}" if like.name else f"{node.label}_{j + 1}"
+                name = names.get(signal) or (label if node.label else remembered.get(signal))
+                self.quantities[signal] = replace(like, name=self.unique(name) if name else "")
+
+    def write(self) -> Equations:
+        system = self.system
+        values = dict(enumerate(map(self.tap, system.taps)))  # Each in its quantity's units.
+
+        def scaled(signal: int) -> Any:
+            return self.quantities.get(signal, Quantity("")).scaled(values[signal])
+
+        for node, span in zip(system.nodes, system.spans, strict=True):
+            # Weights sum to one, so a blend can be taken in the user's units, and reads better so.
+            direct = isinstance(node.block, Blend) and bool(node.channels)
+            x = [values[i] if direct else scaled(i) for i in node.inputs]
+            results = node.block.symbolic(x, system.values(node), self.define)
+            for signal, result in zip(span, results, strict=True):
+                quantity = self.quantities[signal]
+                value = result if direct else quantity.value(result)
+                if node.role == "local":
+                    value = sympy.expand(value, power_exp=False, log=False)
+                values[signal] = self.equate(quantity.at(0), value) if quantity.name else value
+        for output, signal in zip(self.y, system.outputs, strict=True):
+            same = replace(self.quantities[signal], name=output.name) == output
+            self.equate(output.at(0), values[signal] if same else output.value(scaled(signal)))
+        return self.found
+
+    def tap(self, tap: Lagged) -> Any:
+        if tap.source == "dt":
+            return Quantity("Δt").at(tap.lag)
+        if tap.source != "x":
+            quantity = {"u": self.u, "y": self.y, "e": self.errors}[tap.source][tap.channel]
+            return quantity.scaled(quantity.at(tap.lag))
+        state = self.system.states[tap.channel]
+        quantity, output = self.quantities[state.signal], self.y[state.channel]
+        remembered = quantity.scaled(quantity.at(tap.lag))
+        if state.kind == "residual":
+            return sympy.factor_terms(output.scaled(output.at(tap.lag)) - remembered)
+        return remembered
+
+    def define(self, stem: str, expression: Any) -> Any:
+        self.defined[stem] += 1
+        name = self.unique(f"{stem}_{self.defined[stem]}")
+        return self.equate(Quantity(name).at(0), expression)
+
+    def equate(self, name: Any, expression: Any) -> Any:
+        self.found.append(sympy.Eq(name, expression, evaluate=False))
+        return name
+
+    def unique(self, name: str) -> str:
+        while name in self.taken:
+            name += "'"
+        self.taken.add(name)
+        return name
+
+
+class _Printer(StrPrinter):  # type: ignore[misc]
+    def _print_Float(self, number: Any) -> str:
+        return f"{float(number):.6g}"

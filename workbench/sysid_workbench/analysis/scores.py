@@ -1,0 +1,97 @@
+"""How far a model's outputs are from measured ones."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+
+
+class Scorable(Protocol):
+    """What scoring needs of a model."""
+
+    @property
+    def can_simulate(self) -> bool: ...
+
+    def align(self, data: Dataset) -> Dataset: ...
+
+    def window(self, data: Dataset) -> int: ...
+
+    def free_run(self, data: Dataset, window: int | None = None) -> Array: ...
+
+    def predict(self, data: Dataset, steps: int = 1, window: int | None = None) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Figures for each output, in its own units, over the rows that were measured and estimated.
+
+    `kind` says whether they are from a free run or a prediction. `fit` is
+    ``100·(1 - rmse/deviation)``. If the run diverged they are infinite, and `diverged_at` is the
+    sample.
+    """
+
+    kind: str
+    rmse: Array
+    fit: Array
+    max_error: Array
+    diverged_at: int | None = None
+
+    @classmethod
+    def between(cls, measured: Array, estimated: Array, kind: str) -> Self:
+        errors = np.abs(measured - estimated)
+        if np.isnan(errors).all(axis=0).any():
+            raise WorkbenchError("Too few samples to score: none is left after the initial window.")
+        rmse = np.sqrt(np.nanmean(errors**2, axis=0))
+        deviation = np.nanstd(np.where(np.isnan(errors), np.nan, measured), axis=0)
+        fit = 100 * (1 - rmse / np.where(deviation > 0, deviation, np.nan))
+        return cls(kind, rmse, fit, np.nanmax(errors, axis=0))
+
+    @classmethod
+    def diverged(cls, n_outputs: int, kind: str, sample: int | None) -> Self:
+        infinite = np.full(n_outputs, np.inf)
+        return cls(kind, infinite, -infinite, infinite, sample)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score:
+    """A model's errors after the first `window` rows. `free_run` is None if it cannot simulate."""
+
+    outputs: tuple[str, ...]
+    window: int
+    free_run: Errors | None
+    one_step: Errors
+
+    def __repr__(self) -> str:
+        lines = []
+        for errors in filter(None, (self.free_run, self.one_step)):
+            for j, name in enumerate(self.outputs):
+                figures = (
+                    f"RMSE {errors.rmse[j]:.4g}, fit {errors.fit[j]:.1f} %, "
+                    f"largest error {errors.max_error[j]:.4g}"
+                )
+                if errors.diverged_at is not None:
+                    figures = f"diverged at sample {errors.diverged_at}"
+                lines.append(f"{name}, {errors.kind}: {figures}")
+        return "\n".join(lines)
+
+
+def errors_of(model: Scorable, data: Dataset, steps: int | None, window: int) -> Errors:
+    """The errors `steps` ahead, or with None in free run, of data whose channels are aligned."""
+    kind = "free run" if steps is None else f"{steps}-step prediction"
+    try:
+        if steps is None:
+            return Errors.between(data.y, model.free_run(data, window), kind)
+        return Errors.between(data.y, model.predict(data, steps, window), kind)
+    except DivergenceError as error:
+        return Errors.diverged(len(data.outputs), kind, error.sample)
+
+
+def score(model: Scorable, data: Dataset, window: int | None = None) -> Score:
+    data = model.align(data)
+    window = model.window(data) if window is None else window
+    free_run = errors_of(model, data, None, window) if model.can_simulate else None
+    return Score(data.outputs, window, free_run, errors_of(model, data, 1, window))

@@ -1,0 +1,1 @@
+"""The one recurrence that runs every model, and the circuits that describe models to it."""

@@ -1,0 +1,174 @@
+"""The blocks that every family shares: a dense layer, a weighted blend and a vector's length."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.kernel import Kernel
+from sysid_workbench.engine.system import Define
+from sysid_workbench.storable import storable
+
+ACTIVATIONS = ("linear", "tanh", "sigmoid")
+
+
+@storable
+@dataclass(frozen=True)
+class Dense:
+    """``activation(W·x + b)``. The parameters are the rows of W, each followed by its b."""
+
+    n_outputs: int
+    activation: str = "linear"
+    bias: bool = False
+
+    def sizes(self, n_inputs: int) -> tuple[int, int]:
+        return self.n_outputs, self.n_outputs * (n_inputs + bool(self.bias))
+
+    def evaluate(self, x: Array, p: Array) -> Array:
+        rows = p.reshape(self.n_outputs, -1)
+        z: Array = x @ rows[:, : x.shape[1]].T + (rows[:, -1] if self.bias else 0.0)
+        if self.activation == "sigmoid":
+            return 0.5 + 0.5 * np.tanh(z / 2)
+        return np.tanh(z) if self.activation == "tanh" else z
+
+    def kernel(self, n_inputs: int) -> Kernel:
+        constants = np.array([ACTIVATIONS.index(self.activation), bool(self.bias)], dtype=float)
+        return Kernel(_dense, _dense_backward, constants)
+
+    def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
+        import sympy
+
+        terms = [*x, 1] if self.bias else x
+        sums = [
+            sympy.Add(*(float(w) * term for w, term in zip(row, terms, strict=True) if w))
+            for row in p.reshape(self.n_outputs, -1)
+        ]
+        if self.activation == "linear":
+            return sums
+        if self.activation == "tanh":
+            return [sympy.tanh(z, evaluate=False) for z in sums]
+        return [1 / (1 + sympy.exp(-z, evaluate=False)) for z in sums]
+
+
+def _dense(x: Array, p: Array, c: Array, out: Array) -> None:
+    n, bias = len(x), int(c[1])
+    for j in range(len(out)):
+        first = np.uint64(j * (n + bias))
+        z = p[first + np.uint64(n)] if bias else 0.0
+        for i in range(n):
+            z += p[first + np.uint64(i)] * x[i]
+        out[j] = z
+    if c[0] == 1.0:
+        for j in range(len(out)):
+            out[j] = 1.0 - 2.0 / (math.exp(2.0 * out[j]) + 1.0)  # tanh, in half the time
+    elif c[0] == 2.0:
+        for j in range(len(out)):
+            out[j] = 1.0 / (1.0 + math.exp(-out[j]))
+
+
+def _dense_backward(
+    x: Array, p: Array, c: Array, out: Array, d_out: Array, d_x: Array, d_p: Array
+) -> None:
+    n, bias = len(x), int(c[1])
+    for j in range(len(out)):
+        d_z = d_out[j]
+        if d_z == 0.0:
+            continue
+        if c[0] == 1.0:
+            d_z *= 1.0 - out[j] * out[j]
+        elif c[0] == 2.0:
+            d_z *= out[j] * (1.0 - out[j])
+        first = np.uint64(j * (n + bias))
+        for i in range(n):
+            d_p[first + np.uint64(i)] += d_z * x[i]
+            d_x[i] += d_z * p[first + np.uint64(i)]
+        if bias:
+            d_p[first + np.uint64(n)] += d_z
+
+
+@storable
+@dataclass(frozen=True)
+class Blend:
+    """``Σ w_i·y_i``. It reads weights that sum to one, and then the outputs of each model."""
+
+    n_models: int
+
+    def sizes(self, n_inputs: int) -> tuple[int, int]:
+        return n_inputs // self.n_models - 1, 0
+
+    def evaluate(self, x: Array, p: Array) -> Array:
+        models = x[:, self.n_models :].reshape(len(x), self.n_models, -1)
+        return np.asarray(np.einsum("ki,kij->kj", x[:, : self.n_models], models))
+
+    def kernel(self, n_inputs: int) -> Kernel:
+        return Kernel(_blend, _blend_backward, np.array([float(self.n_models)]))
+
+    def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
+        n, width = self.n_models, self.sizes(len(x))[0]
+        return [sum(x[i] * x[n + i * width + j] for i in range(n)) for j in range(width)]
+
+
+def _blend(x: Array, p: Array, c: Array, out: Array) -> None:
+    n, width = int(c[0]), len(out)
+    for j in range(width):
+        total = 0.0
+        for i in range(n):
+            total += x[i] * x[np.uint64(n + i * width + j)]
+        out[j] = total
+
+
+def _blend_backward(
+    x: Array, p: Array, c: Array, out: Array, d_out: Array, d_x: Array, d_p: Array
+) -> None:
+    n, width = int(c[0]), len(out)
+    for j in range(width):
+        if d_out[j] != 0.0:
+            for i in range(n):
+                at = np.uint64(n + i * width + j)
+                d_x[i] += d_out[j] * x[at]
+                d_x[at] += d_out[j] * x[i]
+
+
+@storable
+@dataclass(frozen=True)
+class Norm:
+    """``Σ|x_i|``: the size of a residual over all outputs."""
+
+    def sizes(self, n_inputs: int) -> tuple[int, int]:
+        return 1, 0
+
+    def evaluate(self, x: Array, p: Array) -> Array:
+        return np.asarray(np.abs(x).sum(axis=1, keepdims=True))
+
+    def kernel(self, n_inputs: int) -> Kernel:
+        return Kernel(_norm, _norm_backward)
+
+    def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
+        import sympy
+
+        return [sympy.Add(*(sympy.Abs(value, evaluate=False) for value in x))]
+
+
+def _norm(x: Array, p: Array, c: Array, out: Array) -> None:
+    out[0] = 0.0
+    for value in x:
+        out[0] += abs(value)
+
+
+def _norm_backward(
+    x: Array, p: Array, c: Array, out: Array, d_out: Array, d_x: Array, d_p: Array
+) -> None:
+    for i in range(len(x)):
+        d_x[i] += d_out[0] * np.sign(x[i])
+
+
+def normalised_exponentials(exponents: Sequence[Any], define: Define) -> list[Any]:
+    """``exp(a_i) / Σ exp(a_j)`` in SymPy, in a form that neither overflows nor gives 0/0."""
+    import sympy
+
+    largest = define("largest", sympy.Max(*exponents, evaluate=False))
+    total = define("total", sympy.Add(*(sympy.exp(a - largest) for a in exponents)))
+    return [sympy.exp(a - largest) / total for a in exponents]

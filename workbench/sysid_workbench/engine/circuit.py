@@ -1,0 +1,95 @@
+"""The builder with which structures wire blocks and delays into a `System`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sysid_workbench.engine.system import Block, Lagged, Node, Parameters, State, System
+
+
+@dataclass(frozen=True)
+class Computed:
+    """The output of a block in a circuit."""
+
+    number: int
+
+
+Signal = Lagged | Computed
+
+
+class Circuit:
+    """Collects blocks and states. A `Lagged` is a signal as it stands, and needs no declaring.
+
+    >>> from sysid_workbench.engine.blocks import Dense
+    >>> circuit = Circuit(n_inputs=1)
+    >>> signals = [Lagged("y", 0, 1), Lagged("u", 0, 1)]
+    >>> y = circuit.add(Dense(1), signals, "gains", Parameters(np.array([0.8, 0.5])))
+    >>> circuit.finish(y).lag
+    1
+    """
+
+    def __init__(self, n_inputs: int) -> None:
+        self.n_inputs = n_inputs
+        self._nodes: list[tuple[Node, Sequence[Signal]]] = []
+        self._parameters: dict[str, Parameters] = {}
+        self._states: list[State] = []
+        self._outputs: dict[tuple[object, ...], list[Computed]] = {}
+        self._n_computed = 0
+
+    def add(
+        self,
+        block: Block,
+        inputs: Iterable[Signal],
+        name: str = "",
+        parameters: Parameters | None = None,
+        *,
+        label: str = "",
+        channels: Sequence[int] = (),
+        role: str = "",
+    ) -> list[Computed]:
+        """Apply a block, and return its outputs. A `name` used before shares those parameters.
+
+        A block that has already been applied to these signals in this way is not computed twice.
+        """
+        if parameters is not None:
+            values = np.array(parameters.values, dtype=float).ravel()
+            self._parameters[name] = replace(parameters, values=values)
+        signals = list(inputs)
+        key = id(block), name, label, *signals
+        if key not in self._outputs:
+            self._nodes.append((Node(block, (), name, label, tuple(channels), role), signals))
+            first = self._n_computed
+            self._n_computed += block.sizes(len(signals))[0]
+            self._outputs[key] = [Computed(number) for number in range(first, self._n_computed)]
+        return list(self._outputs[key])
+
+    def state(
+        self, name: str, kind: str = "hidden", channel: int = 0, initial: float = 0.0
+    ) -> Lagged:
+        """Declare a `State`, and return its value at the previous sample. `store` defines it."""
+        self._states.append(State(-1, name, kind, channel, float(initial)))
+        return Lagged("x", len(self._states) - 1, 1)
+
+    def store(self, states: Iterable[Lagged], signals: Iterable[Computed]) -> None:
+        """Say which signal each state remembers."""
+        for state, signal in zip(states, signals, strict=True):
+            self._states[state.channel] = replace(self._states[state.channel], signal=signal.number)
+
+    def finish(self, outputs: Iterable[Computed]) -> System:
+        """The system whose outputs are these signals."""
+        read = [signal for _, inputs in self._nodes for signal in inputs]
+        taps = tuple(dict.fromkeys(signal for signal in read if isinstance(signal, Lagged)))
+        place = {tap: i for i, tap in enumerate(taps)}
+
+        def number(signal: Signal) -> int:
+            return place[signal] if isinstance(signal, Lagged) else len(taps) + signal.number
+
+        return System(
+            self.n_inputs,
+            taps,
+            tuple(replace(node, inputs=tuple(map(number, read))) for node, read in self._nodes),
+            tuple(map(number, outputs)),
+            tuple(replace(state, signal=len(taps) + state.signal) for state in self._states),
+            dict(self._parameters),
+        )

@@ -1,0 +1,138 @@
+"""Where each value of a system lives in the recurrence's memory.
+
+The order is: state vector, inputs, fed-back outputs, a zero, the nodes' outputs, copies of inputs
+that a node does not find side by side, free parameters, fixed parameters, kernels' constants.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.kernel import address
+from sysid_workbench.engine.system import Lagged, System
+
+Places = NDArray[np.uint32]  # Unsigned, so that numba adds no test for negative indices.
+
+
+class Program(NamedTuple):
+    """A system as the tables that the recurrence reads."""
+
+    nodes: Indices
+    gather: Places
+    forward: Indices  # The address of each node's kernel, or 0 to call `python` instead.
+    backward: Indices
+    python: int
+    outputs: Places
+    fed: Places
+    plus: Places  # Entry i of the next state is m[plus[i]] - m[minus[i]].
+    minus: Places
+    zero: int
+    n_signals: int
+    n_free: int
+    active: Places  # The nodes that derivatives pass through, last first.
+    live: Places  # The state entries that derivatives pass through, last first.
+    tracked: Places  # The signals whose derivatives are needed.
+
+
+class Layout:
+    """The memory and the program of a system whose groups `free` are to be differentiated.
+
+    With `through_time`, derivatives follow the feedback; without, the state counts as given.
+    """
+
+    def __init__(self, system: System, free: Sequence[str], through_time: bool) -> None:
+        self.system = system
+        n_inputs, n_outputs = system.n_inputs + system.timed, len(system.outputs)
+        self._fed = len(system.delays) + n_inputs
+        self._zero = self._fed + n_outputs
+        self._slots = {delay: i for i, delay in enumerate(system.delays)}
+        n_computed = system.spans[-1].stop - len(system.taps)
+        self.place = [self._tap(tap) for tap in system.taps]
+        self.place += range(self._zero + 1, self._zero + 1 + n_computed)
+
+        reads = [[self.place[i] for i in node.inputs] for node in system.nodes]
+        copied = [[] if np.all(np.diff(read) == 1) and read else read for read in reads]
+        self._pieces = [np.zeros(self._zero + 1 + n_computed)]
+        self._size = len(self._pieces[0])
+        starts = [
+            self._append(np.zeros(len(copy))) if copy or not read else read[0]
+            for read, copy in zip(reads, copied, strict=True)
+        ]
+        n_signals = self._size
+        names = dict.fromkeys([*free, *system.parameters])
+        groups = {name: self._append(system.parameters[name].values) for name in names}
+
+        kernels = [node.block.kernel(len(node.inputs)) for node in system.nodes]
+        offsets = np.cumsum([0, *map(len, copied)])
+        rows = []
+        for n, (node, kernel) in enumerate(zip(system.nodes, kernels, strict=True)):
+            constants = np.ravel(kernel.constants) if kernel else np.empty(0)
+            x = starts[n], len(node.inputs)
+            p = groups.get(node.parameters, 0), system.values(node).size
+            c = self._append(constants), constants.size
+            out = self.place[system.spans[n].start], len(system.spans[n])
+            rows.append((*x, *p, *c, *out, offsets[n], len(copied[n])))
+        self.memory: Array = np.concatenate(self._pieces, dtype=float)
+
+        sources = [self._source(delay) for delay in system.delays]
+        live = [i for i, d in enumerate(system.delays) if through_time and d.source in "xye"]
+        active = self._active(free, reads, live)
+        outputs = [self.place[i] for i in system.outputs]
+        remembered = [place for i in live for place in sources[i] if place > self._zero]
+        backward = [k.backward if k and n in active else None for n, k in enumerate(kernels)]
+        self.program = Program(
+            nodes=np.array(rows, dtype=np.int64),
+            gather=_places(place for copy in copied for place in copy),
+            forward=np.array([address(k.forward) if k else 0 for k in kernels], dtype=np.int64),
+            backward=np.array([address(f) if f else 0 for f in backward], dtype=np.int64),
+            python=0,
+            outputs=_places(outputs),
+            fed=_places(range(self._fed, self._zero)),
+            plus=_places(plus for plus, _ in sources),
+            minus=_places(minus for _, minus in sources),
+            zero=self._zero,
+            n_signals=n_signals,
+            n_free=sum(system.parameters[name].values.size for name in free),
+            active=_places(reversed(active)),
+            live=_places(reversed(live)),
+            tracked=_places(dict.fromkeys(outputs + remembered)),
+        )
+
+    def _append(self, values: Array) -> int:
+        self._pieces.append(values)
+        self._size += len(values)
+        return self._size - len(values)
+
+    def _tap(self, tap: Lagged) -> int:
+        if tap.lag:
+            return self._slots[tap]
+        return len(self._slots) + (self.system.n_inputs if tap.source == "dt" else tap.channel)
+
+    def _source(self, delay: Lagged) -> tuple[int, int]:
+        """The two places whose difference an entry of the state vector takes next."""
+        source, channel = delay.source, delay.channel
+        if delay.lag > 1 or source in ("u", "dt"):
+            return self._tap(Lagged(source, channel, delay.lag - 1)), self._zero
+        if source == "y":
+            return self._fed + channel, self._zero
+        if source == "e":
+            return self._fed + channel, self.place[self.system.outputs[channel]]
+        state = self.system.states[channel]
+        if state.kind == "residual":
+            return self._fed + state.channel, self.place[state.signal]
+        return self.place[state.signal], self._zero
+
+    def _active(self, free: Sequence[str], reads: list[list[int]], live: list[int]) -> list[int]:
+        varying, active = set(live), []
+        for n, node in enumerate(self.system.nodes):
+            if node.parameters in free or not varying.isdisjoint(reads[n]):
+                active.append(n)
+                varying.update(self.place[i] for i in self.system.spans[n])
+        return active
+
+
+def _places(values: Iterable[int]) -> Places:
+    return np.fromiter(values, dtype=np.uint32)

@@ -1,0 +1,77 @@
+"""Scaled experiments joined into one table, and the stretches of it that a system can run over."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices, Mask
+from sysid_workbench.engine.system import Lagged, System
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Scaled inputs and outputs, shape (rows, channels), with NaN in the gaps.
+
+    A row of NaN separates experiments, so that no lag reaches from one into the next. `x` holds
+    estimates of hidden states, where a structure has some.
+    """
+
+    u: Array
+    y: Array
+    x: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+    def columns(self, variables: Sequence[Lagged], rows: Indices) -> Array:
+        """The variables at these rows: NaN before the record starts, zero for prediction errors."""
+        table = np.zeros((len(rows), len(variables)))
+        for j, variable in enumerate(variables):
+            if variable.source != "e":
+                series = getattr(self, variable.source)[:, variable.channel]
+                earlier = rows - variable.lag
+                table[:, j] = np.where(earlier < 0, np.nan, series[np.maximum(earlier, 0)])
+        return table
+
+    def complete(self, variables: Sequence[Lagged]) -> Indices:
+        """The rows with outputs, and with no gap in reach of any of the variables' lags."""
+        known = np.ones(len(self), dtype=bool)
+        for source in ("u", "y", "x"):
+            lags = [v.lag for v in variables if v.source == source] + [0] * (source != "x")
+            if lags:
+                known &= _unbroken(_known(getattr(self, source)), max(lags) + 1)
+        return np.flatnonzero(known)
+
+    def segments(self, system: System, measured: bool) -> list[range]:
+        """The stretches that the system can run, each after rows that fill its delays.
+
+        A missing input ends a stretch. So does a missing output, if measured ones are fed back.
+        """
+        y_lags = [d.lag for d in system.delays if system.kind_of(d) not in ("u", "dt", "hidden")]
+        usable = _known(self.u) & _known(self.y) if measured and y_lags else _known(self.u)
+        ready = _unbroken(_known(self.y), max(y_lags, default=0))
+        edges = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
+        found = []
+        for start, stop in edges[edges[:, 1] - edges[:, 0] >= system.lag].tolist():
+            first = start + system.lag
+            if y_lags:
+                candidates = np.flatnonzero(ready[first - 1 : stop])
+                if not len(candidates):
+                    continue
+                first += int(candidates[0])
+            found.append(range(first, stop))
+        return found
+
+
+def _known(table: Array) -> Mask:
+    known = np.ones(len(table), dtype=bool)
+    for column in table.T:  # Far faster than a reduction along the short axis.
+        known &= ~np.isnan(column)
+    return known
+
+
+def _unbroken(known: Mask, length: int) -> Mask:
+    """Whether each row ends a run of `length` known rows."""
+    rows = np.arange(len(known))
+    return np.asarray(rows - np.maximum.accumulate(np.where(known, -1, rows)) >= length)

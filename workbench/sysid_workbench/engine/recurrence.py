@@ -1,0 +1,220 @@
+"""The recurrence, its forward sensitivities and its adjoint: the only loops over samples.
+
+All values live in one array m, laid out by `Machine`. A sample loads the inputs, runs the nodes in
+order, and only then reads the measured output y, so no output can depend on the value it
+estimates. Where y is NaN or has ended, the model's own output is fed back: a prediction and a free
+run differ in nothing else. The array a mirrors m, and holds derivatives with respect to it.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.kernel import OPTIONS
+from sysid_workbench.engine.layout import Program
+from sysid_workbench.engine.native import call, row_of, view
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The columns of Program.nodes.
+X, N_X, P, N_P, C, N_C, OUT, N_OUT, GATHER, N_GATHER = range(10)
+
+
+def _kernel(function: F) -> F:
+    # Nothing here allocates, and counting references would double the cost of a sample.
+    return cast(F, njit(cache=True, nogil=True, _nrt=False, **OPTIONS)(function))
+
+
+def _step(function: F) -> F:
+    return cast(F, njit(forceinline=True, _nrt=False, **OPTIONS)(function))
+
+
+@_step
+def _forward(program: Program, m: Array) -> None:
+    t = program.nodes
+    for n in range(len(t)):
+        for i in range(t[n, N_GATHER]):
+            m[np.uint32(t[n, X] + i)] = m[program.gather[np.uint32(t[n, GATHER] + i)]]
+        if program.forward[n]:
+            x, p = view(m, t[n, X], t[n, N_X]), view(m, t[n, P], t[n, N_P])
+            c, out = view(m, t[n, C], t[n, N_C]), view(m, t[n, OUT], t[n, N_OUT])
+            call(program.forward[n], (x, p, c, out))
+        else:
+            call(program.python, (n, 0))
+
+
+@_step
+def _backward(program: Program, m: Array, a: Array) -> None:
+    t = program.nodes
+    for n in program.active:
+        if program.backward[n]:
+            x, p = view(m, t[n, X], t[n, N_X]), view(m, t[n, P], t[n, N_P])
+            c, out = view(m, t[n, C], t[n, N_C]), view(m, t[n, OUT], t[n, N_OUT])
+            d_x, d_p = view(a, t[n, X], t[n, N_X]), view(a, t[n, P], t[n, N_P])
+            d_out = view(a, t[n, OUT], t[n, N_OUT])
+            call(program.backward[n], (x, p, c, out, d_out, d_x, d_p))
+        else:
+            call(program.python, (np.int64(n), 1))
+        for i in range(t[n, N_GATHER]):
+            a[program.gather[np.uint32(t[n, GATHER] + i)]] += a[np.uint32(t[n, X] + i)]
+
+
+@_step
+def _estimate(program: Program, m: Array, u: Array, k: int, limit: float) -> bool:
+    """Compute the outputs of sample k, and say whether they are within the limit."""
+    inputs = view(m, len(program.plus), u.shape[1])
+    for j in range(len(inputs)):
+        inputs[j] = u[np.uint64(k), j]
+    _forward(program, m)
+    bounded = True
+    for j in range(len(program.outputs)):
+        bounded &= abs(m[program.outputs[j]]) < limit
+    return bounded
+
+
+@_step
+def _is_measured(y: Array, k: int, j: int) -> bool:
+    return k < len(y) and not np.isnan(y[k, j])
+
+
+@_step
+def _advance(program: Program, m: Array, y: Array, k: int) -> None:
+    for j in range(len(program.outputs)):
+        m[program.fed[j]] = y[k, j] if _is_measured(y, k, j) else m[program.outputs[j]]
+    # Downwards, so that each delay is read before it is overwritten.
+    for i in range(len(program.plus), 0, -1):
+        slot = np.uint32(i - 1)
+        m[slot] = m[program.plus[slot]] - m[program.minus[slot]]
+
+
+@_step
+def _copy(target: Array, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@_step
+def _clear(target: Array) -> None:
+    for i in range(len(target)):
+        target[i] = 0.0
+
+
+@_step
+def _add(target: Array, factor: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@_kernel
+def run(
+    program: Program, m: Array, u: Array, y: Array, limit: float, out: Array, trace: Array
+) -> int:
+    """Fill `out`, and `trace` if it has rows. Returns the samples run before any divergence."""
+    for k in range(len(u)):
+        if not _estimate(program, m, u, k, limit):
+            return k
+        for j in range(len(program.outputs)):
+            out[k, j] = m[program.outputs[j]]
+        if len(trace):
+            _copy(row_of(trace, k), m)
+        _advance(program, m, y, k)
+    return len(u)
+
+
+@_kernel
+def look_ahead(
+    program: Program, m: Array, u: Array, states: Array, steps: int, limit: float, out: Array
+) -> None:
+    """From each state k, run freely and put the output of sample k + steps - 1 in out[k]."""
+    for k in range(len(out)):
+        _copy(view(m, 0, len(program.plus)), row_of(states, k))
+        for i in range(k, k + steps):
+            bounded = _estimate(program, m, u, i, limit)
+            for j in range(len(program.outputs)):
+                out[k, j] = m[program.outputs[j]] if bounded else np.inf
+            _advance(program, m, u, len(u))
+
+
+@_kernel
+def differentiate(
+    program: Program,
+    m: Array,
+    a: Array,
+    u: Array,
+    y: Array,
+    limit: float,
+    target: Array,
+    weight: Array,
+    s: Array,
+    jacobian: Array,
+    errors: Array,
+    rule: int,
+    memory: Array,
+    posterior: bool,
+) -> int:
+    """Run, with the weighted errors and their derivatives: S[k+1] = F_x·S[k] + F_θ.
+
+    Row i of s holds the derivatives of m[i] by the free parameters, and then by anything else that
+    the caller has seeded. With a `rule`, the parameters are updated after each sample by
+    ``rule(jacobian, θ, memory, errors)``, and only one sample's derivatives are kept.
+    """
+    n_y, first, n_free = len(program.outputs), program.n_signals, program.n_free
+    for k in range(len(u)):
+        if not _estimate(program, m, u, k, limit):
+            return k
+        for signal in program.tracked:
+            _clear(view(a, 0, first + n_free))
+            a[signal] = 1.0
+            _backward(program, m, a)
+            row = row_of(s, signal)
+            _copy(view(row, 0, n_free), view(a, first, n_free))
+            _clear(view(row, n_free, len(row) - n_free))
+            for slot in program.live:
+                if a[slot] != 0.0:
+                    _add(row, a[slot], row_of(s, slot))
+        at = 0 if rule else k
+        for j in range(n_y):
+            row, known = row_of(jacobian, at * n_y + j), _is_measured(target, k, j)
+            errors[at, j] = weight[k] * (target[k, j] - m[program.outputs[j]]) if known else 0.0
+            _clear(row)
+            if known:
+                _add(row, weight[k], row_of(s, program.outputs[j]))
+        if rule and weight[k] > 0.0:
+            theta = view(m, first, n_free)
+            call(rule, (view(jacobian, 0, n_y * n_free), theta, memory, row_of(errors, 0)))
+            if posterior:
+                _forward(program, m)
+        if len(program.live):
+            for j in range(n_y):
+                own = program.zero if _is_measured(y, k, j) else program.outputs[j]
+                _copy(row_of(s, program.fed[j]), row_of(s, own))
+            for slot in program.live:
+                _copy(row_of(s, slot), row_of(s, program.plus[slot]))
+                if program.minus[slot] != program.zero:
+                    _add(row_of(s, slot), -1.0, row_of(s, program.minus[slot]))
+        _advance(program, m, y, k)
+    return len(u)
+
+
+@_kernel
+def adjoint(
+    program: Program, m: Array, a: Array, y: Array, trace: Array, d_out: Array, d_state: Array
+) -> None:
+    """Go back along a traced run, adding Σ d_out[k]·∂ŷ[k]/∂θ to the parameters' part of a.
+
+    d_state comes in as the derivative by the final state, and goes out as that by the initial one.
+    """
+    for k in range(len(trace) - 1, -1, -1):
+        _copy(view(m, 0, program.n_signals), row_of(trace, k))
+        _clear(view(a, 0, program.n_signals))
+        for slot in program.live:
+            a[program.plus[slot]] += d_state[slot]
+            a[program.minus[slot]] -= d_state[slot]
+        for j in range(len(program.outputs)):
+            fed_back = 0.0 if _is_measured(y, k, j) else a[program.fed[j]]
+            a[program.outputs[j]] += d_out[k, j] + fed_back
+        _backward(program, m, a)
+        _copy(d_state, a)

@@ -1,0 +1,203 @@
+"""A model as data: delayed signals, a chain of static blocks, and their parameters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.kernel import Kernel
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.storable import storable
+
+MAX_LAG = 1000
+MAX_PARAMETERS = 20_000
+
+Define = Callable[[str, Any], Any]
+"""``define(stem, expression)`` gives a SymPy expression an equation of its own, and a symbol."""
+
+
+class Block(Protocol):
+    """A static function ``out = f(x, p)``: the stuff that circuits are made of."""
+
+    def sizes(self, n_inputs: int) -> tuple[int, int]:
+        """The numbers of outputs and of parameters."""
+
+    def evaluate(self, x: Array, p: Array) -> Array:
+        """The outputs for each row of x, in NumPy."""
+
+    def kernel(self, n_inputs: int) -> Kernel | None:
+        """The same for one sample, compiled. Without it, the recurrence calls `evaluate`."""
+
+    def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
+        """The same in SymPy."""
+
+
+@storable
+@dataclass(frozen=True)
+class Lagged:
+    """The value that a signal had `lag` samples ago.
+
+    `source` is ``"u"`` (an input), ``"y"`` (an output: measured if it is known, else the model's
+    own), ``"e"`` (the prediction error of an output), ``"x"`` (one of the system's states) or
+    ``"dt"`` (the time since the last sample).
+    """
+
+    source: str
+    channel: int
+    lag: int
+
+
+@storable
+@dataclass(frozen=True)
+class State:
+    """A signal that the system remembers, readable as ``Lagged("x", number, lag)``.
+
+    A ``"hidden"`` state starts at `initial` until it is estimated. An ``"estimate"`` of an output
+    channel starts at the measured value. A ``"residual"`` is that measurement minus the signal.
+    """
+
+    signal: int
+    name: str
+    kind: str = "hidden"
+    channel: int = 0
+    initial: float = 0.0
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """A named group of parameters.
+
+    `linear` marks those that least squares and RLS may fit. `ridge` scales the penalty that holds
+    them near their starting values.
+    """
+
+    values: Array
+    trainable: bool = True
+    linear: bool = False
+    ridge: float = 1.0
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A block, the signals it reads and the name of its parameters, which nodes may share.
+
+    A node with a `label` gets equations of its own. `channels` gives, for each of its outputs, the
+    output channel in whose units it is, or -1. `role` is ``"local"`` for a local model,
+    ``"validity"`` for the validities, and otherwise empty.
+    """
+
+    block: Block
+    inputs: tuple[int, ...]
+    parameters: str = ""
+    label: str = ""
+    channels: tuple[int, ...] = ()
+    role: str = ""
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class System:
+    """A dynamic model in scaled units. Build one with `Circuit`.
+
+    Signals are numbered: first the taps, then the outputs of each node in turn.
+    """
+
+    n_inputs: int
+    taps: tuple[Lagged, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[int, ...]
+    states: tuple[State, ...]
+    parameters: Mapping[str, Parameters]
+
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, so a damaged file or a faulty plugin must be stopped here.
+        if self.n_parameters > MAX_PARAMETERS:
+            raise too_many_parameters(self.n_parameters)
+        for tap in self.taps:
+            self._check_tap(tap)
+        for node, span in zip(self.nodes, self.spans, strict=True):
+            _require(all(0 <= i < span.start for i in node.inputs), "a block reads a later signal")
+            expected = node.block.sizes(len(node.inputs))[1]
+            _require(self.values(node).shape == (expected,), f"a block needs {expected} parameters")
+        computed = range(len(self.taps), self.spans[-1].stop if self.nodes else 0)
+        for signal in (*self.outputs, *(state.signal for state in self.states)):
+            _require(signal in computed, "each output and state must come from a block")
+        for state in self.states:
+            _require(state.kind in ("hidden", "estimate", "residual"), "a state has no known kind")
+            _require(0 <= state.channel < len(self.outputs), "a state follows no output")
+
+    def _check_tap(self, tap: Lagged) -> None:
+        n_y = len(self.outputs)
+        channels = {"u": self.n_inputs, "y": n_y, "e": n_y, "x": len(self.states), "dt": 1}
+        _require(0 <= tap.channel < channels.get(tap.source, 0), f"there is no signal {tap}")
+        earliest = 0 if tap.source in ("u", "dt") else 1
+        _require(earliest <= tap.lag <= MAX_LAG, f"{tap} needs a lag from {earliest} to {MAX_LAG}")
+
+    @cached_property
+    def spans(self) -> tuple[range, ...]:
+        """The signals that each node computes."""
+        counts = [node.block.sizes(len(node.inputs))[0] for node in self.nodes]
+        _require(all(0 < count <= MAX_PARAMETERS for count in counts), "a block has no valid size")
+        ends = np.cumsum([len(self.taps), *counts]).tolist()
+        return tuple(map(range, ends, ends[1:]))
+
+    @cached_property
+    def delays(self) -> tuple[Lagged, ...]:
+        """The entries of the state vector: every lag from 1 up to the deepest tap of a signal."""
+        deepest: dict[tuple[str, int], int] = {}
+        for tap in sorted(self.taps, key=lambda t: ("xyuedt".index(t.source), t.channel, t.lag)):
+            deepest[tap.source, tap.channel] = tap.lag
+        return tuple(Lagged(*key, lag + 1) for key, n in deepest.items() for lag in range(n))
+
+    @cached_property
+    def hidden(self) -> list[int]:
+        """The entries of the state vector that measurements do not give."""
+        return [i for i, delay in enumerate(self.delays) if self.kind_of(delay) == "hidden"]
+
+    @cached_property
+    def lag(self) -> int:
+        """How many measured rows it takes to fill the delays."""
+        return max((d.lag for d in self.delays if self.kind_of(d) != "hidden"), default=0)
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(group.values.size for group in self.parameters.values() if group.trainable)
+
+    @property
+    def timed(self) -> bool:
+        """Whether the system reads the time step, which then follows the inputs as a column."""
+        return any(tap.source == "dt" for tap in self.taps)
+
+    @property
+    def can_simulate(self) -> bool:
+        return all(state.kind != "residual" for state in self.states)
+
+    def kind_of(self, tap: Lagged) -> str:
+        """The source of a tap or, for a state, its kind."""
+        return self.states[tap.channel].kind if tap.source == "x" else tap.source
+
+    def values(self, node: Node) -> Array:
+        """The parameters of a node."""
+        return self.parameters[node.parameters].values if node.parameters else np.empty(0)
+
+    def with_values(self, values: Mapping[str, Array]) -> "System":
+        """A copy with new values for the named groups of parameters."""
+        groups = {name: replace(self.parameters[name], values=v) for name, v in values.items()}
+        return replace(self, parameters={**self.parameters, **groups})
+
+
+def too_many_parameters(count: int) -> WorkbenchError:
+    return WorkbenchError(
+        f"The model would have {count:,} parameters; the limit is {MAX_PARAMETERS:,}. "
+        "Use fewer lags, terms, local models or units."
+    )
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise WorkbenchError(f"The model is wired wrongly: {fault}.")

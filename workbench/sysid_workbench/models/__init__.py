@@ -1,0 +1,1 @@
+"""Recipes, the fitted model, and saving."""

@@ -1,0 +1,183 @@
+"""The multimodel recipe: settings, and the steps from data to a fitted model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench import progress as reporting
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models import fitting
+from sysid_workbench.models.channels import Channels, Scale
+from sysid_workbench.models.fitting import Data, PerChannel
+from sysid_workbench.models.model import Model
+from sysid_workbench.models.multimodel_task import GivenTask, MultiModelTask
+from sysid_workbench.models.network import is_residual
+from sysid_workbench.models.regimes import MAX_MODELS, Regimes
+from sysid_workbench.registry.loading import check_needs, resolve
+from sysid_workbench.registry.problems import OrderCurve
+from sysid_workbench.registry.protocols import LOCAL_MODELS
+from sysid_workbench.registry.settings import check_settings, setting
+from sysid_workbench.storable import storable
+from sysid_workbench.training import resolve_trainer
+from sysid_workbench.training.loop import Trainer
+
+PLUGINS = ("clusterer", "validity", "structure", "local_model", "order_estimator")
+
+
+@storable
+@dataclass(frozen=True, kw_only=True)
+class MultiModel:
+    """Local models blended by validities: ``ŷ = Σ validity_i(ξ)·local_model_i(φ)``.
+
+    A plugin is given by name, or configured with `plugin`. Lags are one number, or a list with one
+    for each channel. Variables are written ``"pump[k-1]"``.
+    """
+
+    na: PerChannel = setting(2, checked=False, help="Past outputs: y[k-1] to y[k-na].")
+    nb: PerChannel = setting(2, checked=False, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
+    nk: PerChannel = setting(1, checked=False, help="Input delay in samples; 0 acts at once.")
+    ne: PerChannel = setting(
+        1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
+    )
+    n_models: int | str = setting(
+        3,
+        checked=False,
+        help='A number; "count" for the Kohonen rule; "aic" to grow while it helps.',
+    )
+    clusterer: Any = setting("fcm", checked=False, help="Divides the data into regimes.")
+    validity: Any = setting("membership", checked=False, help="Weights the local models.")
+    structure: Any = setting("noe", checked=False, help="What is fed back.")
+    local_model: Any = setting("linear", checked=False, help="The terms of each local model.")
+    index_on: Sequence[str] | None = setting(
+        None, help="What the validities depend on; by default the newest lag of each channel."
+    )
+    cluster_on: Sequence[str] | None = setting(
+        None, advanced=True, help="What to cluster, y[k] allowed; by default index_on."
+    )
+    order_estimator: Any = setting(None, advanced=True, help="Sets na and nb from the data.")
+    order_for: str = setting(
+        "cluster",
+        choices=("cluster", "record"),
+        advanced=True,
+        help="Estimate an order for each cluster, or one for the whole record.",
+    )
+    trainer: Any = setting(
+        None, advanced=True, help="By default, the one that suits the structure."
+    )
+    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        tidy = {n: fitting.checked_lag(getattr(self, n), n) for n in ("na", "nb", "nk", "ne")}
+        given = [k for k in PLUGINS if k != "order_estimator" or self.order_estimator is not None]
+        parts = {kind: resolve(kind, getattr(self, kind)) for kind in given}
+        if self.trainer is not None:
+            parts["trainer"] = resolve_trainer(self.trainer)
+        variables = {n: _variables(getattr(self, n), n) for n in ("index_on", "cluster_on")}
+        for name, value in (tidy | parts | variables | {"n_models": _count(self.n_models)}).items():
+            object.__setattr__(self, name, value)
+        check_needs(parts.values(), offered=[LOCAL_MODELS])
+
+    def fit(self, data: Data, progress: reporting.Callback | None = None) -> Model:
+        """Fit to a Dataset, or to a list of them. `progress` receives the share done and a text."""
+        with fitting.fitting(progress):
+            model = self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
+        return fitting.announce(model)
+
+    def regimes(self, data: Data) -> Regimes:
+        """The clusters that `fit` would use."""
+        recipe = (
+            replace(self, n_models=self._grow(data).n_models) if self.n_models == "aic" else self
+        )
+        return MultiModelTask(recipe, data).regimes
+
+    def orders(self, data: Data) -> list[OrderCurve]:
+        """The order estimator's curve for each cluster, or its one curve for the whole record."""
+        if self.order_estimator is None:
+            raise WorkbenchError('Choose an order estimator, as in order_estimator="bic".')
+        recipe = (
+            replace(self, n_models=self._grow(data).n_models) if self.n_models == "aic" else self
+        )
+        return MultiModelTask(recipe, data).order_curves
+
+    def from_coefficients(
+        self,
+        coefficients: Sequence[ArrayLike],
+        *,
+        orders: Sequence[int] | None = None,
+        centres: ArrayLike | None = None,
+        widths: ArrayLike = 1.0,
+        inputs: Sequence[str] = ("u",),
+        outputs: Sequence[str] = ("y",),
+        sample_time: float | None = None,
+    ) -> Model:
+        """A model from known local models, with no data and no scaling.
+
+        Parameters
+        ----------
+        coefficients : for each local model, shape (terms,) or (outputs, terms)
+            In the order of the local model's terms. Regressors run y[k-1], y[k-2], …, then u.
+        orders : the order of each local model, if they are not all na and nb
+        centres, widths : shape (local models, indexing variables)
+            Needed for several local models, unless the validities are residual.
+        """
+        channels = Channels(Scale.none(inputs), Scale.none(outputs), sample_time, {})
+        task = GivenTask(self, channels, coefficients, orders, centres, widths)
+        return Model(
+            self.structure.build(task), channels, replace(self, n_models=len(coefficients))
+        )
+
+    def describe(self, model: Model) -> str:
+        n = model.n_models
+        models = f"{n} {self.local_model.name} local model{'s' * (n > 1)}"
+        return f"{self.structure.name}, {models}" + f", {self.validity.name} validities" * (n > 1)
+
+    def chosen_trainer(self) -> Trainer:
+        """The trainer that `fit` uses."""
+        default = getattr(self.structure, "trainer", "lm")
+        if is_residual(self.validity):
+            default = "least_squares"
+        elif getattr(self.validity, "refine", False):
+            default = "lm"
+        return resolve_trainer(self.trainer or default)
+
+    def _grow(self, data: Data) -> Model:
+        """Add local models until AIC stops falling (Thiaw et al., 2007)."""
+        best = None
+        for n in range(1, MAX_MODELS + 1):
+            if (
+                best
+                and best.training
+                and best.n_parameters * n / (n - 1) > best.training.n_samples / 2
+            ):
+                break
+            with reporting.stage(1 - 0.8 ** (n - 1), 1 - 0.8**n):
+                model = MultiModelTask(replace(self, n_models=n), data).fit()
+            if best and model.aic >= best.aic:
+                break
+            best = model
+        return replace(best or model, recipe=self)
+
+
+def _count(n_models: Any) -> int | str:
+    if isinstance(n_models, str) and n_models in ("count", "aic"):
+        return n_models
+    if isinstance(n_models, Integral) and n_models is not True and 1 <= int(n_models) <= MAX_MODELS:
+        return int(n_models)
+    raise WorkbenchError(
+        f'n_models must be a whole number from 1 to {MAX_MODELS}, "count" or "aic", '
+        f"not {n_models!r}."
+    )
+
+
+def _variables(given: Any, name: str) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    texts = tuple(np.atleast_1d(given).tolist())
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise WorkbenchError(f'{name} must list variables, as in ["u[k-1]"], not {given!r}.')
+    return texts

@@ -1,0 +1,249 @@
+"""The work of fitting a multimodel, in the form of the task that its structure builds from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench import progress
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models import fitting
+from sysid_workbench.models.channels import Channels
+from sysid_workbench.models.local_fit import StaticProblem
+from sysid_workbench.models.model import Model
+from sysid_workbench.models.network import (
+    Local,
+    LocalNetwork,
+    Terms,
+    Weights,
+    group_name,
+    is_residual,
+)
+from sysid_workbench.models.regimes import Regimes, estimate_order, find_regimes
+from sysid_workbench.registry.loading import blame
+from sysid_workbench.registry.problems import Lags, OrderCurve, Partition
+from sysid_workbench.training.least_squares import LeastSquares
+from sysid_workbench.training.loop import Outcome, Step, train
+from sysid_workbench.training.objective import Objective
+
+if TYPE_CHECKING:
+    from sysid_workbench.models.multimodel import MultiModel
+
+
+class _Task:
+    """What fitted and given multimodels share: lags, orders and indexing variables."""
+
+    orders: Sequence[int] | None
+
+    def __init__(self, recipe: "MultiModel", channels: Channels) -> None:
+        self.recipe, self.channels = recipe, channels
+        self.asked = fitting.lags_for(
+            channels, na=recipe.na, nb=recipe.nb, nk=recipe.nk, ne=recipe.ne
+        )
+        self.outputs = [Lagged("y", j, 0) for j in range(len(channels.y.names))]
+
+    @property
+    def lags(self) -> Lags:
+        return self.asked.of_order(max(self.orders)) if self.orders else self.asked
+
+    def circuit(self) -> Circuit:
+        return Circuit(len(self.channels.u.names))
+
+    def index(self, regressors: Sequence[Lagged]) -> list[Lagged]:
+        """The user's indexing variables, or else the newest lag of each signal."""
+        if self.recipe.index_on is None:
+            newest = {(v.source, v.channel): v for v in sorted(regressors, key=lambda v: -v.lag)}
+            return [v for v in regressors if v.source != "e" and newest[v.source, v.channel] == v]
+        index = [self.channels.variable(text) for text in self.recipe.index_on]
+        for variable in set(index) & set(self.outputs):
+            raise WorkbenchError(
+                f"index_on may not hold {self.channels.text(variable)}, the value being predicted. "
+                "Index on an earlier sample; cluster_on may use it."
+            )
+        return list(dict.fromkeys(index))
+
+    def of_model(self, i: int, regressors: Sequence[Lagged]) -> tuple[Lagged, ...]:
+        """The regressors that local model i keeps at its own order."""
+        if not self.orders:
+            return tuple(regressors)
+        kept = self.asked.of_order(self.orders[i % len(self.orders)]).regressors()
+        return tuple(v for v in regressors if v in kept or v not in self.lags.regressors())
+
+
+class MultiModelTask(_Task):
+    """One fit, with a known number of local models or the count rule."""
+
+    def __init__(self, recipe: "MultiModel", data: fitting.Data) -> None:
+        self.experiments = fitting.experiments_of(data)
+        # Without a constant term, a model cannot make up for the offset that centring removes.
+        self.centred = has_constant(recipe.local_model)
+        super().__init__(recipe, Channels.of(self.experiments, self.centred))
+        self.notes = fitting.check_variation(self.channels, sum(map(len, self.experiments)))
+        self.record = self.channels.record(self.experiments)
+        self.trainer = recipe.chosen_trainer()
+        self.apart = is_residual(recipe.validity) or getattr(recipe.structure, "separate", False)
+        self._guesses: dict[str, Array] = {}
+
+    @cached_property
+    def regimes(self) -> Regimes:
+        return self._cluster(self.record, self.asked.regressors(), self.outputs)
+
+    @cached_property
+    def order_curves(self) -> list[OrderCurve]:
+        estimator = self.recipe.order_estimator
+        if estimator is None:
+            return []
+        if self.recipe.order_for == "cluster":
+            return self.regimes.orders(estimator, self.asked)
+        return [estimate_order(estimator, self.record, self.record.complete([]), self.asked)]
+
+    def fit(self) -> Model:
+        structure, trainer = self.recipe.structure, self.trainer
+        with progress.stage(0.0, 0.15, "Finding regimes"), blame(structure):
+            self.orders = [curve.order for curve in self.order_curves]
+            self.notes += fitting.check_excitation(self.channels, self.record, self.lags)
+            system = structure.build(self)
+        measured = not (getattr(structure, "free_run", True) and system.can_simulate)
+        with progress.stage(0.15, 1.0, "Training"):
+            if self.apart and trainer.linear_only:  # The local fits were the training.
+                objective = trainer.objective(system, self.record, measured)
+                step = Step(objective.start, objective.cost(objective.start))
+                outcome = Outcome(objective, step, np.empty(0), np.empty(0), diverged=False)
+            else:
+                if trainer.linear_only:  # Its ridge pulls towards the start: make that the guess.
+                    system = system.with_values(self._guesses)
+                else:
+                    system = self._stable(system, measured)
+                outcome = train(trainer, trainer.objective(system, self.record, measured))
+            return fitting.finish(
+                self.recipe, self.experiments, self.channels, trainer, outcome, self.notes
+            )
+
+    def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
+        record, targets = replace(self.record, x=states), self.outputs
+        if states is not None:
+            targets = [Lagged("x", i, 0) for i in range(states.shape[1])] + targets
+        regimes = self.regimes if states is None else self._cluster(record, regressors, targets)
+        index = self.index(regressors)
+        rows = record.complete([*regressors, *index, *targets])
+        problem = StaticProblem(record, [*regressors, *index], targets, rows)
+        problem.check_size([1])
+
+        own = [self.of_model(i, regressors) for i in range(regimes.n_clusters)]
+        terms = {kept: problem.terms(self.recipe.local_model, kept) for kept in dict.fromkeys(own)}
+        problem.check_size([terms[kept].sizes(len(kept))[0] for kept in own])
+        guesses = {k: problem.linear_guess(terms[k], k, self.centred) for k in terms}
+        weights = Weights(self.recipe.validity, regimes.on(index)) if len(own) > 1 else None
+        network = LocalNetwork([guesses[k] for k in own], weights, index, problem.channels)
+        self._guesses = {group_name(i): guesses[k].coefficients.ravel() for i, k in enumerate(own)}
+        if not self.apart:
+            return problem.fit_together(network)
+        trainer = self.trainer if self.trainer.linear_only else LeastSquares()
+        return problem.fit_apart(network, regimes.memberships(rows), trainer)
+
+    def _cluster(
+        self, record: Record, regressors: Sequence[Lagged], targets: Sequence[Lagged]
+    ) -> Regimes:
+        recipe, index = self.recipe, self.index(regressors)
+        variables = [self.channels.variable(text) for text in recipe.cluster_on or ()] or index
+        rows = record.complete([*regressors, *index, *variables, *targets])
+        n = recipe.n_models if isinstance(recipe.n_models, int) else None
+        problem = record, variables, regressors, targets, rows
+        return find_regimes(recipe.clusterer, *problem, n, recipe.seed)
+
+    def _stable(self, system: System, measured: bool) -> System:
+        """A one-step fit can be wild in free run, and then no trainer has a slope to follow.
+
+        Step back towards the linear fit, and from there towards zero, until the run is no worse
+        than the outputs' mean.
+        """
+        fitted = {name: system.parameters[name].values for name in self._guesses}
+        blends = [
+            (1.0, 0.0),
+            (0.5, 0.5),
+            (0.2, 0.8),
+            (0.0, 1.0),
+            (0.0, 0.99),
+            (0.0, 0.9),
+            (0.0, 0.5),
+        ]
+        best, lowest = system.with_values({k: 0 * v for k, v in fitted.items()}), np.inf
+        for own, guess in blends:
+            trial = system.with_values(
+                {name: own * v + guess * self._guesses[name] for name, v in fitted.items()}
+            )
+            objective = Objective(
+                trial, self.record, measured=measured, through_time=False, free=()
+            )
+            error = objective.noise(objective.cost(objective.start))
+            if error < lowest:
+                best, lowest = trial, error
+            if lowest < 1.0:
+                break
+        return best
+
+
+class GivenTask(_Task):
+    """Stands in for a fit when the coefficients are known."""
+
+    def __init__(
+        self,
+        recipe: "MultiModel",
+        channels: Channels,
+        coefficients: Sequence[ArrayLike],
+        orders: Sequence[int] | None,
+        centres: ArrayLike | None,
+        widths: ArrayLike,
+    ) -> None:
+        super().__init__(recipe, channels)
+        if not len(coefficients) or (orders and len(orders) != len(coefficients)):
+            raise WorkbenchError("Give coefficients, and any order, for each local model.")
+        self.coefficients, self.orders = coefficients, orders
+        self.centres, self.widths = centres, widths
+
+    @property
+    def record(self) -> Record:
+        raise WorkbenchError(
+            f'The structure "{self.recipe.structure.name}" needs data to start from.'
+        )
+
+    def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
+        terms, models = Terms(self.recipe.local_model), []
+        for i, given in enumerate(self.coefficients):
+            kept, values = self.of_model(i, regressors), np.array(given, dtype=float, ndmin=2)
+            shape = len(self.outputs), terms.sizes(len(kept))[0]
+            if values.shape != shape or not np.isfinite(values).all():
+                raise WorkbenchError(
+                    f"Local model {i + 1} needs {shape[1]} finite coefficients for each output: "
+                    f"one for each term in {', '.join(map(self.channels.text, kept))}."
+                )
+            models.append(Local(kept, terms, values))
+        index, n = self.index(regressors), len(models)
+        weights = Weights(self.recipe.validity, self._partition(n, index)) if n > 1 else None
+        return LocalNetwork(models, weights, index, tuple(range(len(self.outputs))))
+
+    def _partition(self, n: int, index: Sequence[Lagged]) -> Partition:
+        shape = n, len(index)
+        given = np.zeros(shape) if is_residual(self.recipe.validity) else self.centres
+        try:
+            centres = np.array(given, dtype=float).reshape(shape)
+            widths = np.asarray(self.widths, dtype=float)
+            widths = np.broadcast_to(widths.reshape(n, -1) if widths.ndim else widths, shape)
+        except ValueError as error:
+            raise WorkbenchError(
+                f"Give centres, and any widths, with a row for each of the {n} local models and a "
+                f"column for each of {', '.join(map(self.channels.text, index))}."
+            ) from error
+        return Partition(np.empty((0, n)), centres, widths[:, :, None] ** 2 * np.eye(len(index)))
+
+
+def has_constant(local_model: object) -> bool:
+    """Whether a local model has a constant term. One that has none says ``constant = False``."""
+    return bool(getattr(local_model, "constant", True))

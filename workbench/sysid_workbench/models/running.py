@@ -1,0 +1,147 @@
+"""Free runs and predictions in the user's units: where they start, and what gaps do to them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.machine import LIMIT, Machine
+from sysid_workbench.engine.steady import rest
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.models.channels import Channels
+from sysid_workbench.training.initial import start
+
+
+class Runner:
+    """A machine with a model's scaling. `noise` is the variance of its scaled training errors."""
+
+    def __init__(self, system: System, channels: Channels, noise: float) -> None:
+        self.system, self.channels, self.noise = system, channels, noise
+        # Given coefficients come with no scale, so only a far larger value proves divergence.
+        self._limit = LIMIT if np.isfinite(channels.y.high).all() else 1e15
+        self.machine = Machine(system, limit=self._limit)
+
+    def simulate(self, u: Array, y0: ArrayLike | None, time: Array | None) -> Array:
+        self.require_free_run()
+        if np.isnan(u).any():
+            raise WorkbenchError(
+                f"u has a gap in row {np.argwhere(np.isnan(u))[0, 0]}, and a simulation needs "
+                "every input. model.free_run(data) starts again after each gap."
+            )
+        scaled = self.channels.scaled_inputs(u, time)
+        given = np.empty((0, len(self.system.outputs)))
+        if y0 is not None and np.size(y0):
+            several = np.ndim(y0) == 1 and len(self.system.outputs) > 1
+            given = self.channels.y.read(
+                np.atleast_2d(y0) if several or np.isscalar(y0) else y0, "y0"
+            )
+        if len(given) > len(u):
+            raise WorkbenchError(f"y0 has {len(given)} rows, but u has only {len(u)}.")
+        y0 = self.channels.y.apply(given)
+        row = self.begin(scaled, y0)
+        with self._located(row):
+            y = self.channels.y.undo(self.machine.run(scaled[row:], y0[row:]))
+        return np.concatenate([given, y[len(given) - row :]]) if len(given) else y
+
+    def begin(self, u: Array, y0: Array) -> int:
+        """Set the state from scaled y0, or from rest if that is empty. Returns the state's row."""
+        self._allow(u)
+        if len(y0):
+            return start(self.machine, u, y0, self.noise)
+        state = rest(self.machine, u[0], self.typical_output())
+        if state is None:
+            self.machine.start(u, self.typical_output()[None], 0)
+        else:
+            self.machine.state[:] = state
+        return 0
+
+    def typical_output(self) -> Array:
+        """Scaled outputs from which to look for a rest state: the middle of the training range."""
+        y = self.channels.y
+        known = np.isfinite(y.high).all()
+        return y.apply((y.low + y.high) / 2) if known else np.zeros(len(y.names))
+
+    def over(self, data: Dataset, steps: int | None, window: int) -> Array:
+        """Predictions `steps` ahead or, with None, the free run; NaN where there is none."""
+        if steps is not None:
+            _check_count(steps, "steps", 1)
+        if steps != 1:
+            self.require_free_run()
+        out = np.full(data.y.shape, np.nan)
+        for rows, seen, u, y in self._segments(data, steps is not None, window):
+            with self._located(rows.start):
+                if steps is None:
+                    out[rows] = self.machine.run(u, y[:seen])
+                else:
+                    out[rows] = self.machine.predict(u, y, steps)
+            # Hidden states have been fitted to the window, so nothing close to it is a prediction.
+            out[rows][: seen + (steps - 1 if steps and self.system.hidden else 0)] = np.nan
+        out[:window] = np.nan
+        return self.channels.y.undo(out)
+
+    def signals(self, data: Dataset, signals: Sequence[int], window: int) -> Array:
+        """The system's inner signals during a one-step prediction."""
+        out = np.full((len(data), len(signals)), np.nan)
+        places = [self.machine.place[i] for i in signals]
+        for rows, _, u, y in self._segments(data, True, window):
+            for part in self.machine.chunks(len(u)):
+                trace = self.machine.new_trace(part.stop - part.start)
+                with self._located(rows.start + part.start):
+                    self.machine.run(u[part], y[part], trace)
+                out[rows][part] = trace[:, places]
+        return out
+
+    def require_free_run(self) -> None:
+        if not self.system.can_simulate:
+            raise WorkbenchError(
+                "This model weights its local models by their latest errors, so it needs measured "
+                "outputs and cannot run freely. Use predict(data), one step ahead."
+            )
+
+    def _segments(
+        self, data: Dataset, measured: bool, window: int
+    ) -> Iterator[tuple[slice, int, Array, Array]]:
+        """Start each stretch. Yields its rows, how many of them the window covers, u and y."""
+        _check_count(window, "window", 0)
+        record, lag = self.channels.record([data], self.system.timed), self.system.lag
+        self._allow(record.u)
+        needs_inputs_now = any(tap.source == "u" and not tap.lag for tap in self.system.taps)
+        for rows in record.segments(self.system, measured):
+            first, stop = rows.start - lag, rows.stop
+            # The row that holds a gap can still be estimated from the rows before it.
+            if stop < len(data) and not (needs_inputs_now and np.isnan(record.u[stop]).any()):
+                stop += 1
+            uses_window = self.system.hidden or not measured
+            seen = min(max(window, lag) if uses_window else lag, rows.stop - first)
+            if stop > first + seen:
+                self.begin(record.u[first:stop], record.y[first : first + seen])
+                at = slice(rows.start, stop)
+                yield at, seen - lag, record.u[at], record.y[at]
+
+    def _allow(self, u: Array) -> None:
+        """A large response to a large input is no divergence."""
+        largest = max(np.fmax.reduce(u, axis=None), -np.fmin.reduce(u, axis=None))
+        self.machine.limit = self._limit * float(np.fmax(largest, 1.0))
+
+    @contextmanager
+    def _located(self, first: int) -> Iterator[None]:
+        try:
+            yield
+        except DivergenceError as error:
+            sample = first + (error.sample or 0)
+            raise DivergenceError(
+                f"The simulation diverged at sample {sample}: the model is unstable for these "
+                'inputs. Try a smaller model, the structure "noe", or training data like them.',
+                sample,
+            ) from None
+
+
+def _check_count(value: Any, name: str, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise WorkbenchError(f"{name} must be a whole number, at least {least}, not {value!r}.")

@@ -1,0 +1,146 @@
+"""Versioned JSON files. They hold numbers, text and the names of known classes, never code."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.loading import plugin
+from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.storable import STORABLE
+
+FORMAT = 1
+MAX_BYTES = 1_000_000_000
+
+Location = str | os.PathLike[str]
+
+
+def load(path: Location) -> Any:
+    """Open a model that `Model.save` wrote."""
+    return read(path, "model")
+
+
+def write(path: Location, what: str, content: Any) -> None:
+    write_atomically(path, dumps(what, content))
+
+
+def read(path: Location, what: str) -> Any:
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise WorkbenchError(f'"{path}" is over the limit of {MAX_BYTES // 10**6} MB.')
+        return loads(Path(path).read_bytes(), what, f'"{path}"')
+    except OSError as error:
+        raise WorkbenchError(f'Cannot open "{path}": {error.strerror}.') from error
+
+
+def write_atomically(path: Location, content: str | bytes) -> None:
+    """Replace a file in one step, so that a failure leaves the earlier one whole."""
+    target = Path(path).resolve()
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise WorkbenchError(f'Cannot write "{path}": {error.strerror}.') from error
+
+
+def dumps(what: str, content: Any) -> str:
+    """The text of a file that holds `what`, a model or a study."""
+    body = encode(content)
+    head = {"sysid-workbench": what, "format": FORMAT, "sha256": _digest(body)}
+    return json.dumps(head | {"content": body}, allow_nan=False) + "\n"
+
+
+def loads(text: str | bytes, what: str, source: str = "The file") -> Any:
+    try:
+        file = json.loads(text)
+        if not isinstance(file, dict) or file.get("sysid-workbench") != what:
+            raise WorkbenchError(f"{source} is not a saved sysid-workbench {what}.")
+        if file["format"] > FORMAT:
+            raise WorkbenchError(
+                f"{source} has format {file['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade sysid-workbench."
+            )
+        if file["sha256"] != _digest(file["content"]):
+            raise ValueError("its content has changed since it was saved")
+        return decode(file["content"])
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as e:
+        raise WorkbenchError(f"{source} is damaged, or is no saved {what}: {e}.") from e
+
+
+def encode(value: Any) -> Any:
+    """A value as JSON data. Each JSON object has one of the keys that `decode` knows."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not np.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray):
+        flat = value.astype(float).ravel()
+        numbers = flat.tolist()
+        for i in np.flatnonzero(~np.isfinite(flat)):
+            numbers[i] = str(numbers[i])
+        return {"array": numbers, "shape": list(value.shape)}
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {"mapping": [[key, encode(item)] for key, item in value.items()]}
+    name = type(value).__name__
+    if dataclasses.is_dataclass(value):
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+        kind = getattr(value, "kind", None)
+        if STORABLE.get(name) is type(value):
+            return {"class": name, "fields": {key: encode(v) for key, v in fields.items()}}
+        if kind in PROTOCOLS:
+            settings = {key: encode(v) for key, v in fields.items()}
+            return {"plugin": [kind, value.name], "fields": settings}  # type: ignore[union-attr]
+    raise WorkbenchError(
+        f"A {name} cannot be saved. Settings must be numbers, text, arrays or tuples of them."
+    )
+
+
+def decode(data: Any) -> Any:
+    if isinstance(data, list):
+        return tuple(decode(item) for item in data)
+    if not isinstance(data, dict):
+        return data
+    if "float" in data:
+        return float(data["float"])
+    if "array" in data:
+        return np.array(data["array"], dtype=float).reshape(data["shape"])
+    if "mapping" in data:
+        return {key: decode(item) for key, item in data["mapping"]}
+    fields = {key: decode(item) for key, item in data["fields"].items()}
+    if "plugin" not in data:
+        return STORABLE[data["class"]](**fields)
+    kind, name = data["plugin"]
+    try:
+        return plugin(kind, name, **fields)
+    except WorkbenchError as error:
+        raise WorkbenchError(
+            f'The file needs the plugin "{name}"; install or register it first. {error}'
+        ) from error
+
+
+def _digest(body: Any) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,60 @@
+"""Progress and cancellation, passed down through a fit without an argument at every level."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+Callback = Callable[[float, str], None]
+"""Receives the share done and what is going on. It stops the work by raising `Cancelled`."""
+
+
+@dataclass
+class _Watcher:
+    callback: Callback
+    start: float = 0.0
+    width: float = 1.0
+    done: float = 0.0
+    text: str = ""
+
+
+_watcher: ContextVar[_Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watch(callback: Callback | None) -> Iterator[None]:
+    """Send the progress of the enclosed work to `callback`; None keeps the present receiver."""
+    token = _watcher.set(_Watcher(callback) if callback else _watcher.get())
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+@contextmanager
+def stage(start: float, end: float, text: str | None = None) -> Iterator[None]:
+    """Let the enclosed work fill the part from `start` to `end` of the present stage."""
+    watcher = _watcher.get()
+    if watcher is None:
+        yield
+        return
+    outer = watcher.start, watcher.width
+    watcher.start, watcher.width = outer[0] + start * outer[1], (end - start) * outer[1]
+    try:
+        report(0.0, text)
+        yield
+    finally:
+        watcher.start, watcher.width = outer
+
+
+def report(share: float = 0.0, text: str | None = None) -> None:
+    """Tell the receiver how far the present stage is. Long loops call it to allow cancelling."""
+    if watcher := _watcher.get():
+        watcher.done = max(watcher.done, watcher.start + share * watcher.width)
+        watcher.text = text or watcher.text
+        watcher.callback(watcher.done, watcher.text)
+
+
+def is_watched() -> bool:
+    """Whether anything receives the reports."""
+    return _watcher.get() is not None

@@ -1,0 +1,1 @@
+"""Plugins: their protocols, their declared settings, and how they are found."""

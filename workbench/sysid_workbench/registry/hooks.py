@@ -1,0 +1,38 @@
+"""The pluggy hooks, one for each kind. Each returns plugin classes."""
+
+import pluggy
+
+GROUP = "sysid_workbench"
+
+hookspec = pluggy.HookspecMarker(GROUP)
+hookimpl = pluggy.HookimplMarker(GROUP)
+
+
+@hookspec
+def sysid_clusterer() -> list[type] | None:
+    """Classes that divide data into regimes."""
+
+
+@hookspec
+def sysid_order_estimator() -> list[type] | None:
+    """Classes that choose a number of lags."""
+
+
+@hookspec
+def sysid_local_model() -> list[type] | None:
+    """Classes that turn regressors into terms."""
+
+
+@hookspec
+def sysid_validity() -> list[type] | None:
+    """Classes that weight local models."""
+
+
+@hookspec
+def sysid_structure() -> list[type] | None:
+    """Classes that say what is fed back."""
+
+
+@hookspec
+def sysid_rule_builder() -> list[type] | None:
+    """Classes that propose fuzzy rules."""

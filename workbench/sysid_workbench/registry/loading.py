@@ -1,0 +1,163 @@
+"""Finds the installed plugins, and hands out configured ones by name."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import pluggy
+
+from sysid_workbench.errors import PluginError, WorkbenchError, WorkbenchWarning
+from sysid_workbench.registry import hooks
+from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.registry.settings import check_settings
+
+T = TypeVar("T", bound=type)
+
+
+class Registry:
+    """Plugin classes by kind and name, and in `failures` the reason for each that did not load."""
+
+    def __init__(self, points: Iterable[EntryPoint]) -> None:
+        self.classes: dict[str, dict[str, type]] = {kind: {} for kind in PROTOCOLS}
+        self.failures: dict[str, str] = {}
+        # The built-in plugins go first, so that no installed package takes one of their names.
+        for point in sorted(points, key=lambda p: (not _is_built_in(p), p.name)):
+            try:
+                self._load(point.load())
+            except (Exception, SystemExit) as error:
+                self.failures[point.name] = reason = f"{type(error).__name__}: {error}"
+                message = f'The plugin "{point.name}" failed to load. {reason}'
+                warnings.warn(message, WorkbenchWarning, stacklevel=2)
+
+    def _load(self, provider: Any) -> None:
+        """An entry point names an object with hook implementations, or simply one plugin class."""
+        if hasattr(provider, "kind"):
+            cls = _checked(provider)
+            provider = SimpleNamespace(**{f"sysid_{cls.kind}": hooks.hookimpl(lambda: [cls])})
+        # A manager for each provider keeps one provider's fault from hiding the others' plugins.
+        manager = pluggy.PluginManager(hooks.GROUP)
+        manager.add_hookspecs(hooks)
+        manager.register(provider)
+        manager.check_pending()
+        answers = [answer for k in PROTOCOLS for answer in getattr(manager.hook, f"sysid_{k}")()]
+        found = [_checked(cls) for answer in answers for cls in answer]
+        if not found:
+            raise PluginError("It is no plugin class, and its hooks return none.")
+        for cls in found:
+            if self.classes[cls.kind].setdefault(cls.name, cls) is not cls:
+                raise PluginError(f'Another {_words(cls.kind)} is already named "{cls.name}".')
+
+
+@cache
+def registry() -> Registry:
+    """The registry of this process."""
+    return Registry(entry_points(group=hooks.GROUP))
+
+
+def plugins(kind: str) -> dict[str, type]:
+    """The plugin classes of one kind, by name."""
+    if kind not in PROTOCOLS:
+        raise WorkbenchError(f'No kind of plugin is named "{kind}". Kinds: {", ".join(PROTOCOLS)}.')
+    return dict(sorted(registry().classes[kind].items()))
+
+
+def register(cls: T) -> T:
+    """Add a plugin class, replacing any of the same kind and name. It works as a decorator."""
+    plugin_class = _checked(cls)
+    registry().classes[plugin_class.kind][plugin_class.name] = cls
+    return cls
+
+
+def plugin(kind: str, name: str, /, **settings: Any) -> Any:
+    """The named plugin, configured with these settings."""
+    installed = plugins(kind)
+    if name in installed:
+        return configure(installed[name], settings)
+    if name in registry().failures:
+        raise PluginError(f'The plugin "{name}" failed to load. {registry().failures[name]}')
+    raise WorkbenchError(
+        f'No {_words(kind)} is named "{name}". Installed: {", ".join(installed) or "none"}.'
+    )
+
+
+def configure(cls: Any, settings: dict[str, Any]) -> Any:
+    """An instance of a plugin or trainer class, with its settings checked."""
+    known = [field.name for field in dataclasses.fields(cls)]
+    for name in sorted(settings.keys() - known):
+        raise WorkbenchError(
+            f'The {_words(cls.kind)} "{cls.name}" has no setting "{name}". '
+            f"Its settings: {', '.join(known) or 'none'}."
+        )
+    with blame(cls):
+        return check_settings(cls(**settings))
+
+
+def resolve(kind: str, given: Any) -> Any:
+    """A plugin of this kind, from its name, its class or an instance."""
+    if isinstance(given, str):
+        return plugin(kind, given)
+    if getattr(given, "kind", None) != kind:
+        raise WorkbenchError(f"{kind} must be a {_words(kind)} or its name, not {given!r}.")
+    if isinstance(given, type):
+        return configure(_checked(given), {})
+    _checked(type(given))
+    return check_settings(given)
+
+
+def describe(part: Any) -> str:
+    """A plugin or trainer in words, as in ``clusterer "fcm"``."""
+    return f'{_words(part.kind)} "{part.name}"'
+
+
+@contextmanager
+def blame(part: Any) -> Iterator[None]:
+    """Report an exception inside a plugin with the plugin's name."""
+    try:
+        yield
+    except (WorkbenchError, Warning):
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"The {describe(part)} failed. {type(error).__name__}: {error}"
+        ) from error
+
+
+def check_needs(parts: Iterable[Any], offered: Iterable[str]) -> None:
+    """Refuse a combination in which one part needs something that nothing offers."""
+    parts = [part for part in parts if part is not None]
+    offered = set(offered).union(*(getattr(part, "offers", ()) for part in parts))
+    for part in parts:
+        for need in sorted(set(getattr(part, "needs", ())) - offered):
+            others = (cls for kind in PROTOCOLS for cls in plugins(kind).values())
+            remedy = " or the ".join(
+                describe(c) for c in others if need in getattr(c, "offers", ())
+            )
+            advice = f" Use it with the {remedy}." if remedy else ""
+            raise WorkbenchError(f"The {describe(part)} needs {need}.{advice}")
+
+
+def _checked(cls: Any) -> Any:
+    title = getattr(cls, "__name__", repr(cls))
+    if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
+        raise PluginError(f"{title} must be a class, decorated with @dataclass(frozen=True).")
+    kind, name = getattr(cls, "kind", None), getattr(cls, "name", None)
+    if kind not in PROTOCOLS:
+        raise PluginError(f"{title}.kind must be one of {', '.join(PROTOCOLS)}, not {kind!r}.")
+    if not (isinstance(name, str) and name):
+        raise PluginError(f"{title} needs a class variable name, by which users choose it.")
+    if not callable(getattr(cls, PROTOCOLS[kind][1], None)):
+        raise PluginError(f"The {describe(cls)} needs a method {PROTOCOLS[kind][1]}().")
+    return cls
+
+
+def _is_built_in(point: EntryPoint) -> bool:
+    return point.dist is not None and point.dist.name == "sysid-workbench"
+
+
+def _words(kind: str) -> str:
+    return kind.replace("_", " ")

@@ -1,0 +1,107 @@
+"""What plugins are given and what they return. Every array is in scaled units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.storable import storable
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A static problem, one row per sample: `targets` are to be explained by `regressors`.
+
+    `features` are the variables to cluster on. Most clusterers read nothing else.
+    """
+
+    features: Array
+    regressors: Array
+    targets: Array
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Clusters, each with a centre and a shape.
+
+    Attributes
+    ----------
+    memberships : shape (samples, clusters)
+        Each row sums to one. A validity receives the partition without them.
+    centres : shape (clusters, variables)
+    covariances : shape (clusters, variables, variables)
+    """
+
+    memberships: Array
+    centres: Array
+    covariances: Array
+
+    @classmethod
+    def from_memberships(
+        cls, features: Array, memberships: Array, centres: Array | None = None
+    ) -> Self:
+        """Shapes, and centres if none are given, from samples weighted by squared membership."""
+        means, shapes = [], []
+        for i, membership in enumerate(memberships.T):
+            weights = membership**2 + 1e-300  # An empty cluster takes the shape of all the data.
+            weights /= weights.sum()
+            means.append(weights @ features if centres is None else centres[i])
+            offsets = features - means[-1]
+            shapes.append((offsets.T * weights) @ offsets)
+        return cls(memberships, np.array(means), np.array(shapes))
+
+    @classmethod
+    def from_labels(cls, features: Array, labels: Indices, n_clusters: int) -> Self:
+        """The crisp partition in which sample k belongs to cluster ``labels[k]``."""
+        return cls.from_memberships(features, np.eye(n_clusters)[labels])
+
+    @property
+    def labels(self) -> Indices:
+        """The cluster to which each sample belongs most."""
+        return np.asarray(self.memberships.argmax(axis=1))
+
+    @property
+    def widths(self) -> Array:
+        """The deviation of each cluster along each variable; at least 0.01."""
+        return np.sqrt(np.maximum(np.diagonal(self.covariances, axis1=1, axis2=2), 1e-4))
+
+
+@dataclass(frozen=True)
+class OrderCurve:
+    """An order estimator's verdict, with its criterion for the orders 1, 2 and so on."""
+
+    order: int
+    values: tuple[float, ...]
+    label: str
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class Lags:
+    """For each channel: y[k-1..k-na], u[k-nk..k-nk-nb+1] and the errors e[k-1..k-ne]."""
+
+    na: tuple[int, ...]
+    nb: tuple[int, ...]
+    nk: tuple[int, ...]
+    ne: tuple[int, ...] = ()
+
+    def outputs(self) -> list[Lagged]:
+        return [Lagged("y", j, lag + 1) for j, n in enumerate(self.na) for lag in range(n)]
+
+    def inputs(self) -> list[Lagged]:
+        return [Lagged("u", j, self.nk[j] + i) for j, n in enumerate(self.nb) for i in range(n)]
+
+    def errors(self) -> list[Lagged]:
+        return [Lagged("e", j, lag + 1) for j, n in enumerate(self.ne) for lag in range(n)]
+
+    def regressors(self) -> list[Lagged]:
+        """The past outputs, then the inputs."""
+        return self.outputs() + self.inputs()
+
+    def of_order(self, order: int) -> "Lags":
+        """The same delays, with `order` lags of every channel in use."""
+        nb = tuple(order if n else 0 for n in self.nb)
+        return Lags((order,) * len(self.na), nb, self.nk, self.ne)

@@ -1,0 +1,171 @@
+"""What a plugin of each kind must do. Nothing inherits from these; they describe a shape.
+
+A plugin is a frozen dataclass with the class variables `kind` and `name`. It may also declare
+`needs` and `offers`, sets of the phrases below; a recipe refuses a combination in which something
+is needed that nothing offers.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from numpy.random import Generator
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.circuit import Circuit, Computed, Signal
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.registry.problems import Lags, OrderCurve, Partition, Regression
+
+EQUATION_ERROR = "local models fitted to measured outputs"
+LOCAL_MODELS = "a multimodel"
+LAYERS = "a neural model"
+
+
+class Plugin(Protocol):
+    kind: ClassVar[str]
+    name: ClassVar[str]
+
+
+class Clusterer(Plugin, Protocol):
+    def partition(self, problem: Regression, n_clusters: int, rng: Generator) -> Partition:
+        """Divide the rows of ``problem.features`` into exactly `n_clusters` clusters."""
+
+
+class OrderEstimator(Plugin, Protocol):
+    def estimate(self, record: Record, rows: Indices, lags: Lags) -> OrderCurve:
+        """The order that suits these rows. ``lags.of_order(m)`` lists the lags of order m."""
+
+
+class LocalModel(Plugin, Protocol):
+    """A model that is linear in its parameters.
+
+    Optional: ``kernel(n_regressors) -> Kernel``; ``symbolic(phi) -> list`` of SymPy terms; and
+    ``select(problem) -> LocalModel``, which returns a copy adapted to the data.
+    """
+
+    def features(self, phi: Array) -> Array:
+        """The terms, shape (samples, terms), for regressors of shape (samples, regressors)."""
+
+
+class Validity(Plugin, Protocol):
+    """How much each local model counts.
+
+    With ``residual = True``, xi holds the size of each local model's error at the previous sample,
+    and not the indexing variables. Optional: ``kernel(partition) -> Kernel``;
+    ``symbolic(xi, partition, define) -> list``; and ``parameters(partition)``, a flat array that
+    is then passed to `weights` and `symbolic` as a last argument and to the kernel as p, and is
+    trained if the plugin's `refine` is true.
+    """
+
+    def weights(self, xi: Array, partition: Partition) -> Array:
+        """Shape (samples, clusters); each row sums to one."""
+
+
+class Map(Protocol):
+    """A static function, already started from the data, for a structure to wire in."""
+
+    def connect(self, circuit: Circuit) -> list[Computed]:
+        """Add it to the circuit, and return its outputs."""
+
+
+class Network(Map, Protocol):
+    """The map of a multimodel, whose parts can also be wired one by one."""
+
+    @property
+    def n_models(self) -> int: ...
+
+    def local(self, circuit: Circuit, i: int, swap: Mapping[Lagged, Signal]) -> list[Computed]:
+        """Add local model i, with the regressors in `swap` replaced."""
+
+    def blend(self, circuit: Circuit, models: Sequence[Sequence[Computed]]) -> list[Computed]:
+        """Add the validities, and weight the local models' outputs by them."""
+
+
+class Layers(Protocol):
+    """The dense layers of a neural model, with random starting weights."""
+
+    @property
+    def widths(self) -> tuple[int, ...]: ...
+
+    def hidden(self, circuit: Circuit, level: int, inputs: Sequence[Signal]) -> list[Computed]:
+        """Add hidden layer number `level`, from 0."""
+
+    def output(self, circuit: Circuit, inputs: Sequence[Signal]) -> list[Computed]:
+        """Add the output layer."""
+
+
+class Task(Protocol):
+    """What a structure builds from.
+
+    If the structure needs `LOCAL_MODELS`, its maps are `Network`s. If it needs `LAYERS`, the task
+    is also a `Layers`.
+    """
+
+    @property
+    def record(self) -> Record: ...
+
+    @property
+    def lags(self) -> Lags: ...
+
+    def circuit(self) -> Circuit:
+        """An empty circuit with the data's inputs."""
+
+    def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> Map:
+        """A map from the regressors to the outputs.
+
+        With `states`, a row for each row of the record, its outputs are those states and then the
+        outputs, and the regressors may include the states' past, as ``Lagged("x", i, 1)``.
+        """
+
+
+class Structure(Plugin, Protocol):
+    """What is fed back.
+
+    Optional class variables: ``free_run = False`` trains on one-step errors, with measured outputs
+    fed back; ``separate = True`` starts each local model from its own cluster alone; `trainer`
+    names the default trainer; and `lags` gives a neural model's default (na, nb, nk).
+    """
+
+    def build(self, task: Task) -> System:
+        """Wire the model."""
+
+
+@dataclass(frozen=True, eq=False)
+class RuleProblem:
+    """Training pairs in the user's units: row k of `regressors` leads to ``targets[k]``.
+
+    `names` are the channels of the regressors' columns, and `output` that of the target.
+    `memberships` gives the centres and widths of a channel's magnitudes, where the user did.
+    """
+
+    regressors: Array
+    targets: Array
+    names: tuple[str, ...]
+    output: str
+    memberships: Mapping[str, tuple[Sequence[float], Sequence[float]]]
+
+
+@dataclass(frozen=True, eq=False)
+class RuleBase:
+    """Gaussian rules in the user's units: `centres` and `widths` of shape (rules, regressors)."""
+
+    centres: Array
+    widths: Array
+    consequents: Array
+
+
+class RuleBuilder(Plugin, Protocol):
+    def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
+        """The rules from which a fuzzy model of one output starts."""
+
+
+PROTOCOLS: dict[str, tuple[type, str]] = {
+    "clusterer": (Clusterer, "partition"),
+    "order_estimator": (OrderEstimator, "estimate"),
+    "local_model": (LocalModel, "features"),
+    "validity": (Validity, "weights"),
+    "structure": (Structure, "build"),
+    "rule_builder": (RuleBuilder, "rules"),
+}
+"""Each kind, with its protocol and its one required method."""

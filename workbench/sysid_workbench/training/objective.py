@@ -1,0 +1,147 @@
+"""The squared error of a system on a record, as a function of one parameter vector."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.machine import Machine, Rule
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import DivergenceError
+
+MAX_INITIAL_STATES = 1000
+"""Past this many unknown initial values, the shortest segments start from the default state."""
+
+
+class Objective:
+    """``Σ (weight·(y - ŷ))²`` over the record.
+
+    θ holds the groups of parameters named in `free` (by default, all that are trainable), and then
+    the initial hidden states of each segment.
+
+    Parameters
+    ----------
+    measured : bool
+        Feed back measured outputs, for one-step errors, or the system's own, for a free run.
+    through_time : bool
+        Whether derivatives follow the feedback. Without it, initial states are not learned.
+    weight : array, shape (rows,), optional
+    noise : float, optional
+        The variance of the errors, which scales any ridge; by default it is estimated as θ moves.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        record: Record,
+        *,
+        measured: bool,
+        free: Sequence[str] | None = None,
+        through_time: bool = True,
+        weight: Array | None = None,
+        noise: float | None = None,
+    ) -> None:
+        if free is None:
+            free = [name for name, group in system.parameters.items() if group.trainable]
+        self.record, self.measured, self._noise = record, measured, noise
+        self.machine = Machine(system, free, through_time=through_time)
+        self.weight = np.ones(len(record)) if weight is None else np.ascontiguousarray(weight)
+        self.segments = sorted(filter(None, record.segments(system, measured)), key=len)[::-1]
+        self._hidden = system.hidden if through_time else []
+        self._n_free = len(self.machine.theta)
+        self._n_started = min(len(self.segments), MAX_INITIAL_STATES // (len(self._hidden) or 1))
+        self._starts = []
+        for rows in self.segments:
+            self.machine.start(record.u, record.y, rows.start)
+            self._starts.append(self.machine.state.copy())
+        initial = [start[self._hidden] for start in self._starts[: self._n_started]]
+        self.start: Array = np.concatenate([self.machine.theta, *initial])
+        groups = [system.parameters[name] for name in free]
+        ridges = [np.full(group.values.size, group.ridge) for group in groups]
+        self.ridges: Array = np.concatenate([*ridges, np.ones(len(self.start) - self._n_free)])
+        self.counts = self.count(self.weight)
+        """The weighted number of errors of each output."""
+
+    def count(self, weight: Array) -> Array:
+        """The weighted number of errors of each output, under any weights."""
+        counts = np.zeros(self.record.y.shape[1])
+        for rows in self.segments:
+            at = slice(rows.start, rows.stop)
+            counts += weight[at] ** 2 @ ~np.isnan(self.record.y[at])
+        return counts
+
+    def noise(self, cost: float) -> float:
+        """The variance of the errors at this cost."""
+        return cost / max(self.counts.sum(), 1.0) if self._noise is None else self._noise
+
+    def squares(self, theta: Array, weight: Array | None = None) -> Array:
+        """The cost of each output, under other weights if given; infinite if the run diverges."""
+        weight, total = self.weight if weight is None else weight, np.zeros(len(self.counts))
+        try:
+            for at, fed, _ in self._runs(theta):
+                errors = self.machine.run(self.record.u[at], fed)
+                errors -= self.record.y[at]
+                errors *= errors
+                errors[np.isnan(errors)] = 0.0
+                total += weight[at] ** 2 @ errors
+        except DivergenceError:
+            total[:] = np.inf
+        return total
+
+    def cost(self, theta: Array) -> float:
+        return float(self.squares(theta).sum())
+
+    def normal(self, theta: Array) -> tuple[Array, Array, float]:
+        """JᵀJ, Jᵀe and the cost, summed in blocks so that J is never held whole."""
+        hessian, slope, cost = np.zeros((len(theta), len(theta))), np.zeros(len(theta)), 0.0
+        for at, fed, own in self._runs(theta):
+            s = self.machine.new_sensitivities(self._hidden if len(own) else ())
+            columns = np.concatenate([np.arange(self._n_free), own])
+            h, g = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
+            data = self.record.u[at], fed, self.record.y[at], self.weight[at]
+            with np.errstate(over="ignore", invalid="ignore"):
+                for jacobian, errors in self.machine.jacobians(*data, s):
+                    h += jacobian.T @ jacobian
+                    g += errors @ jacobian
+                    cost += float(errors @ errors)
+            hessian[np.ix_(columns, columns)] += h
+            slope[columns] += g
+        return hessian, slope, float(cost)
+
+    def gradient(self, theta: Array) -> tuple[float, Array]:
+        """The cost and its gradient, by back-propagation through time."""
+        cost, gradient = 0.0, np.zeros(len(theta))
+        for at, fed, own in self._runs(theta):
+            data = self.record.u[at], fed, self.record.y[at], self.weight[at]
+            part, d_free, d_state = self.machine.gradient(*data)
+            cost += part
+            gradient[: self._n_free] += 2 * d_free
+            gradient[own] = 2 * d_state[self._hidden[: len(own)]]
+        return cost, gradient
+
+    def learn(self, theta: Array, rule: Rule) -> Array:
+        """θ after one pass of an online rule, in time order."""
+        self.machine.theta[:] = theta[: self._n_free]
+        for i in np.argsort([rows.start for rows in self.segments]):
+            at, fed, _ = self._enter(i, theta)
+            s = self.machine.new_sensitivities()
+            self.machine.learn(self.record.u[at], fed, self.record.y[at], self.weight[at], s, rule)
+        return np.concatenate([self.machine.theta, theta[self._n_free :]])
+
+    def system(self, theta: Array) -> System:
+        """The system with these parameters."""
+        return self.machine.with_theta(theta[: self._n_free])
+
+    def _runs(self, theta: Array) -> Iterator[tuple[slice, Array | None, Indices]]:
+        self.machine.theta[:] = theta[: self._n_free]
+        return (self._enter(i, theta) for i in range(len(self.segments)))
+
+    def _enter(self, i: int, theta: Array) -> tuple[slice, Array | None, Indices]:
+        """Start segment i. Returns its rows, what to feed back, and its own entries of θ."""
+        n = len(self._hidden) if i < self._n_started else 0
+        own = self._n_free + i * n + np.arange(n)
+        self.machine.state[:] = self._starts[i]
+        self.machine.state[self._hidden[:n]] = theta[own]
+        at = slice(self.segments[i].start, self.segments[i].stop)
+        return at, self.record.y[at] if self.measured else None, own
