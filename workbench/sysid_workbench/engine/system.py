@@ -181,6 +181,11 @@ class System:
         """The source of a tap or, for a state, its kind."""
         return self.states[tap.channel].kind if tap.source == "x" else tap.source
 
+    def signals(self, role: str) -> list[int]:
+        """The outputs of the nodes with this role."""
+        pairs = zip(self.nodes, self.spans, strict=True)
+        return [signal for node, span in pairs if node.role == role for signal in span]
+
     def values(self, node: Node) -> Array:
         """The parameters of a node."""
         return self.parameters[node.parameters].values if node.parameters else np.empty(0)

@@ -173,11 +173,19 @@ class Model:
         data = self.align(data)
         if self.n_models == 1:
             return np.ones((len(data), 1))
-        spans = zip(self.system.nodes, self.system.spans, strict=True)
-        signals = [i for node, span in spans if node.role == "validity" for i in span]
+        signals = self.system.signals("validity")
         if not signals:
             raise WorkbenchError("This model has no local models, and so no validities.")
         return self.runner.signals(data, signals, self.window(data))
+
+    def local_outputs(self, data: Dataset) -> Array:
+        """What each local model says in a one-step prediction; shape (samples, models, outputs)."""
+        data, signals = self.align(data), self.system.signals("local")
+        if not signals:
+            raise WorkbenchError("This model has no local models.")
+        scaled = self.runner.signals(data, signals, self.window(data))
+        by_model = scaled.reshape(len(data), self.n_models, -1)
+        return self.channels.y.undo(by_model[:, :, -len(self.outputs) :])
 
     def window(self, data: Dataset) -> int:
         """How many measured rows start a run by default: the lags, and more for hidden states."""
