@@ -19,6 +19,8 @@ SAVED = {
     "decimal commas": EUROPEAN,
     "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
     "quoted decimal commas": "\n".join(f'"{x}"' for x in EUROPEAN.replace(";", '","').split()),
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "unusual units": HEADER + "sec,strokes,hands\n" + BODY,
     "bars": CLEAN.replace(",", " | "),
     "spaces": "# " + CLEAN.replace(",", "   "),
     "spaces and units": "time (s) pump (V) level [cm]\n" + BODY.replace(",", " "),
@@ -124,6 +126,20 @@ def test_a_row_of_nan_is_a_gap_and_not_an_empty_row(text):
         assert read(text.encode(), 0, 1).gaps.tolist() == [True, False, True, False]
 
 
+def test_first_rows_with_gaps_are_not_taken_for_a_title():
+    with pytest.warns(WorkbenchWarning):
+        assert read(b"1,\n2,\n3,4\n4,5\n", 0, 1).u[:, 0].tolist() == [1, 2, 3, 4]
+
+
+def test_seconds_since_1970_give_a_round_sample_time():
+    assert stamped(f"{1.7e9 + 0.1 * k:.1f}" for k in range(100)).sample_time == 0.1
+
+
+def test_spreadsheet_day_numbers_are_pointed_out():
+    with pytest.warns(WorkbenchWarning, match="in days"):
+        assert stamped(45352 + np.arange(5) / 24).sample_time == pytest.approx(1 / 24)
+
+
 def test_skipped_samples_are_reported_gaps():
     with pytest.warns(WorkbenchWarning, match="skips 2 of 9 samples, the first after row 5"):
         data = stamped([0, 1.02, 1.99, 3, 6.01, 7, 8])
@@ -192,6 +208,9 @@ def test_an_ambiguous_date_needs_its_order():
         (CLEAN.replace("level", "height"), 'no column "level".*"height"'),
         (CLEAN.replace("time", "level"), r"level \(column 0\), level \(column 2\)"),
         ("time,1,2\n" + BODY, "header=1"),
+        ("0,1\n1.5,2.5\n3.5,4.5\n", "header=0"),
+        ("pump,level\nBad,Bad\n1,2\n3,4\n", "text in row 2"),
+        (CLEAN.replace("11.5", '"11.5'), "quote is never closed"),
         (HEADER, "no row of"),
         (" \n", "empty"),
         ("\x89PNG\0\1\0\0\0\2", "not a text table"),

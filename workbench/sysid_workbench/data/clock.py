@@ -24,7 +24,9 @@ def check_increasing(times: Array, rows: Indices | None = None) -> None:
 def regular_step(times: Array) -> float | None:
     """The sample time of increasing times that only jitter around one rate, or else None."""
     steps = np.diff(times)
-    mean = float(f"{steps.mean():.12g}")
+    # Large times, such as seconds since 1970, leave rounding noise in the mean's last digits.
+    decimals = int(-np.log10(np.spacing(np.abs(times).max()) / len(steps)))
+    mean = float(f"{round(float(steps.mean()), decimals) or steps.mean():.12g}")
     # Jitter averages out over a quarter of the record, and a change of rate does not.
     window = max(len(steps) // 4, 1)
     local = (times[window:] - times[:-window]) / window

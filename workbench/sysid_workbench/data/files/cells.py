@@ -1,13 +1,11 @@
 """One column of a file, and its cells as numbers or times."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
@@ -85,7 +83,8 @@ class Column:
         texts = self.cells.astype("string").fillna("").str.strip()
         known = ~texts.str.fullmatch(MISSING.pattern, case=False).to_numpy(bool)
         if dates is not None:
-            days = dates.cells.ffill().map(plain).str.removesuffix(" 00:00:00")
+            days = dates.cells.ffill().astype("string").fillna("").str.strip()
+            days = days.str.removesuffix(" 00:00:00")
             texts = days + " " + texts
         elif self.looks_like(TIME_OF_DAY) and texts.str.contains("m", case=False).any():
             texts = "1 Jan 2000 " + texts
@@ -114,19 +113,15 @@ class Column:
 
     def _elapsed(self, texts: "pd.Series[str]", dayfirst: bool | None) -> Array:
         first = texts.iloc[0]
+        readings: list[Array]
         if TIME_OF_DAY.fullmatch(first):
             spans = pd.to_timedelta(texts.str.replace(",", "."), errors="coerce")
             readings = [spans.dt.total_seconds().to_numpy()]
         elif re.match(r"\d{4}\D\d", first):
-            readings = [_seconds(texts.str.replace(",", "."), "ISO8601", False)]
+            readings = [_seconds(texts.str.replace(",", "."), "ISO8601")]
         else:
             orders = (False, True) if dayfirst is None else (dayfirst,)
-            # Spreadsheets leave out midnight and whole seconds' decimals, so no one format fits.
-            alike = texts.str.count("[:.]").nunique() == 1
-            readings = [
-                _seconds(texts, _date_format(first, order) if alike else "mixed", order)
-                for order in orders
-            ]
+            readings = _in_each_order(texts, orders)
         # Of the two orders of day and month, one may fail or run backwards.
         faults = [(np.isnan(r).sum(), (np.diff(r) < 0).sum()) for r in readings]
         best = [r for r, fault in zip(readings, faults, strict=True) if fault == min(faults)]
@@ -134,7 +129,7 @@ class Column:
             advice = "Write every time alike, as in 2024-03-01 14:30:00 or 14:30:00."
             self._refuse(texts[np.isnan(best[0])], "an unreadable time", advice)
         elapsed = [reading - reading[0] for reading in best]
-        if (differ := elapsed[0] != elapsed[-1]).any():
+        if (differ := np.abs(elapsed[0] - elapsed[-1]) > 1).any():
             advice = "Say whether the day comes first: dayfirst=True or dayfirst=False."
             self._refuse(texts[differ], "an ambiguous date", advice)
         return np.asarray(elapsed[0])
@@ -152,13 +147,19 @@ def _number(text: str, mark: str) -> float:
     return float(re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", text).replace(mark, "."))
 
 
-def _date_format(example: str, dayfirst: bool) -> str:
-    with warnings.catch_warnings():
-        # It warns when the example allows only the other order, which it then returns.
-        warnings.simplefilter("ignore", UserWarning)
-        return guess_datetime_format(example, dayfirst=dayfirst) or "mixed"
+def _in_each_order(texts: "pd.Series[str]", dayfirst: tuple[bool, ...]) -> list[Array]:
+    """Timestamps in seconds, for each order of day and month.
+
+    Days and hours are read apart, because there are few distinct days and only they depend on the
+    order. A day alone is midnight, as spreadsheets write it.
+    """
+    parts = texts.str.extract(rf"^({_DAY})[, T]*(.*)")
+    hours = "2000-01-01 " + parts[1].replace("", "00:00").str.replace(",", ".")
+    within = _seconds(hours, "mixed" if hours.str.contains("m", case=False).any() else "ISO8601")
+    codes, days = pd.factorize(parts[0].fillna(""))
+    return [_seconds(days.to_series(), "mixed", order)[codes] + within for order in dayfirst]
 
 
-def _seconds(texts: "pd.Series[str]", form: str, dayfirst: bool) -> Array:
+def _seconds(texts: "pd.Series[str]", form: str, dayfirst: bool = False) -> Array:
     stamps = pd.to_datetime(texts, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
     return np.asarray((stamps - stamps.min()).dt.total_seconds())

@@ -45,7 +45,9 @@ def parse(
         )
         return Table(name, columns, notes)
     except _DAMAGE as error:
-        raise WorkbenchError(f"Cannot read {name or 'the file'}: {str(error).strip()}") from error
+        cause = str(error).strip().replace("EOF inside string", "A quote is never closed,")
+        cause = cause.removeprefix("Error tokenizing data. C error: ")
+        raise WorkbenchError(f"Cannot read {name or 'the file'}: {cause}") from error
 
 
 def _kind(content: bytes, name: str) -> str:

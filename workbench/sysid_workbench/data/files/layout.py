@@ -14,7 +14,8 @@ HEAD = 300
 
 _SYMBOL = (
     r"(?:[kMGhcmµμun]?(?:s|m|g|[lL]|A|V|W|Wh|J|N|Nm|Pa|Hz|bar|mol|Ω|[oO]hm|rad)|sec|seconds?|min|h"
-    r"|hr|hours?|d|days?|K|°[CF]?|℃|deg ?[CF]?|C|%(?:RH)?|rpm|ppm|psi|ft|in|gal|gpm|[vV]olts?|pH)"
+    r"|hr|hours?|d|days?|K|°[CF]?|℃|deg ?[CF]?|C|%(?:RH)?|rpm|ppm|psi|ft|in|gal|gpm|pH"
+    r"|(?i:volts?|amps?|amperes?|watts?|degrees?|kelvin|celsius|percent|met(?:er|re)s?))"
     r"\^?-?[23²³]?"
 )
 _UNIT = re.compile(rf"{_SYMBOL}(?:[/·*. ]{_SYMBOL})*|-|\[.*\]|\(.*\)")
@@ -43,8 +44,10 @@ def find_layout(rows: Sequence[Row], header: int | None) -> Layout:
             raise WorkbenchError(f"header must be a row from 0 to {len(rows) - 1}, not {header!r}.")
         if header == 0:
             return Layout(0)
-        units = rows[header] if _is_units(rows[header]) else ()
-        return Layout(header + bool(units), rows[header - 1], units)
+        names, below = rows[header - 1], rows[header]
+        if any(map(is_value, below)) or (all(map(_is_gap, below)) and not _is_units(below)):
+            return Layout(header, names)
+        return Layout(header + 1, names, below)
 
     first, measured = _first_data(rows)
     above = [i for i in range(first) if _spans(rows[i], measured)]
@@ -52,19 +55,13 @@ def find_layout(rows: Sequence[Row], header: int | None) -> Layout:
     # A row of NaN is data. A row of dashes stands for units, or rules the header off.
     worded = [i for i in worded if any(not _is_gap(c) for c in rows[i])]
     if not worded:
-        doubtful = [i for i in above if any(map(is_value, rows[i])) and i == first - 1]
-        if doubtful:
-            raise WorkbenchError(
-                f"Row {first} mixes text and numbers ({', '.join(rows[first - 1])[:80]}). If it "
-                f"holds the column names, pass header={first}; otherwise correct or remove it."
-            )
-        while first and all(map(_is_gap, rows[first - 1])):
-            first -= 1
-        return Layout(first)
+        return Layout(_start_without_header(rows, first, measured))
     for i in worded:
-        if _is_units(rows[i + 1]):
+        if _is_units(rows[i + 1], rows[i]):
             return Layout(max(i + 1, worded[-1]) + 1, rows[i], rows[i + 1])
-    return Layout(worded[-1] + 1, rows[worded[-1]])
+    # One word repeated across a row is a logger's complaint, not a header.
+    last = next((i for i in reversed(worded) if len(set(rows[i]) - {""}) > 1), worded[0])
+    return Layout(last + 1, rows[last])
 
 
 def name_columns(
@@ -112,6 +109,30 @@ def _first_data(rows: Sequence[Row]) -> tuple[int, list[int]]:
     raise WorkbenchError("No row holds just numbers. Pass header= with the row of column names.")
 
 
+def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) -> int:
+    """Where the data begin, counting rows with gaps; an error if a row may be a header."""
+    while first and _has_gaps_only(rows[first - 1], measured):
+        first -= 1
+    doubtful = 0
+    if first and _spans(rows[first - 1], measured):
+        doubtful = first
+    elif [*rows[first]] == [str(i) for i in range(len(rows[first]))] and rows[first + 1 :]:
+        # pandas numbers the columns that have no names.
+        doubtful = (first + 1) * all("." in cell for cell in rows[first + 1])
+    if doubtful:
+        raise WorkbenchError(
+            f"Row {doubtful} ({', '.join(rows[doubtful - 1])[:80]}) could be names or data. Pass "
+            f"header={doubtful} if it holds the column names, or header=0 if there are none."
+        )
+    return first
+
+
+def _has_gaps_only(row: Row, measured: list[int]) -> bool:
+    """Whether gaps are all that keeps a row from being a whole row of data."""
+    whole = len(row) > max(measured, default=0) and all(_is_gap(c) or is_value(c) for c in row)
+    return whole or not any(row)
+
+
 def _is_gap(cell: str) -> bool:
     return bool(MISSING.fullmatch(cell))
 
@@ -122,10 +143,14 @@ def _spans(row: Row, measured: list[int]) -> bool:
     return filled >= max(len(measured) // 2, min(len(measured), 2))
 
 
-def _is_units(row: Row) -> bool:
+def _is_units(row: Row, names: Row = ()) -> bool:
     cells = [cell for cell in row if cell]
     units = sum(bool(_UNIT.fullmatch(cell) or set(cell) == {"-"}) for cell in cells)
-    return 2 * units >= len(cells) > 0 and not any(map(is_value, cells))
+    timed = any(
+        name.lower() == "time" and _UNIT.fullmatch(cell)
+        for name, cell in zip(names, row, strict=False)
+    )
+    return (timed or 2 * units >= len(cells) > 0) and not any(map(is_value, cells))
 
 
 def _split_unit(heading: str) -> tuple[str, str]:

@@ -17,6 +17,9 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
 _SEPARATORS = "\t;|, "
 """In order of preference: a comma may be a decimal mark, and a space may be padding."""
 
+_SPACED_COMMAS = re.compile(r"(?=.*,.* .*,)[-+\deE]+(?:,[-+\deE]+)?(?: [-+\deE]+(?:,[-+\deE]+)?)+")
+"""Numbers with decimal commas between spaces, where the sniffer would split at the commas."""
+
 _WORD = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 """A name in a header separated by spaces, with its unit in brackets."""
 
@@ -60,6 +63,7 @@ def _sniff(lines: list[str]) -> str:
             f"The file has no row of two or more numbers (the first {HEAD} are searched). "
             'If its separator is an unusual one, name it, as in separator=":".'
         )
+    sample = [line.replace(",", ".") if _SPACED_COMMAS.fullmatch(line) else line for line in sample]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     # Line by line, because a logger may leave rows short.
@@ -93,6 +97,7 @@ def _parse(data: str, separator: str, width: int, decimal: str) -> pd.DataFrame:
         io.BytesIO(data.encode()),
         sep=r"\s+" if separator == " " else separator,
         names=range(width + 1),
+        index_col=False,
         decimal=decimal,
         skipinitialspace=True,
         skip_blank_lines=False,
