@@ -116,7 +116,7 @@ class Column:
         readings: list[Array]
         if TIME_OF_DAY.fullmatch(first):
             spans = pd.to_timedelta(texts.str.replace(",", "."), errors="coerce")
-            readings = [spans.dt.total_seconds().to_numpy()]
+            readings = [np.asarray(spans.dt.total_seconds())]
         elif re.match(r"\d{4}\D\d", first):
             readings = [_seconds(texts.str.replace(",", "."), "ISO8601")]
         else:
