@@ -72,13 +72,14 @@ class Parameters:
     """A named group of parameters.
 
     `linear` marks those that least squares and RLS may fit. `ridge` scales the penalty that holds
-    them near their starting values.
+    them near their starting values or, with `decay`, near zero.
     """
 
     values: Array
     trainable: bool = True
     linear: bool = False
     ridge: float = 1.0
+    decay: bool = False
 
 
 @storable

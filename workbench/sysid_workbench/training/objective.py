@@ -60,8 +60,15 @@ class Objective:
         groups = [system.parameters[name] for name in free]
         ridges = [np.full(group.values.size, group.ridge) for group in groups]
         self.ridges: Array = np.concatenate([*ridges, np.ones(len(self.start) - self._n_free)])
+        self.decays = np.zeros(len(self.start), dtype=bool)
+        self.decays[: self._n_free] = np.repeat([g.decay for g in groups], list(map(len, ridges)) or 0)
         self.counts = self.count(self.weight)
         """The weighted number of errors of each output."""
+
+    @property
+    def anchor(self) -> Array:
+        """The point towards which a ridge pulls."""
+        return np.where(self.decays, 0.0, self.start)
 
     def count(self, weight: Array) -> Array:
         """The weighted number of errors of each output, under any weights."""
