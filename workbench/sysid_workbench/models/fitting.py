@@ -14,6 +14,7 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_LAG, MAX_PARAMETERS, Lagged, too_many_parameters
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.models.baseline import Baseline
 from sysid_workbench.models.channels import Channels, aligned, check_step
 from sysid_workbench.models.model import Model, Training
 from sysid_workbench.registry.problems import Lags
@@ -70,12 +71,11 @@ def check_excitation(channels: Channels, record: Record, lags: Lags) -> list[str
     """Note each input that holds too few frequencies for the lags, as one sine does."""
     notes = []
     for j, name in enumerate(channels.u.names):
-        order = min(lags.nb[j] + max(lags.na), 4)
+        order = 3 if lags.nb[j] + max(lags.na) != 2 else 2  # One sine spans only two lags.
         variables = [Lagged("u", j, lag) for lag in range(order)]
         rows = record.complete(variables)
         if (
             lags.nb[j]
-            and order > 1
             and channels.u.low[j] < channels.u.high[j]
             and len(rows) > order
         ):
@@ -153,6 +153,7 @@ def finish(
         held_back=outcome.held_back,
         notes=tuple(notes),
         simulated=any(experiment.simulated for experiment in experiments),
+        baseline=Baseline.pending(experiments),
     )
     return Model(outcome.system, channels, recipe, training, learning_after(trainer, outcome))
 

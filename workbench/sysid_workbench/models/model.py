@@ -14,7 +14,9 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.models import saving
+from sysid_workbench.models.baseline import Baseline
 from sysid_workbench.models.channels import Channels, aligned, check_step
+from sysid_workbench.models.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.models.running import Runner
 from sysid_workbench.registry.settings import check_settings
 from sysid_workbench.storable import storable
@@ -42,6 +44,7 @@ class Training:
     held_back: Array
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    baseline: Baseline | None = None
 
 
 @storable
@@ -113,6 +116,11 @@ class Model:
         return self.training.notes if self.training else ()
 
     @property
+    def baseline(self) -> "Model | None":
+        """The linear ARX model of the same training data, if there is one."""
+        return self.training.baseline.model if self.training and self.training.baseline else None
+
+    @property
     def aic(self) -> float:
         """``N·Σ ln(mean squared error) + 2·parameters`` on the training data; lower is better."""
         if self.training is None:
@@ -124,7 +132,8 @@ class Model:
     def runner(self) -> Runner:
         """Runs the model. Each is new, so threads can share a model."""
         noise = np.mean((self.training.rmse / self.channels.y.unit) ** 2) if self.training else 0.0
-        return Runner(self.system, self.channels, float(noise))
+        kind = InterpolatingRunner if self.channels.interpolates else Runner
+        return kind(self.system, self.channels, float(noise))
 
     def simulate(
         self, u: ArrayLike | Dataset, y0: ArrayLike | None = None, time: ArrayLike | None = None
@@ -194,7 +203,7 @@ class Model:
     def align(self, data: Dataset) -> Dataset:
         """The data with the model's channels in its order, or an error if they do not suit it."""
         data = aligned(data, self.inputs, self.outputs)
-        if not self.system.timed:
+        if not self._any_clock:
             check_step(data, self.sample_time)
         return data
 
@@ -211,6 +220,8 @@ class Model:
                 f"be stable on them, and have at most {updating.MAX_UPDATED} parameters."
             )
         data, learning = self.align(data), self.learning
+        if self.channels.interpolates and self.sample_time:
+            data = on_grid(data, self.sample_time)
         if forgetting is not None:
             rls = check_settings(RecursiveLeastSquares(forgetting))
             learning = replace(learning, forgetting=rls.forgetting)
@@ -236,9 +247,30 @@ class Model:
 
         return equations(self.system, self.channels)
 
+    def rules(self) -> Any:
+        """A fuzzy model's rules, which print as IF–THEN sentences."""
+        return self._ask_recipe("rules")
+
+    def curves(self) -> Any:
+        """A grey box's learned functions by name, each with its points `x` and `y`."""
+        return self._ask_recipe("curves")
+
+    def constants(self) -> Any:
+        """The values of a grey box's landmarks and constants, by name."""
+        return self._ask_recipe("constants")
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `load`."""
         saving.write(path, "model", self)
+
+    @property
+    def _any_clock(self) -> bool:
+        return self.system.timed or self.channels.interpolates
+
+    def _ask_recipe(self, what: str) -> Any:
+        if not hasattr(self.recipe, what):
+            raise WorkbenchError(f"This model ({self.description}) has no {what}.")
+        return getattr(self.recipe, what)(self)
 
     def _drive(self, u: ArrayLike | Dataset, time: ArrayLike | None) -> tuple[Array, Array | None]:
         """The inputs as columns, and their times if the system reads them."""
@@ -252,4 +284,5 @@ class Model:
             step = self.sample_time if time is None else None
             u = Dataset(inputs, blank, step, time=time, inputs=self.inputs, outputs=self.outputs)
         data = self.align(u)
-        return data.u, data.time if self.system.timed else None
+        reads_time = self.system.timed or (self.channels.interpolates and data.timed)
+        return data.u, data.time if reads_time else None
