@@ -72,7 +72,8 @@ class Parameters:
     """A named group of parameters.
 
     `linear` marks those that least squares and RLS may fit. `ridge` scales the penalty that holds
-    them near their starting values or, with `decay`, near zero.
+    them near their starting values or, with `decay`, near zero. Back-propagation keeps each value
+    at or above its `floor`.
     """
 
     values: Array
@@ -80,6 +81,7 @@ class Parameters:
     linear: bool = False
     ridge: float = 1.0
     decay: bool = False
+    floor: Array | float = -np.inf
 
 
 @storable

@@ -13,6 +13,9 @@ from sysid_workbench.errors import DivergenceError
 MAX_INITIAL_STATES = 1000
 """Past this many unknown initial values, the shortest segments start from the default state."""
 
+PROBE = 10_000
+"""The most rows of a record that the test of boundedness uses."""
+
 
 class Objective:
     """``Σ (weight·(y - ŷ))²`` over the record.
@@ -62,6 +65,8 @@ class Objective:
         self.ridges: Array = np.concatenate([*ridges, np.ones(len(self.start) - self._n_free)])
         self.decays = np.zeros(len(self.start), dtype=bool)
         self.decays[: self._n_free] = np.repeat([g.decay for g in groups], list(map(len, ridges)) or 0)
+        floors = [np.broadcast_to(group.floor, group.values.shape) for group in groups]
+        self.floors: Array = np.concatenate([np.empty(0), *floors])
         self.counts = self.count(self.weight)
         """The weighted number of errors of each output."""
 
@@ -135,6 +140,27 @@ class Objective:
             s = self.machine.new_sensitivities()
             self.machine.learn(self.record.u[at], fed, self.record.y[at], self.weight[at], s, rule)
         return np.concatenate([self.machine.theta, theta[self._n_free :]])
+
+    def is_bounded(self, theta: Array) -> bool:
+        """Whether a free run stays near the outputs' range on inputs like the training ones.
+
+        Training can tune an unstable mode to stay quiet on its own record. The probe is that record
+        forwards and backwards, without a restart. It does not judge one-step models.
+        """
+        if self.measured or not self._n_free:
+            return True
+        longest = self.segments[0]
+        u = self.record.u[longest.start : longest.stop][:PROBE]
+        others = self.record.u[~np.isnan(self.record.u).any(axis=1)][:PROBE]
+        self.machine.theta[:] = theta[: self._n_free]
+        self._enter(0, theta)
+        try:
+            y = self.machine.run(np.concatenate([u, u[::-1], others, others[::-1]]))
+        except DivergenceError:
+            return False
+        low, high = np.nanmin(self.record.y, axis=0), np.nanmax(self.record.y, axis=0)
+        # Wide, since an integrating plant drifts on through all four parts of the probe.
+        return bool((np.abs(y - (low + high) / 2) <= 10 * (high - low)).all())
 
     def system(self, theta: Array) -> System:
         """The system with these parameters."""

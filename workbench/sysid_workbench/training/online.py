@@ -105,7 +105,7 @@ class Backpropagation(Trainer):
         return self.epochs
 
     def steps(self, objective: Objective) -> Iterator[Step]:
-        theta, rule = objective.start, Rule(_descend, np.array([self.rate]))
+        theta, rule = objective.start, Rule(_descend, np.append(self.rate, objective.floors))
         for _ in range(self.epochs):
             theta = objective.learn(theta, rule)
             yield Step(theta, objective.cost(theta))
@@ -115,3 +115,6 @@ def _descend(jacobian: Array, theta: Array, memory: Array, errors: Array) -> Non
     for output in range(len(errors)):
         for i in range(len(theta)):
             theta[i] += memory[0] * errors[output] * jacobian[np.uint64(output * len(theta) + i)]
+    for i in range(len(theta)):
+        if theta[i] < memory[np.uint64(i + 1)]:
+            theta[i] = memory[np.uint64(i + 1)]
