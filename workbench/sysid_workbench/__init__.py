@@ -1,6 +1,6 @@
 """A plugin-based Jupyter workbench for nonlinear system identification."""
 
-from sysid_workbench.data import Dataset, examples, read, signals
+from sysid_workbench.data import Dataset, examples, read, read_table, signals
 from sysid_workbench.errors import (
     Cancelled,
     DivergenceError,
@@ -8,6 +8,7 @@ from sysid_workbench.errors import (
     WorkbenchError,
     WorkbenchWarning,
 )
+from sysid_workbench.models.fuzzy import FuzzyModel
 from sysid_workbench.models.model import Model
 from sysid_workbench.models.multimodel import MultiModel
 from sysid_workbench.models.neural import NeuralModel
@@ -21,6 +22,7 @@ __all__ = [
     "Cancelled",
     "Dataset",
     "DivergenceError",
+    "FuzzyModel",
     "Model",
     "MultiModel",
     "NeuralModel",
@@ -34,6 +36,7 @@ __all__ = [
     "plugin",
     "plugins",
     "read",
+    "read_table",
     "register",
     "setting",
     "signals",

@@ -104,6 +104,8 @@ class Channels:
     sample_time: float | None
     units: Mapping[str, str]
     held: bool = True
+    interpolates: bool = False
+    """Whether records on another clock are interpolated to the model's step, and not refused."""
 
     @classmethod
     def of(cls, experiments: Sequence[Dataset], centred: bool = True) -> Self:

@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench.analysis import scores
+from sysid_workbench.analysis.overview import overview
+from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
-from sysid_workbench.models import saving
-from sysid_workbench.models.baseline import Baseline
+from sysid_workbench.models import saving, validating
+from sysid_workbench.models.baseline import Baseline, on_any_clock
 from sysid_workbench.models.channels import Channels, aligned, check_step
 from sysid_workbench.models.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.models.running import Runner
+from sysid_workbench.models.uses import Uses
 from sysid_workbench.registry.settings import check_settings
 from sysid_workbench.storable import storable
 from sysid_workbench.training import updating
@@ -49,7 +52,7 @@ class Training:
 
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Uses):
     """A fitted dynamic model. A recipe's `fit` makes one, and nothing changes it afterwards.
 
     Attributes
@@ -78,6 +81,9 @@ class Model:
             f"<Model {', '.join(self.inputs)} → {', '.join(self.outputs)}: {self.description}, "
             f"{self.n_parameters} parameters>"
         )
+
+    def _repr_html_(self) -> str:
+        return overview(self)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -118,7 +124,8 @@ class Model:
     @property
     def baseline(self) -> "Model | None":
         """The linear ARX model of the same training data, if there is one."""
-        return self.training.baseline.model if self.training and self.training.baseline else None
+        arx = self.training.baseline.model if self.training and self.training.baseline else None
+        return on_any_clock(arx) if arx and self._any_clock else arx
 
     @property
     def aic(self) -> float:
@@ -176,6 +183,20 @@ class Model:
     def score(self, data: Dataset, window: int | None = None) -> scores.Score:
         """Each output's errors in free run and one step ahead, after the first `window` rows."""
         return scores.score(self, data, window)
+
+    def validate(
+        self,
+        data: Dataset,
+        steps: int = 1,
+        window: int | None = None,
+        baseline: validating.Comparison = True,
+    ) -> Validation:
+        """Errors in free run, one step and `steps` ahead beside a baseline, and residual tests.
+
+        The `baseline` is the linear ARX model of this model's own training data. It may instead be
+        another model, training data for an ARX model, or False.
+        """
+        return validating.validate(self, data, steps, window, baseline)
 
     def validities(self, data: Dataset) -> Array:
         """Each local model's weight in a one-step prediction; shape (samples, models)."""

@@ -35,23 +35,28 @@ class Runner:
                 "every input. model.free_run(data) starts again after each gap."
             )
         scaled = self.channels.scaled_inputs(u, time)
-        given = np.empty((0, len(self.system.outputs)))
-        if y0 is not None and np.size(y0):
-            several = np.ndim(y0) == 1 and len(self.system.outputs) > 1
-            given = self.channels.y.read(
-                np.atleast_2d(y0) if several or np.isscalar(y0) else y0, "y0"
-            )
-        if len(given) > len(u):
-            raise WorkbenchError(f"y0 has {len(given)} rows, but u has only {len(u)}.")
+        given = self.given(y0, len(u))
         y0 = self.channels.y.apply(given)
         row = self.begin(scaled, y0)
         with self._located(row):
             y = self.channels.y.undo(self.machine.run(scaled[row:], y0[row:]))
         return np.concatenate([given, y[len(given) - row :]]) if len(given) else y
 
+    def given(self, y0: ArrayLike | None, length: int) -> Array:
+        """y0 as rows of outputs, for a run of this length."""
+        given = np.empty((0, len(self.system.outputs)))
+        if y0 is not None and np.size(y0):
+            several = np.ndim(y0) == 1 and len(self.system.outputs) > 1
+            given = self.channels.y.read(
+                np.atleast_2d(y0) if several or np.isscalar(y0) else y0, "y0"
+            )
+        if len(given) > length:
+            raise WorkbenchError(f"y0 has {len(given)} rows, but u has only {length}.")
+        return given
+
     def begin(self, u: Array, y0: Array) -> int:
         """Set the state from scaled y0, or from rest if that is empty. Returns the state's row."""
-        self._allow(u)
+        self.allow(u)
         if len(y0):
             return start(self.machine, u, y0, self.noise)
         state = rest(self.machine, u[0], self.typical_output())
@@ -70,7 +75,7 @@ class Runner:
     def over(self, data: Dataset, steps: int | None, window: int) -> Array:
         """Predictions `steps` ahead or, with None, the free run; NaN where there is none."""
         if steps is not None:
-            _check_count(steps, "steps", 1)
+            check_count(steps, "steps", 1)
         if steps != 1:
             self.require_free_run()
         out = np.full(data.y.shape, np.nan)
@@ -108,9 +113,9 @@ class Runner:
         self, data: Dataset, measured: bool, window: int
     ) -> Iterator[tuple[slice, int, Array, Array]]:
         """Start each stretch. Yields its rows, how many of them the window covers, u and y."""
-        _check_count(window, "window", 0)
+        check_count(window, "window", 0)
         record, lag = self.channels.record([data], self.system.timed), self.system.lag
-        self._allow(record.u)
+        self.allow(record.u)
         needs_inputs_now = any(tap.source == "u" and not tap.lag for tap in self.system.taps)
         for rows in record.segments(self.system, measured):
             first, stop = rows.start - lag, rows.stop
@@ -124,7 +129,7 @@ class Runner:
                 at = slice(rows.start, stop)
                 yield at, seen - lag, record.u[at], record.y[at]
 
-    def _allow(self, u: Array) -> None:
+    def allow(self, u: Array) -> None:
         """A large response to a large input is no divergence."""
         largest = max(np.fmax.reduce(u, axis=None), -np.fmin.reduce(u, axis=None))
         self.machine.limit = self._limit * float(np.fmax(largest, 1.0))
@@ -142,6 +147,6 @@ class Runner:
             ) from None
 
 
-def _check_count(value: Any, name: str, least: int) -> None:
+def check_count(value: Any, name: str, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise WorkbenchError(f"{name} must be a whole number, at least {least}, not {value!r}.")

@@ -27,7 +27,7 @@ from sysid_workbench.qualitative.symbols import (
     landmark,
     saturating,
 )
-from sysid_workbench.qualitative.text import from_text, to_text
+from sysid_workbench.qualitative.text import as_scenario, from_text, to_text
 from sysid_workbench.qualitative.tree import BehaviourTree
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "UnknownFunction",
     "Value",
     "Variable",
+    "as_scenario",
     "d",
     "decreasing",
     "examples",

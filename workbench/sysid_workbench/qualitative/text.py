@@ -81,6 +81,19 @@ def _transition_line(transition: Transition) -> str:
     return f"enter {quoted(transition.to)}: {write(transition.when)}{values}"
 
 
+def as_scenario(model: Scenario | QDE | str) -> Scenario:
+    """A scenario as it is, or from its text, or from bare equations with new landmarks off."""
+    if isinstance(model, str):
+        return from_text(model)
+    if isinstance(model, QDE):
+        return Scenario(model, new_landmarks=False)
+    if not isinstance(model, Scenario):
+        raise QualitativeError(
+            f"A qualitative model is a QDE, a Scenario or the text of one, not {model!r}."
+        )
+    return model
+
+
 def from_text(text: str) -> Scenario:
     """Read a model from text. An error names the line at fault."""
     if len(text) > MAX_CHARACTERS:

@@ -6,9 +6,10 @@ is needed that nothing offers.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
+import numpy as np
 from numpy.random import Generator
 
 from sysid_workbench.arrays import Array, Indices
@@ -135,27 +136,47 @@ class Structure(Plugin, Protocol):
 class RuleProblem:
     """Training pairs in the user's units: row k of `regressors` leads to ``targets[k]``.
 
-    `names` are the channels of the regressors' columns, and `output` that of the target.
-    `memberships` gives the centres and widths of a channel's magnitudes, where the user did.
+    `names` gives the channel of each column, inputs first; a channel repeats for each of its lags,
+    newest first. `output` is the channel of the targets. `memberships` holds the centres and widths
+    of a channel's terms, where the user gave them.
     """
 
     regressors: Array
     targets: Array
     names: tuple[str, ...]
     output: str
-    memberships: Mapping[str, tuple[Sequence[float], Sequence[float]]]
+    memberships: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
+
+    def terms(self, name: str, count: int) -> tuple[Array, Array]:
+        """A channel's centres and widths: the user's, or else `count` spread over its range."""
+        if name in self.memberships:
+            return self.memberships[name]
+        values = self.regressors[:, self.names.index(name)] if name in self.names else self.targets
+        span = float(np.ptp(values)) or 1.0
+        widths = np.full(count, 0.6 * span / max(count - 1, 1))
+        return values.min() + np.linspace(0.0, span, count), widths
 
 
 @dataclass(frozen=True, eq=False)
 class RuleBase:
-    """Gaussian rules in the user's units: `centres` and `widths` of shape (rules, regressors)."""
+    """Gaussian rules in the user's units.
+
+    `centres` and `widths` have shape (rules, regressors), and `consequents` (rules,). `words` may
+    give each rule a word for each regressor and then one for its consequent, such as "low".
+    """
 
     centres: Array
     widths: Array
     consequents: Array
+    words: Sequence[Sequence[str]] = ()
 
 
 class RuleBuilder(Plugin, Protocol):
+    """Proposes the rules that a fuzzy model then tunes.
+
+    Optional class variable: `lags` gives the model's default (na, nb, nk).
+    """
+
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
         """The rules from which a fuzzy model of one output starts."""
 

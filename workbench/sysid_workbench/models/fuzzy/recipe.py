@@ -1,0 +1,95 @@
+"""The fuzzy recipe: rules from a rule builder, tuned on the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench import progress as reporting
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models import fitting
+from sysid_workbench.models.fitting import Data, PerChannel
+from sysid_workbench.models.fuzzy.rules import FuzzyRules, rules_of
+from sysid_workbench.models.fuzzy.task import FuzzyTask
+from sysid_workbench.models.model import Model
+from sysid_workbench.registry.loading import check_needs, resolve
+from sysid_workbench.registry.settings import check_settings, setting
+from sysid_workbench.storable import storable
+
+
+@storable
+@dataclass(frozen=True, kw_only=True)
+class FuzzyModel:
+    """A base of Gaussian IF–THEN rules for each output, from past inputs and outputs.
+
+    Lags left at None are the rule builder's own, or else na = 2, nb = 2 and nk = 1.
+    """
+
+    rule_builder: Any = setting("data", checked=False, help="Where the rules come from.")
+    memberships: Mapping[Any, Any] | None = setting(
+        None, help="For a channel, the centres of its terms, lowest first, and their widths."
+    )
+    step: float | None = setting(
+        None, help="The model's time step. Records on any other clock are then interpolated."
+    )
+    tuning: str = setting(
+        "lm",
+        choices=("lm", "backprop", "least_squares", "both", "none"),
+        help="LM lowers the free-run error. Back-propagation, least squares on the consequents, "
+        "and both in turn lower the one-step error.",
+    )
+    loops: int = setting(100, at_least=1, help="Passes of back-propagation, or most steps of LM.")
+    na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
+    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
+    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
+    rate: float = setting(0.1, above=0.0, advanced=True, help="The rate of back-propagation.")
+    ridge: float = setting(
+        0.1, above=0.0, advanced=True, help="Holds the rules near their start; λ in least squares."
+    )
+    seed: int = setting(0, at_least=0, advanced=True, help="For a rule builder that draws lots.")
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        given = [name for name in ("na", "nb", "nk") if getattr(self, name) is not None]
+        tidy: dict[str, Any] = {n: fitting.checked_lag(getattr(self, n), n) for n in given}
+        tidy["rule_builder"] = resolve("rule_builder", self.rule_builder)
+        check_needs([tidy["rule_builder"]], offered=[])
+        if self.step is not None:
+            if not (isinstance(self.step, Real) and 0 < self.step < np.inf):
+                raise WorkbenchError(f"step must be a number above 0, not {self.step!r}.")
+            tidy["step"] = float(self.step)
+        if self.memberships is not None:
+            if not isinstance(self.memberships, Mapping):
+                raise WorkbenchError('Give memberships by channel: {"level": (centres, widths)}.')
+            tidy["memberships"] = {str(k): _terms(k, v) for k, v in self.memberships.items()}
+        vars(self).update(tidy)
+
+    def fit(self, data: Data, progress: reporting.Callback | None = None) -> Model:
+        """Fit to a Dataset, or to a list of them. `progress` receives the share done and a text."""
+        with fitting.fitting(progress):
+            model = FuzzyTask(self, data).fit()
+        return fitting.announce(model)
+
+    def describe(self, model: Model) -> str:
+        count = len(model.system.signals("validity"))
+        return f"{count} fuzzy rule{'s' * (count != 1)} from {self.rule_builder.name}"
+
+    def rules(self, model: Model) -> FuzzyRules:
+        return rules_of(model.system, model.channels)
+
+
+def _terms(name: object, given: Any) -> tuple[tuple[float, ...], ...]:
+    try:
+        centres, widths = (np.asarray(part, dtype=float) for part in given)
+        table = np.array([centres, np.broadcast_to(widths, centres.shape)])
+        valid = centres.ndim == 1 and len(centres) > 1 and np.isfinite(table).all()
+    except (TypeError, ValueError):
+        valid = False
+    if not (valid and (np.diff(centres) > 0).all() and (widths > 0).all()):
+        raise WorkbenchError(
+            f'The memberships of "{name}" must be two or more rising centres, and one positive '
+            f"width or one for each, as in ([0, 30, 60], 18), not {given!r}."
+        )
+    return tuple(map(tuple, table.tolist()))
