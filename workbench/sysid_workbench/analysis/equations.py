@@ -42,7 +42,9 @@ class Equations(list[Any]):
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'
+        # Jupyter typesets what stands between dollar signs, but not across elements.
+        text = escape(repr(self)).replace("$", "<span>$</span>")
+        return f'<pre class="mathjax_ignore" style="white-space: pre-wrap">{text}</pre>'
 
 
 class Text(sympy.Symbol):  # type: ignore[misc]
@@ -78,6 +80,11 @@ class Quantity:
 def equations(system: System, channels: Sides) -> Equations:
     """The labelled signals and hidden states in order, and then the outputs."""
     return _Writer(system, channels).write()
+
+
+def local_terms(system: System, channels: Sides) -> list[dict[str, dict[str, float]]]:
+    """For each local model and each signal that it computes, the coefficient of each term."""
+    return _Writer(system, channels).local_terms()
 
 
 class _Writer:
@@ -124,6 +131,32 @@ class _Writer:
             self.equate(output.at(0), values[signal] if same else output.value(scaled(signal)))
         return self.found
 
+    def local_terms(self) -> list[dict[str, dict[str, float]]]:
+        system = self.system
+        nodes = list(zip(system.nodes, system.spans, strict=True))
+        for state in system.states:  # A local model's own past outputs read best as the outputs.
+            if state.kind == "estimate":
+                self.quantities[state.signal] = self.y[state.channel]
+        needed = set(system.signals("local"))
+        for node, span in reversed(nodes):
+            needed.update(() if needed.isdisjoint(span) else node.inputs)
+        values = dict(enumerate(map(self.tap, system.taps)))
+        order = [symbol for value in values.values() for symbol in value.free_symbols]
+        found = []
+        for node, span in nodes:
+            if not needed.isdisjoint(span):
+                x = [values[i] for i in node.inputs]
+                results = node.block.symbolic(x, system.values(node), lambda _, value: value)
+                values.update(zip(span, results, strict=True))
+            if node.role == "local":
+                channels = node.channels or (-1,) * len(span)
+                own = [
+                    self.y[j] if j >= 0 else Quantity(f"x{i + 1}") for i, j in enumerate(channels)
+                ]
+                pairs = zip(own, span, strict=True)
+                found.append({q.name: _terms(q.value(values[i]), order) for q, i in pairs})
+        return found
+
     def tap(self, tap: Lagged) -> Any:
         if tap.source == "dt":
             return Quantity("Δt").at(tap.lag)
@@ -151,6 +184,18 @@ class _Writer:
             name += "'"
         self.taken.add(name)
         return name
+
+
+def _terms(expression: Any, order: list[Any]) -> dict[str, float]:
+    """The coefficient of each term, by rising degree and then in the order of these symbols."""
+
+    def rank(term: Any) -> tuple[Any, ...]:
+        powers = term.as_powers_dict()
+        exponents = [float(p) if (p := sympy.S.One * powers[s]).is_number else 0 for s in order]
+        return term != 1, sum(exponents), [-exponent for exponent in exponents]
+
+    terms = sympy.expand(expression, power_exp=False, log=False).as_coefficients_dict()
+    return {_Printer().doprint(term): float(terms[term]) for term in sorted(terms, key=rank)}
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]

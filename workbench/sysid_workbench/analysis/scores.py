@@ -7,6 +7,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 
 
@@ -55,6 +56,12 @@ class Errors:
         infinite = np.full(n_outputs, np.inf)
         return cls(kind, infinite, -infinite, infinite, sample)
 
+    def texts(self, j: int) -> list[str]:
+        """The RMSE, fit and largest error of output j, for a table."""
+        if self.diverged_at is not None:
+            return [f"diverged at sample {self.diverged_at}", "", ""]
+        return [f"{self.rmse[j]:.4g}", f"{self.fit[j]:.1f}", f"{self.max_error[j]:.4g}"]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
@@ -64,6 +71,7 @@ class Score:
     window: int
     free_run: Errors | None
     one_step: Errors
+    simulated: bool = False
 
     def __repr__(self) -> str:
         lines = []
@@ -76,16 +84,32 @@ class Score:
                 if errors.diverged_at is not None:
                     figures = f"diverged at sample {errors.diverged_at}"
                 lines.append(f"{name}, {errors.kind}: {figures}")
-        return "\n".join(lines)
+        return "\n".join(lines + ["The data are simulated."] * self.simulated)
+
+    def _repr_html_(self) -> str:
+        rows = [["output", "run", "RMSE", "fit %", "largest error"]]
+        for j, name in enumerate(self.outputs):
+            runs = filter(None, (self.free_run, self.one_step))
+            rows += [[name, errors.kind, *errors.texts(j)] for errors in runs]
+        source = " on simulated data" * self.simulated
+        return as_html(f"Errors{source}, after the first {self.window} samples", rows, [])
+
+
+def kind_of(steps: int | None) -> str:
+    """The name of a run `steps` ahead, where None is the free run."""
+    return "free run" if steps is None else f"{steps}-step prediction"
+
+
+def estimate(model: Scorable, data: Dataset, steps: int | None, window: int) -> Array:
+    """The outputs `steps` ahead or, with None, in free run."""
+    return model.free_run(data, window) if steps is None else model.predict(data, steps, window)
 
 
 def errors_of(model: Scorable, data: Dataset, steps: int | None, window: int) -> Errors:
     """The errors `steps` ahead, or with None in free run, of data whose channels are aligned."""
-    kind = "free run" if steps is None else f"{steps}-step prediction"
+    kind = kind_of(steps)
     try:
-        if steps is None:
-            return Errors.between(data.y, model.free_run(data, window), kind)
-        return Errors.between(data.y, model.predict(data, steps, window), kind)
+        return Errors.between(data.y, estimate(model, data, steps, window), kind)
     except DivergenceError as error:
         return Errors.diverged(len(data.outputs), kind, error.sample)
 
@@ -94,4 +118,4 @@ def score(model: Scorable, data: Dataset, window: int | None = None) -> Score:
     data = model.align(data)
     window = model.window(data) if window is None else window
     free_run = errors_of(model, data, None, window) if model.can_simulate else None
-    return Score(data.outputs, window, free_run, errors_of(model, data, 1, window))
+    return Score(data.outputs, window, free_run, errors_of(model, data, 1, window), data.simulated)

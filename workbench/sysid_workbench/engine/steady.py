@@ -14,7 +14,7 @@ def linearise(machine: Machine, state: Array, u: Array) -> tuple[Array, Array, A
     n, point = len(state), np.concatenate([state, u])
     slopes = np.empty((n + len(machine.system.outputs), len(point)))
     for i, step in enumerate(np.diag(1e-6 * np.maximum(np.abs(point), 1.0))):
-        above, below = (_step(machine, p[:n], p[n:]) for p in (point + step, point - step))
+        above, below = (advance(machine, p[:n], p[n:]) for p in (point + step, point - step))
         slopes[:, i] = (above - below) / (2 * step[i])
     return slopes[:n, :n], slopes[:n, n:], slopes[n:, :n], slopes[n:, n:]
 
@@ -38,7 +38,7 @@ def _balance(machine: Machine, state: Array, u: Array) -> Array | None:
     with suppress(DivergenceError):
         for _ in range(8):
             a = linearise(machine, state, u)[0]
-            drift = _step(machine, state, u)[: len(state)] - state
+            drift = advance(machine, state, u)[: len(state)] - state
             if not np.isfinite(a).all():
                 break
             if np.abs(drift).max(initial=0) <= 1e-13 * np.abs(state).max(initial=1):
@@ -47,7 +47,8 @@ def _balance(machine: Machine, state: Array, u: Array) -> Array | None:
     return None
 
 
-def _step(machine: Machine, state: Array, u: Array) -> Array:
+def advance(machine: Machine, state: Array, u: Array) -> Array:
+    """The next state of the free run, followed by the present outputs."""
     machine.state[:] = state
     y = machine.run(np.array([u]))[0]
     return np.concatenate([machine.state, y])

@@ -11,6 +11,7 @@ from sysid_workbench.arrays import Indices
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
 from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.models.interpolation import on_grid
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.storable import storable
 
@@ -24,17 +25,31 @@ MAX_ROWS = 20_000
 
 
 def linear_baseline(train: Dataset | Sequence[Dataset]) -> "Model":
-    """A linear ARX model, with the orders and delays that have the least BIC on the same data."""
+    """A linear ARX model, with the orders and delays that have the least BIC on the same data.
+
+    Irregular records are resampled at their usual step, and the model then runs on any clock.
+    """
     from sysid_workbench.models import fitting
     from sysid_workbench.models.multimodel import MultiModel
     from sysid_workbench.models.multimodel_task import MultiModelTask
 
+    train = fitting.experiments_of(train, regular=False)
+    irregular = [each for each in train if each.sample_time is None and len(each) > 1]
+    if irregular:
+        step = float(np.median(np.concatenate([np.diff(each.time) for each in irregular])))
+        train = [on_grid(each, step) for each in train]
     with fitting.fitting(None):
         task = MultiModelTask(MultiModel(n_models=1, structure="narx"), train)
         lags = choose_lags(task.record)
         recipe = replace(task.recipe, na=lags.na, nb=lags.nb, nk=lags.nk)
         model = MultiModelTask(recipe, train).fit()
-    return replace(model, training=model.training and replace(model.training, baseline=None))
+    model = replace(model, training=model.training and replace(model.training, baseline=None))
+    return on_any_clock(model) if irregular else model
+
+
+def on_any_clock(model: "Model") -> "Model":
+    """The same model, interpolating records that have another step."""
+    return replace(model, channels=replace(model.channels, interpolates=True))
 
 
 @storable

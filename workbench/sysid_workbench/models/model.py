@@ -226,6 +226,8 @@ class Model(Uses):
         data = aligned(data, self.inputs, self.outputs)
         if not self._any_clock:
             check_step(data, self.sample_time)
+        elif hasattr(self.recipe, "check_clock"):
+            self.recipe.check_clock(self, data)
         return data
 
     def update(self, data: Dataset, forgetting: float | None = None) -> "Model":
@@ -276,9 +278,9 @@ class Model(Uses):
         """A grey box's learned functions by name, each with its points `x` and `y`."""
         return self._ask_recipe("curves")
 
-    def constants(self) -> Any:
+    def values(self) -> Any:
         """The values of a grey box's landmarks and constants, by name."""
-        return self._ask_recipe("constants")
+        return self._ask_recipe("values")
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `load`."""

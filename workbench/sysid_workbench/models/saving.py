@@ -3,14 +3,13 @@
 import dataclasses
 import hashlib
 import json
-import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sysid_workbench.atomic import Location, write_atomically
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.loading import plugin
 from sysid_workbench.registry.protocols import PROTOCOLS
@@ -19,12 +18,13 @@ from sysid_workbench.storable import STORABLE
 FORMAT = 1
 MAX_BYTES = 1_000_000_000
 
-Location = str | os.PathLike[str]
-
 
 def load(path: Location) -> Any:
     """Open a model that `Model.save` wrote."""
-    return read(path, "model")
+    model = read(path, "model")
+    if not hasattr(model, "predict"):
+        raise WorkbenchError(f'"{path}" is damaged: it holds no model.')
+    return model
 
 
 def write(path: Location, what: str, content: Any) -> None:
@@ -38,22 +38,6 @@ def read(path: Location, what: str) -> Any:
         return loads(Path(path).read_bytes(), what, f'"{path}"')
     except OSError as error:
         raise WorkbenchError(f'Cannot open "{path}": {error.strerror}.') from error
-
-
-def write_atomically(path: Location, content: str | bytes) -> None:
-    """Replace a file in one step, so that a failure leaves the earlier one whole."""
-    target = Path(path).resolve()
-    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
-    try:
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise WorkbenchError(f'Cannot write "{path}": {error.strerror}.') from error
 
 
 def dumps(what: str, content: Any) -> str:
@@ -132,13 +116,19 @@ def decode(data: Any) -> Any:
         return {key: decode(item) for key, item in data["mapping"]}
     fields = {key: decode(item) for key, item in data["fields"].items()}
     if "plugin" not in data:
+        if data["class"] not in STORABLE:
+            raise WorkbenchError(
+                f'The file holds a "{data["class"]}", which this installation does not know. '
+                "Import the package that defines it, or upgrade sysid-workbench."
+            )
         return STORABLE[data["class"]](**fields)
     kind, name = data["plugin"]
     try:
         return plugin(kind, name, **fields)
     except WorkbenchError as error:
         raise WorkbenchError(
-            f'The file needs the plugin "{name}"; install or register it first. {error}'
+            f'The file needs the plugin "{name}"; install or register the version that saved it. '
+            f"{error}"
         ) from error
 
 

@@ -1,7 +1,12 @@
 """What every plot shares: the colours, the figure, and users' text kept plain."""
 
+import textwrap
+from collections.abc import Sequence
 from io import BytesIO
+from typing import Any
 
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -53,3 +58,29 @@ def plain(text: object) -> str:
     those that start with an underscore.
     """
     return str(text).replace("$", r"\$")
+
+
+def title(text: str, simulated: bool = False) -> str:
+    """A figure's title, which says so if the data are simulated."""
+    return plain(textwrap.fill(text[:1].upper() + text[1:] + " (simulated data)" * simulated, 80))
+
+
+def dress(axes: Axes, x: str = "", y: str = "", width: int = 30) -> None:
+    """Label a panel with users' text, breaking y into lines of `width` letters."""
+    axes.set_xlabel(plain(x))
+    axes.set_ylabel(plain(textwrap.fill(y, width, break_long_words=False)))
+    axes.grid(color=LIGHT_GREY, linewidth=0.5, alpha=0.6)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """A legend in rows above a panel, or below a figure, where it hides no data."""
+    handles, labels = [handle for handle, _ in entries], [plain(label) for _, label in entries]
+    widths = [len(label) + 7 for label in labels]
+    columns = max(len(widths) if sum(widths) < 100 else 100 // max(widths), 1)
+    look: dict[str, Any] = {"ncols": columns, "frameon": False, "fontsize": "small"}
+    if isinstance(owner, Axes):
+        owner.legend(handles, labels, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, **look)
+    else:
+        owner.legend(handles, labels, loc="outside lower center", **look)

@@ -1,0 +1,34 @@
+"""The short summary that a model shows in a notebook."""
+
+from typing import Any
+
+from sysid_workbench.data.summary import as_html
+
+
+def label(channels: Any, name: str) -> str:
+    """A channel's name, or ``"time"``, with its unit if it has one."""
+    return f"{name} ({channels.units[name]})" if channels.units.get(name) else name
+
+
+def overview(model: Any) -> str:
+    """HTML with a model's kind, channels, training errors and notes."""
+    channels, training = model.channels, getattr(model, "training", None)
+    title = f"{model.description}; {model.n_parameters} parameters"
+    if channels.sample_time is not None:
+        title += f"; sample time {channels.sample_time:g} {channels.units.get('time', '')}".rstrip()
+    rows = [["channel", "role", "training range"]]
+    for role, scale in (("input", channels.u), ("output", channels.y)):
+        for name, low, high in zip(scale.names, scale.low, scale.high, strict=True):
+            known = high - low < float("inf")
+            rows.append([label(channels, name), role, f"{low:.4g} to {high:.4g}" if known else ""])
+    remarks = list(model.notes)
+    if training:
+        errors = [""] * len(channels.u.names) + [f"{rmse:.4g}" for rmse in training.rmse]
+        for row, cell in zip(rows, [f"training RMSE, {training.criterion}", *errors], strict=True):
+            row.append(cell)
+        remarks.insert(
+            0, f"Fitted to {training.n_samples}{' simulated' * training.simulated} samples."
+        )
+    if not model.can_simulate:
+        remarks.append("It needs measured outputs, so it predicts but cannot run freely.")
+    return as_html(title, rows, remarks)

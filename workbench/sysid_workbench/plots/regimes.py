@@ -1,0 +1,122 @@
+"""Clusters of the data, and the validities that grow from them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.channels import at_lag
+from sysid_workbench.models.regimes import Regimes
+from sysid_workbench.plots import style
+from sysid_workbench.plots.timeline import Span, Timeline
+
+MAX_POINTS = 5000
+"""A scatter shows this many samples, evenly spread."""
+
+MAX_VALIDITIES = 12
+
+_MARKERS = "os^Dv"
+
+
+def plot_validities(data: Dataset, model: Any, *, span: Span = None) -> Figure:
+    """The first output, and each local model's weight; of many, those with the most weight.
+
+    `model` may be the array that its `validities` returned.
+    """
+    weights = model.validities(data) if hasattr(model, "validities") else np.asarray(model, float)
+    if weights.ndim != 2 or len(weights) != len(data):
+        raise WorkbenchError(f"The validities must have the shape ({len(data)}, local models).")
+    shown, title = np.arange(weights.shape[1]), "Validities, 1-step prediction"
+    if len(shown) > MAX_VALIDITIES:
+        totals = np.nansum(weights[:: len(weights) // MAX_POINTS + 1], axis=0)
+        title += f": the {MAX_VALIDITIES} strongest of {len(shown)}"
+        shown = np.sort(np.argsort(-totals)[:MAX_VALIDITIES])
+    timeline = Timeline(data, [data.label(data.outputs[0]), "validity"], title, span)
+    above, below = timeline.panels
+    timeline.line(above, data.y[:, 0], color=style.GREY)
+    entries = []
+    for n, i in enumerate(shown):
+        dashes = "-" if n < len(style.PALETTE) else "--"
+        line = timeline.line(below, weights[:, i], color=style.colour(n), linestyle=dashes)
+        entries.append((line, f"model {i + 1}"))
+    below.set_ylim(-0.03, 1.03)
+    style.legend(below, entries)
+    return timeline.figure
+
+
+def plot_clusters(data: Dataset, regimes: Regimes, variables: Sequence[int] = (0, 1)) -> Figure:
+    """The clusters that ``MultiModel.regimes(data)`` found, and their centres.
+
+    `variables` are the positions of two of ``regimes.variables``. A lone one is drawn against the
+    first output.
+    """
+    _check(data, regimes)
+    every = [*regimes.variables, Lagged("y", 0, 0)][: max(len(regimes.variables), 2)]
+    if len(variables) != 2 or not all(0 <= i < len(every) for i in variables):
+        raise WorkbenchError(f"variables must be two positions from 0 to {len(every) - 1}.")
+    some = slice(None, None, len(regimes.rows) // MAX_POINTS + 1)
+    rows, labels = regimes.rows[some], regimes.partition.memberships[some].argmax(axis=1)
+    pair = [every[i] for i in variables]
+    points = Record(data.u, data.y).columns(pair, rows)
+
+    figure = style.new_figure(7.0, 4.8)
+    figure.suptitle(style.title("Clusters", data.simulated))
+    axes = figure.subplots()
+    style.dress(axes, _label(data, pair[0]), _label(data, pair[1]), width=45)
+    entries = _scatter(axes, points[:, 0], points[:, 1], labels, regimes.n_clusters)
+    if len(regimes.variables) > 1:
+        scaled = regimes.record.columns(pair, rows)
+        x, y = (
+            _unscaled(regimes.partition.centres[:, i], scaled[:, n], points[:, n])
+            for n, i in enumerate(variables)
+        )
+        look: dict[str, Any] = {"color": style.BLACK, "markeredgecolor": "white", "markersize": 12}
+        entries.append((axes.plot(x, y, "X", **look)[0], "centres"))
+    style.legend(axes, entries)
+    return figure
+
+
+def plot_regimes(data: Dataset, regimes: Regimes, *, span: Span = None) -> Figure:
+    """The first output along time, each sample in the colour of its cluster."""
+    _check(data, regimes)
+    timeline = Timeline(data, [data.label(data.outputs[0])], "Clusters along time", span)
+    first, stop = np.searchsorted(regimes.rows, [timeline.rows.start, timeline.rows.stop])
+    some = slice(first, stop, (stop - first) // MAX_POINTS + 1)
+    rows, labels = regimes.rows[some], regimes.partition.memberships[some].argmax(axis=1)
+    (axes,) = timeline.panels
+    timeline.line(axes, data.y[:, 0], color=style.LIGHT_GREY, linewidth=0.8)
+    style.legend(axes, _scatter(axes, data.time[rows], data.y[rows, 0], labels, regimes.n_clusters))
+    return timeline.figure
+
+
+def _scatter(axes: Axes, x: Array, y: Array, labels: Indices, n: int) -> list[tuple[Line2D, str]]:
+    entries = []
+    for i in range(n):
+        marker, own = _MARKERS[i % len(_MARKERS)], labels == i
+        look: dict[str, Any] = {"color": style.colour(i), "markersize": 4, "markeredgewidth": 0}
+        entries.append((axes.plot(x[own], y[own], marker, **look)[0], f"cluster {i + 1}"))
+    return entries[:21]
+
+
+def _unscaled(values: Array, scaled: Array, original: Array) -> Array:
+    """The values under the straight line that takes `scaled` to `original`."""
+    unit = np.ptp(original) / np.ptp(scaled) if np.ptp(scaled) else 1.0
+    return np.asarray(original[0] + unit * (values - scaled[0]))
+
+
+def _label(data: Dataset, variable: Lagged) -> str:
+    name = (data.inputs if variable.source == "u" else data.outputs)[variable.channel]
+    return at_lag(name, variable.lag) + data.label(name).removeprefix(name)
+
+
+def _check(data: Dataset, regimes: Regimes) -> None:
+    if not isinstance(data, Dataset) or len(data) != len(regimes.record):
+        raise WorkbenchError("Give the one Dataset in which these regimes were found.")

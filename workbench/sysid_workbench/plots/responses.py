@@ -1,0 +1,81 @@
+"""Step responses and the steady-state curve."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sysid_workbench.analysis.linear import SteadyCurve, within_range
+from sysid_workbench.analysis.overview import label
+from sysid_workbench.analysis.responses import StepResponse
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.plots import style
+
+
+def plot_step_response(model: Any, input: str | None = None) -> Figure:
+    """How each output moves from rest after a step in one input, by default the first.
+
+    A model steps from low, middle and high in that input's range, and the curves differ as far as
+    it is nonlinear. `model` may instead be a `StepResponse`, or a list of them.
+    """
+    responses = [model] if isinstance(model, StepResponse) else model
+    channels = (responses[0] if isinstance(responses, Sequence) else model).channels
+    name = channels.u.names[0] if input is None else input
+    if name not in channels.u.names:
+        raise WorkbenchError(f'No input is named "{name}". Inputs: {", ".join(channels.u.names)}.')
+    j = channels.u.names.index(name)
+    if not isinstance(responses, Sequence):
+        responses = _across_range(model, j)
+    figure, panels = _panels("Step response, free run", len(channels.y.names), model)
+    clock = label(channels, "time") if responses[0].timed else "sample"
+    for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
+        style.dress(axes, clock * (axes is panels[-1]), f"change in {label(channels, output)}", 24)
+        entries = []
+        for n, r in enumerate(responses):
+            line = axes.plot(r.time, r.y[:, i, j] - r.rest[i], color=style.colour(n))[0]
+            entries.append((line, f"{name}: {r.u[j]:.4g} → {r.u[j] + r.size[j]:.4g}"))
+        if not i:
+            style.legend(axes, entries)
+    return figure
+
+
+def plot_steady_curve(model: Any, input: str | None = None) -> Figure:
+    """Where each output settles against one input. `model` may instead be a `SteadyCurve`."""
+    curve = model if isinstance(model, SteadyCurve) else model.steady_curve(input)
+    channels, j = curve.channels, curve.channels.u.names.index(curve.input)
+    others = "; other inputs held" * (len(channels.u.names) > 1)
+    figure, panels = _panels(f"Steady state, free run{others}", len(channels.y.names), model)
+    x, unsettled = curve.u[:, j], np.isnan(curve.y[:, 0])
+    for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
+        last = axes is panels[-1]
+        style.dress(axes, label(channels, curve.input) * last, label(channels, output), 24)
+        axes.plot(x, curve.y[:, i], ".-", color=style.BLUE, markersize=3)
+        if unsettled.any():
+            floor, place = np.full(unsettled.sum(), 0.03), axes.get_xaxis_transform()
+            marks = axes.plot(x[unsettled], floor, "x", color=style.VERMILION, transform=place)
+            style.legend(axes, [(marks[0], "does not settle")])
+    return figure
+
+
+def _across_range(model: Any, j: int) -> list[StepResponse]:
+    """Steps from three levels of input j, of which some may have no steady state."""
+    found, scale = [], model.channels.u
+    for share in (0.15, 0.45, 0.75):
+        u = within_range(scale, 0.5)
+        u[j] = within_range(scale, share)[j]
+        try:
+            found.append(model.step_response(u))
+        except WorkbenchError:
+            if share == 0.75 and not found:
+                raise
+    longest = max(len(response.time) for response in found)
+    return [model.step_response(response.u, samples=longest) for response in found]
+
+
+def _panels(title: str, n: int, model: Any) -> tuple[Figure, list[Any]]:
+    if getattr(getattr(model, "training", None), "simulated", False):
+        title += " (fitted to simulated data)"
+    figure = style.new_figure(7.0, max(3.8, 1.0 + 2.0 * n))
+    figure.suptitle(style.title(title))
+    return figure, list(figure.subplots(n, sharex=True, squeeze=False)[:, 0])

@@ -1,0 +1,154 @@
+"""Data along time, and models' outputs and errors beside them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from sysid_workbench.analysis.scores import estimate, kind_of
+from sysid_workbench.analysis.validation import MODEL, on_shared_rows
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.plots import style
+from sysid_workbench.plots.timeline import Span, Timeline
+
+
+def plot_data(data: Dataset, *, span: Span = None, split: float | None = None) -> Figure:
+    """A panel for each output and input. `split` marks the time at which the test data begin."""
+    labels = [data.label(name) for name in data.outputs + data.inputs]
+    timeline = Timeline(data, labels, data.name or "Data", span)
+    for j, (axes, column) in enumerate(zip(timeline.panels, [*data.y.T, *data.u.T], strict=True)):
+        is_input = j >= len(data.outputs)
+        steps = "steps-post" if is_input and data.held else "default"
+        timeline.line(axes, column, color=style.GREEN if is_input else style.BLUE, drawstyle=steps)
+        if split is not None:
+            test = axes.axvspan(split, data.time[-1], color=style.ORANGE, alpha=0.15, linewidth=0)
+            if not j:
+                style.legend(axes, [(test, "test data")])
+    return timeline.figure
+
+
+def plot_outputs(
+    data: Dataset,
+    models: Any,
+    steps: int | None = None,
+    *,
+    span: Span = None,
+    band: tuple[ArrayLike, ArrayLike] | None = None,
+    band_label: str = "band",
+) -> Figure:
+    """Measured outputs against those of models, with each one's RMSE over the whole record.
+
+    Parameters
+    ----------
+    models : a model, or its outputs in the shape of ``data.y``; or a list or mapping of either
+    steps : how far ahead the outputs are predicted; None for the free run
+        If a model cannot run freely, all are shown one step ahead.
+    span : the first and last time to show
+    band : lower and upper bounds in the shape of ``data.y``, shaded in the first model's colour
+    """
+    data, outputs, kind = _estimates(data, models, steps)
+    labels = [data.label(name) for name in data.outputs]
+    timeline = Timeline(data, labels, kind, span)
+    bounds = [_like_outputs(bound, data, "The band") for bound in (() if band is None else band)]
+    measured = on_shared_rows(data.y, [y for y in outputs.values() if not np.isnan(y).all()])
+    for j, axes in enumerate(timeline.panels):
+        own = "data" if data.simulated else "measured"
+        entries: list[Any] = [
+            (timeline.line(axes, data.y[:, j], color=style.GREY, linewidth=1), own)
+        ]
+        for i, (name, y) in enumerate(outputs.items()):
+            line = timeline.line(axes, y[:, j], color=style.colour(i), zorder=3 - i / 100)
+            entries.append((line, f"{name}: {_rmse(measured[:, j] - y[:, j])}"))
+        if bounds:
+            low, high = (bound[:, j] for bound in bounds)
+            entries.append((timeline.band(axes, low, high, style.colour(0)), band_label))
+        style.legend(axes, entries)
+    return timeline.figure
+
+
+def plot_errors(
+    data: Dataset, models: Any, steps: int | None = None, *, span: Span = None
+) -> Figure:
+    """The size of each error in the output's units, and in per cent of the measured value.
+
+    The arguments are those of `plot_outputs`. A measured zero has no relative error.
+    """
+    data, outputs, kind = _estimates(data, models, steps)
+    labels = [
+        label
+        for name in data.outputs
+        for label in (f"absolute error of {data.label(name)}", f"relative error of {name} (%)")
+    ]
+    timeline = Timeline(data, labels, f"Errors, {kind}", span)
+    for j, measured in enumerate(data.y.T):
+        absolute, relative = timeline.panels[2 * j : 2 * j + 2]
+        per_cent, entries = 100 / np.where(measured == 0, np.nan, np.abs(measured)), []
+        for i, (name, y) in enumerate(outputs.items()):
+            errors = np.abs(measured - y[:, j])
+            look = {"color": style.colour(i), "linewidth": 0.9, "zorder": 3 - i / 100}
+            entries.append((timeline.line(absolute, errors, **look), name))
+            timeline.line(relative, errors * per_cent, **look)
+        absolute.set_ylim(bottom=0)
+        relative.set_ylim(bottom=0)
+        if not j:
+            style.legend(absolute, entries)
+    return timeline.figure
+
+
+def _estimates(
+    data: Dataset, models: Any, steps: int | None
+) -> tuple[Dataset, dict[str, Array], str]:
+    """The data in the models' channels, each one's outputs by name, and the kind of run."""
+    named = _named(models)
+    runnable = [model for model in named.values() if hasattr(model, "predict")]
+    if runnable:
+        data = runnable[0].align(data)
+        if steps is None and len(runnable) == len(named):
+            steps = None if all(model.can_simulate for model in runnable) else 1
+    window = max((model.window(data) for model in runnable), default=0)
+    outputs = {}
+    for name, given in named.items():
+        try:
+            if hasattr(given, "predict"):
+                y = estimate(given, data, steps, window)
+                own = given.align(data).outputs
+                given = y[:, [own.index(output) for output in data.outputs]]
+            outputs[name] = _like_outputs(given, data, f'The outputs of "{name}"')
+        except DivergenceError as error:
+            outputs[f"{name} (diverged at sample {error.sample})"] = np.full(data.y.shape, np.nan)
+    return data, outputs, kind_of(steps)
+
+
+def _named(models: Any) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        return {str(name): model for name, model in models.items()}
+    several = isinstance(models, list | tuple) and all(
+        hasattr(model, "predict") or isinstance(model, np.ndarray) for model in models
+    )
+    if not several:
+        return {MODEL: models}
+    names = [getattr(model, "description", MODEL) for model in models]
+    return {
+        f"{name} ({i + 1})" if names.count(name) > 1 else name: model
+        for i, (name, model) in enumerate(zip(names, models, strict=True))
+    }
+
+
+def _like_outputs(values: ArrayLike, data: Dataset, label: str) -> Array:
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise WorkbenchError(f"{label} must be numbers, or come from a fitted model.") from error
+    array = array[:, None] if array.ndim == 1 else array
+    if array.shape != data.y.shape:
+        raise WorkbenchError(f"{label} must have the shape {data.y.shape}, not {array.shape}.")
+    return array
+
+
+def _rmse(errors: Array) -> str:
+    known = errors[~np.isnan(errors)]
+    return f"RMSE {np.sqrt(known @ known / len(known)):.4g}" if len(known) else "no result"
