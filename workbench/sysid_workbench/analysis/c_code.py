@@ -10,6 +10,7 @@ from typing import Any
 import sympy
 from sympy.printing.c import C99CodePrinter
 
+from sysid_workbench.analysis.linear import longest_interval
 from sysid_workbench.analysis.overview import label
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.system import Lagged, System
@@ -29,6 +30,10 @@ def c_source(runner: Any, name: str, description: str, state: Array | None = Non
     if channels.sample_time is not None:
         unit = _comment(channels.units.get("time", ""))
         lines.append(f" * Sample time: {channels.sample_time:g} {unit}".rstrip())
+    if longest := longest_interval(system):
+        lines.append(
+            f" * dt is the time since the last sample: above 0, and at most {longest:.9g}."
+        )
     if not system.can_simulate:
         lines.append(" * This model needs the measured outputs at every step.")
     fields = {
@@ -45,6 +50,7 @@ def c_source(runner: Any, name: str, description: str, state: Array | None = Non
         "dt_array": ", const double dt[]" * system.timed,
         "dt": "dt" if system.timed else "0.0",
         "dt_of_row": "dt[k]" if system.timed else "0.0",
+        "longest": repr(float(longest or 0) * (1 + 1e-9)),
         "u_offset": _numbers(channels.u.offset),
         "u_unit": _numbers(channels.u.unit),
         "y_offset": _numbers(channels.y.offset),
@@ -55,7 +61,7 @@ def c_source(runner: Any, name: str, description: str, state: Array | None = Non
         "fill": _body(_filling(system)),
         "shift": textwrap.indent(_body(_shifting(system)), " " * 8),
     }
-    sections = {"start": not system.hidden, "resume": state is not None}
+    sections = {"start": not system.hidden, "resume": state is not None, "limited": bool(longest)}
     text = files(__package__).joinpath("model.c.in").read_text(encoding="utf-8")
     text = re.sub(r"@if (\w+)\n(.*?)@end\n", lambda m: m[2] * sections[m[1]], text, flags=re.DOTALL)
     return Template(text).substitute(fields)

@@ -1,5 +1,7 @@
 """Operating points, and a model as a SciPy or python-control system, in the user's units."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,6 +11,7 @@ from numpy.typing import ArrayLike
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine import steady
 from sysid_workbench.engine.machine import Machine
+from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 
 
@@ -52,6 +55,12 @@ def operating_input(channels: Any, u: ArrayLike | None) -> Array:
     return within_range(channels.u, 0.5) if u is None else one_sample(u, channels.u.names, "u")
 
 
+def longest_interval(system: System) -> float | None:
+    """The longest time step that a timed system's equations hold for, if a block declares one."""
+    declared = (getattr(node.block, "longest_interval", None) for node in system.nodes)
+    return min(filter(None, declared), default=None)
+
+
 def step_of(channels: Any, timed: bool, sample_time: float | None) -> float | None:
     """The step at which to run a model: its own, or any if it is `timed`."""
     own: float | None = channels.sample_time
@@ -72,6 +81,8 @@ class Dynamics:
     def __init__(self, runner: Running, sample_time: float | None = None) -> None:
         runner.require_free_run()
         self.runner, self.machine, self.channels = runner, runner.machine, runner.channels
+        if sample_time is None and self.channels.sample_time is None:
+            sample_time = longest_interval(self.machine.system)
         self.sample_time = step_of(self.channels, self.machine.system.timed, sample_time)
 
     def scaled(self, u: Array) -> Array:
@@ -103,19 +114,30 @@ class Dynamics:
             return self.runner.typical_output()
         return np.asarray(self.channels.y.apply(one_sample(y, self.channels.y.names, "y")))
 
+    def _starts(self, u: Array, y: ArrayLike | None) -> Iterator[Array]:
+        """States from which to look for an equilibrium, the likeliest first."""
+        machine, scaled, scale = self.machine, self.scaled(u)[None], self.channels.y
+        others = (scale.apply(within_range(scale, share)) for share in np.linspace(0, 1, 11))
+        for outputs in (self.guess(y), *others):
+            machine.start(scaled, outputs[None], 0)
+            start = machine.state.copy()
+            yield start
+            with suppress(DivergenceError):  # An oscillation circles an equilibrium.
+                machine.state[:], trace = start, machine.new_trace(200)
+                machine.run(np.tile(scaled, (len(trace), 1)), None, trace)
+                yield trace[100:, : len(start)].mean(axis=0)
+
     def _solve(self, u: Array, y: ArrayLike | None) -> Array | None:
         from scipy.optimize import root
 
-        self.machine.start(self.scaled(u)[None], self.guess(y)[None], 0)
-        start = self.machine.state.copy()
-        if not len(start):
-            return start
-        try:
-            found = root(lambda state: self.advance(state, u)[0] - state, start, method="lm")
-        except DivergenceError:
-            return None
-        balanced = np.abs(found.fun).max() <= 1e-10 * np.abs(found.x).max(initial=1)
-        return np.asarray(found.x) if balanced else None
+        for start in self._starts(u, y):
+            if not len(start):
+                return start
+            with suppress(DivergenceError):
+                found = root(lambda x: self.advance(x, u)[0] - x, start, method="lm", tol=1e-14)
+                if np.abs(found.fun).max() <= 1e-10 * np.abs(start).max(initial=1):
+                    return np.asarray(found.x)
+        return None
 
 
 def describe_point(names: tuple[str, ...], values: Array) -> str:

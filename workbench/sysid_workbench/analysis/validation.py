@@ -147,10 +147,10 @@ def validate(
     data, models, notices = model.align(data), {MODEL: model, **baselines}, list(notices)
     if window is None:
         window = max(each.window(data) for each in models.values())
-    horizons: list[int | None] = [None, 1] if model.can_simulate else [1]
+    horizons: list[int | None] = [None, 1, steps] if model.can_simulate else [1]
     runs = [
         run
-        for horizon in dict.fromkeys([*horizons, steps])
+        for horizon in dict.fromkeys(horizons)
         for run in compare(
             {name: m for name, m in models.items() if m is model or m.can_simulate or horizon == 1},
             data,
@@ -160,7 +160,9 @@ def validate(
     ]
     own = {run.steps: run for run in runs if run.name == MODEL}
     if not model.can_simulate:
-        notices.append("This model needs measured outputs, so it has no free run.")
+        notices.append(
+            "This model needs measured outputs: it has no free run, and predicts one step ahead."
+        )
     notices += model.channels.u.excursions(data.u) + model.channels.y.excursions(runs[0].y)
 
     # Under output noise a right model leaves white errors in free run, and not one step ahead.

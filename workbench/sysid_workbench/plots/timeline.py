@@ -1,5 +1,6 @@
 """Panels along time, which draw a million samples as fast as a thousand."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,15 @@ class Timeline:
         self.figure.suptitle(style.title(title, data.simulated))
         # Shared axes would cost the square of their number, and the limits are known.
         self.panels: list[Axes] = list(self.figure.subplots(len(labels), squeeze=False)[:, 0])
+        if len(labels) > 4:  # Fitting the margins to so many panels would double the time.
+            self.figure.suptitle(self.figure.get_suptitle(), y=1 - 0.08 / height)
+            self.figure.set_layout_engine(None)
+            self.figure.subplots_adjust(0.24, 0.55 / height, 0.98, 1 - 0.65 / height, hspace=0.3)
         for axes, label in zip(self.panels, labels, strict=True):
-            style.dress(axes, y=label, width=int(11 * (height - 1) / len(labels)))
+            style.dress(axes, y=label, width=20 if len(labels) > 1 else 30)
+            if len(labels) > 4:  # The panels are too low for upright names.
+                lines = style.plain(textwrap.fill(label, 20))
+                axes.set_ylabel(lines, rotation=0, ha="right", va="center", fontsize="small")
             if len(self.time) > 1:
                 axes.set_xlim(self.time[0], self.time[-1])
             axes.tick_params(labelbottom=axes is self.panels[-1])
