@@ -38,9 +38,12 @@ class Runner:
         given = self.given(y0, len(u))
         y0 = self.channels.y.apply(given)
         row = self.begin(scaled, y0)
+        y = np.empty((len(u), len(self.system.outputs)))
         with self._located(row):
-            y = self.channels.y.undo(self.machine.run(scaled[row:], y0[row:]))
-        return np.concatenate([given, y[len(given) - row :]]) if len(given) else y
+            ran = self.machine.run(scaled[row:], y0[row:], out=y[row:])
+        self.channels.y.undo(ran, out=ran)  # A copy would cost as much as a small model's run.
+        y[: len(given)] = given
+        return y
 
     def given(self, y0: ArrayLike | None, length: int) -> Array:
         """y0 as rows of outputs, for a run of this length."""
