@@ -75,7 +75,7 @@ class QualitativeRules:
         from sysid_workbench import qualitative as q
 
         scenario = q.as_scenario(self.qde)
-        settings = {"initial": dict(scenario.initial), "shapes": dict(scenario.shapes)}
+        settings: dict[str, Any] = {k: dict(getattr(scenario, k)) for k in ("initial", "shapes")}
         given = {key: value for key in _SCENARIO if (value := getattr(self, key)) is not None}
         return q.to_text(replace(scenario, **settings | given))
 

@@ -226,8 +226,8 @@ class Model(Uses):
         data = aligned(data, self.inputs, self.outputs)
         if not self._any_clock:
             check_step(data, self.sample_time)
-        elif hasattr(self.recipe, "check_clock"):
-            self.recipe.check_clock(self, data)
+        elif hasattr(self.recipe, "clocked"):
+            data = self.recipe.clocked(self, data)
         return data
 
     def update(self, data: Dataset, forgetting: float | None = None) -> "Model":

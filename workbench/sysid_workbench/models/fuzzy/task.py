@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 NARROWEST = 0.001
 """The least width of a membership function, as a share of its channel's span."""
-LM_RIDGE = 100.0
+LM_RIDGE = 1000.0
 """LM multiplies its ridge by the error variance, which least squares takes as 1."""
 
 
