@@ -157,14 +157,15 @@ class Dataset:
         )
 
 
-def as_columns(values: ArrayLike, label: str) -> Array:
-    """A read-only float copy of `values`, of shape (samples, channels), with no infinity."""
+def as_columns(values: ArrayLike, label: str, copy: bool = True) -> Array:
+    """`values` as read-only floats, of shape (samples, channels), with no infinity."""
     try:
         if (dtype := np.asarray(values).dtype).kind in "cMm":
             raise TypeError(f"it holds {dtype}")
         if hasattr(values, "to_numpy") and hasattr(values, "isna"):
             values = values.to_numpy(dtype=float, na_value=np.nan)
-        array: Array = np.ma.filled(np.ma.array(values, dtype=float), np.nan).copy(order="C")
+        array: Array = np.ma.filled(np.ma.array(values, dtype=float), np.nan)
+        array = array.copy(order="C") if copy else array.view()
     except (TypeError, ValueError) as error:
         raise WorkbenchError(f"{label} must be a table of real numbers ({error}).") from error
     if array.ndim == 1:

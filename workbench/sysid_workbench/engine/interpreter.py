@@ -1,50 +1,64 @@
 """Runs the blocks that have no kernel: the compiled recurrence calls back into NumPy for them."""
 
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.engine.layout import Program
-from sysid_workbench.engine.system import System
+from sysid_workbench.engine.system import Block
 
 STEP = 1e-6
 """The step of the central differences, in scaled units."""
 
+_Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
 
 class Interpreter:
-    """Evaluates or differentiates one node in the recurrence's memory m and its mirror a."""
+    """Gives addresses at which NumPy does a kernel's job, on a kernel's seven arrays."""
 
-    def __init__(self, system: System, program: Program, m: Array, a: Array) -> None:
-        self._blocks = [node.block for node in system.nodes]
-        self._table, self._m, self._a = program.nodes.tolist(), m, a
-        self._free = range(program.n_signals, program.n_signals + program.n_free)
-        self._failure: BaseException | None = None
+    def __init__(self) -> None:
+        self.callbacks: list[Any] = []
+        self._failures: list[BaseException] = []
 
-    def __call__(self, node: int, backward: int) -> None:
-        row = self._table[node]
-        x, p, out = (slice(row[i], row[i] + row[i + 1]) for i in (0, 2, 6))
-        try:
-            if self._failure:
-                self._m[out] = np.nan  # This ends the run as a divergence would.
-            elif backward:
-                self._differentiate(node, x, p, out)
-            else:
-                self._m[out] = self._blocks[node].evaluate(self._m[None, x].copy(), self._m[p])[0]
-        except BaseException as error:  # It cannot pass through compiled code; keep it for later.
-            self._failure = error
+    def forward(self, block: Block, arrays: Sequence[Array]) -> int:
+        x, p, _, out, *_ = arrays
+
+        def evaluate() -> None:
+            out[:] = block.evaluate(x[None].copy(), p)[0]
+
+        return self._address(evaluate, out)
+
+    def backward(self, block: Block, arrays: Sequence[Array], p_is_free: bool) -> int:
+        x, p, _, out, d_out, d_x, d_p = arrays
+        steps = STEP * np.eye(len(x))
+
+        def differentiate() -> None:
+            moved = block.evaluate(np.concatenate([x + steps, x - steps]), p) @ d_out
+            d_x[:] += (moved[: len(x)] - moved[len(x) :]) / (2 * STEP)
+            for i, step in enumerate(STEP * np.eye(len(p)) if p_is_free else ()):
+                above, below = (block.evaluate(x[None].copy(), q)[0] for q in (p + step, p - step))
+                d_p[i] += (above - below) @ d_out / (2 * STEP)
+
+        return self._address(differentiate, out)
 
     def raise_failure(self) -> None:
         """Raise what a block raised during the last run."""
-        failure, self._failure = self._failure, None
-        if failure:
-            raise failure
+        if self._failures:
+            raise self._failures.pop()
 
-    def _differentiate(self, node: int, x_at: slice, p_at: slice, out_at: slice) -> None:
-        evaluate = self._blocks[node].evaluate
-        x, p, d_out = self._m[x_at], self._m[p_at], self._a[out_at] / (2 * STEP)
-        steps = STEP * np.eye(len(x))
-        moved = evaluate(np.concatenate([x + steps, x - steps]), p) @ d_out
-        self._a[x_at] += moved[: len(x)] - moved[len(x) :]
-        if p_at.start in self._free:
-            for i, step in enumerate(STEP * np.eye(len(p))):
-                change = evaluate(x[None].copy(), p + step) - evaluate(x[None].copy(), p - step)
-                self._a[p_at.start + i] += change[0] @ d_out
+    def _address(self, work: Callable[[], None], out: Array) -> int:
+        failures = self._failures
+
+        def guarded(_: int) -> None:
+            try:
+                if not failures:
+                    return work()
+            except BaseException as error:  # It cannot pass through compiled code, so keep it.
+                failures.append(error)
+            out[:] = np.nan  # This ends the run as a divergence would.
+            return None
+
+        self.callbacks.append(_Callback(guarded))
+        return ctypes.cast(self.callbacks[-1], ctypes.c_void_p).value or 0

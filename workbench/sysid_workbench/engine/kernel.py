@@ -1,7 +1,8 @@
 """Compiled code: numba is imported, and a function compiled, only when it is first needed."""
 
+import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, wraps
 from pathlib import Path
@@ -17,6 +18,13 @@ R = TypeVar("R")
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+# Per-sample code allocates nothing, and counting references would double its cost. Its sums stay in
+# order: they are short, and a vector load of values that were just stored singly stalls.
+PER_SAMPLE: dict[str, Any] = OPTIONS | {
+    "_nrt": False,
+    "fastmath": {"contract"},
+    "forceinline": True,
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,8 @@ class Kernel:
     ``forward(x, p, c, out)`` writes the outputs for inputs x, parameters p and `constants` c.
     ``backward(x, p, c, out, d_out, d_x, d_p)`` adds ``d_out @ ∂out/∂x`` to d_x and
     ``d_out @ ∂out/∂p`` to d_p; without it, derivatives come from finite differences.
-    Every argument is a flat float array, and c may double as working space within a call.
+    Every argument is a flat float array, and c may double as working space within a call. A kernel
+    may not allocate arrays.
     """
 
     forward: Callable[..., None]
@@ -50,15 +59,25 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def address(function: Callable[..., None]) -> int:
-    """Where the machine code of a function of flat float arrays is, for the recurrence to call."""
-    return int(_callback(function).address)
+    """Where the machine code of a per-sample function is, for the recurrence to call."""
+    return int(_entry(function).address)
+
+
+def call_row(code: int, arguments: Sequence[Array]) -> list[int]:
+    """A call as the recurrence reads it. The arrays must outlive it, and never move."""
+    return [code, *(n for array in arguments for n in (array.ctypes.data, array.size))]
 
 
 @cache
-def _callback(function: Callable[..., None]) -> Any:
-    numba = _numba()
-    signature = numba.void(*[numba.float64[::1]] * function.__code__.co_argcount)
-    return numba.cfunc(signature, cache=_has_source(function), **OPTIONS)(function)
+def _entry(function: Callable[..., None]) -> Any:
+    _numba()
+    from sysid_workbench.engine.native import entry
+
+    importable = _has_source(function) and not function.__closure__
+    if not importable or function.__module__ == "__main__":
+        return entry(function, "")
+    text = function.__qualname__.encode() + Path(function.__code__.co_filename).read_bytes()
+    return entry(function, hashlib.sha256(text).hexdigest()[:16])
 
 
 def _has_source(function: Callable[..., Any]) -> bool:

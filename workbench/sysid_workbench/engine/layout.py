@@ -5,13 +5,15 @@ that a node does not find side by side, free parameters, fixed parameters, kerne
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.kernel import address
+from sysid_workbench.engine.interpreter import Interpreter
+from sysid_workbench.engine.kernel import address, call_row
 from sysid_workbench.engine.system import Lagged, System
 
 Places = NDArray[np.uint32]  # Unsigned, so that numba adds no test for negative indices.
@@ -20,11 +22,11 @@ Places = NDArray[np.uint32]  # Unsigned, so that numba adds no test for negative
 class Program(NamedTuple):
     """A system as the tables that the recurrence reads."""
 
-    nodes: Indices
-    gather: Places
-    forward: Indices  # The address of each node's kernel, or 0 to call `python` instead.
+    forward: Indices  # A call for each node.
     backward: Indices
-    python: int
+    originals: Places  # Before node n, entries copied_by[n] to copied_by[n + 1] are copied.
+    copies: Places
+    copied_by: Places
     outputs: Places
     fed: Places
     plus: Places  # Entry i of the next state is m[plus[i]] - m[minus[i]].
@@ -66,29 +68,45 @@ class Layout:
         groups = {name: self._append(system.parameters[name].values) for name in names}
 
         kernels = [node.block.kernel(len(node.inputs)) for node in system.nodes]
-        offsets = np.cumsum([0, *map(len, copied)])
-        rows = []
+        spans = []
         for n, (node, kernel) in enumerate(zip(system.nodes, kernels, strict=True)):
             constants = np.ravel(kernel.constants) if kernel else np.empty(0)
             x = starts[n], len(node.inputs)
             p = groups.get(node.parameters, 0), system.values(node).size
             c = self._append(constants), constants.size
             out = self.place[system.spans[n].start], len(system.spans[n])
-            rows.append((*x, *p, *c, *out, offsets[n], len(copied[n])))
+            spans.append([slice(start, start + size) for start, size in (x, p, c, out)])
         self.memory: Array = np.concatenate(self._pieces, dtype=float)
+        self.mirror: Array = np.zeros_like(self.memory)
 
         sources = [self._source(delay) for delay in system.delays]
         live = [i for i, d in enumerate(system.delays) if through_time and d.source in "xye"]
         active = self._active(free, reads, live)
         outputs = [self.place[i] for i in system.outputs]
         remembered = [place for i in live for place in sources[i] if place > self._zero]
-        backward = [k.backward if k and n in active else None for n, k in enumerate(kernels)]
+        self.interpreter, forward, backward = Interpreter(), [], []
+        for n, (node, kernel) in enumerate(zip(system.nodes, kernels, strict=True)):
+            arrays = [self.memory[at] for at in spans[n]]
+            arrays += [self.mirror[spans[n][i]] for i in (3, 0, 1)]
+            ahead = (
+                address(kernel.forward) if kernel else self.interpreter.forward(node.block, arrays)
+            )
+            if n not in active:
+                back = 0
+            elif kernel and kernel.backward:
+                back = address(kernel.backward)
+            else:
+                back = self.interpreter.backward(node.block, arrays, node.parameters in free)
+            forward.append(call_row(ahead, arrays))
+            backward.append([back, *forward[-1][1:]])
         self.program = Program(
-            nodes=np.array(rows, dtype=np.int64),
-            gather=_places(place for copy in copied for place in copy),
-            forward=np.array([address(k.forward) if k else 0 for k in kernels], dtype=np.int64),
-            backward=np.array([address(f) if f else 0 for f in backward], dtype=np.int64),
-            python=0,
+            forward=np.array(forward, dtype=np.int64),
+            backward=np.array(backward, dtype=np.int64),
+            originals=_places(place for copy in copied for place in copy),
+            copies=_places(
+                at + i for at, copy in zip(starts, copied, strict=True) for i in range(len(copy))
+            ),
+            copied_by=_places(accumulate(map(len, copied), initial=0)),
             outputs=_places(outputs),
             fed=_places(range(self._fed, self._zero)),
             plus=_places(plus for plus, _ in sources),

@@ -1,24 +1,19 @@
 """A system loaded into the recurrence, with its present state and parameters."""
 
-import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
-from sysid_workbench.engine.interpreter import Interpreter
-from sysid_workbench.engine.kernel import address
+from sysid_workbench.engine.kernel import address, call_row
 from sysid_workbench.engine.layout import Layout
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError
 
 LIMIT = 1e6
 """A scaled output this large, a million standard deviations, has diverged."""
-
-_PythonCall = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
 
 
 @dataclass(frozen=True)
@@ -53,18 +48,14 @@ class Machine:
         self.system, self.free, self.limit = system, tuple(free), float(limit)
         self._recurrence = recurrence
         layout = Layout(system, free, through_time)
-        program = layout.program
-        self._m, self._a = layout.memory, np.zeros_like(layout.memory)
-        self._interpreter = Interpreter(system, program, self._m, self._a)
-        self._callback = _PythonCall(self._interpreter)
-        python = ctypes.cast(self._callback, ctypes.c_void_p).value
-        self._program = program._replace(python=python or 0)
+        self._program = program = layout.program
+        self._m, self._a, self._interpreter = layout.memory, layout.mirror, layout.interpreter
         self.place = layout.place
         """The column of each signal in a trace."""
         self.state = self._m[: len(system.delays)]
         self.theta = self._m[program.n_signals :][: program.n_free]
         self._nothing = np.empty((0, len(system.outputs)))
-        in_python = not (program.forward.all() and program.backward[program.active].all())
+        in_python = bool(self._interpreter.callbacks)
         self._chunk = 512 if in_python else int(np.clip(2**24 // len(self._m), 64, 2**16))
 
     def start(self, u: Array, y: Array, row: int) -> None:
@@ -80,9 +71,11 @@ class Machine:
             else:
                 self.state[i] = self.system.states[channel].initial if kind == "hidden" else 0.0
 
-    def run(self, u: Array, y: Array | None = None, trace: Array | None = None) -> Array:
+    def run(
+        self, u: Array, y: Array | None = None, trace: Array | None = None, out: Array | None = None
+    ) -> Array:
         """The outputs. A `trace` from `new_trace` receives the state and every signal."""
-        out = np.empty((len(u), len(self.system.outputs)))
+        out = np.empty((len(u), len(self.system.outputs))) if out is None else out
         y, trace = self._measured(y), self._nothing if trace is None else trace
         for rows in self.chunks(len(u)):
             arguments = u[rows], y[rows], self.limit, out[rows], trace[rows]
@@ -183,9 +176,10 @@ class Machine:
         errors: Array,
         rule: Rule | None,
     ) -> None:
-        online: tuple[Any, ...] = (0, self._a, False)
+        online = np.empty((0, 1), dtype=np.int64), False
         if rule:
-            online = address(rule.update), rule.memory, rule.posterior
+            row = call_row(address(rule.update), (jacobian, self.theta, rule.memory, errors))
+            online = np.array([row], dtype=np.int64), rule.posterior
         data = u[rows], y[rows], self.limit, target[rows], weight[rows], s, jacobian, errors
         done = self._recurrence.differentiate(self._program, self._m, self._a, *data, *online)
         self._check(done, rows)

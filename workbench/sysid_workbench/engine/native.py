@@ -1,21 +1,25 @@
 """Calls by address, so that one cached recurrence can run the kernels of any plugin.
 
 Passing numba functions as arguments would need a new compilation for each number of blocks,
-and cost 85 µs a call from Python.
+and cost 85 µs a call from Python. Arguments go as one pointer to a table of addresses and
+lengths, because passing numba's arrays by value costs more than most kernels do.
 """
 
+import uuid
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import cfunc, types
+from numba.extending import intrinsic, register_jitable
+
+from sysid_workbench.engine.kernel import PER_SAMPLE
 
 _FLAT = types.float64[::1]
 
 
-def _part(context: Any, builder: Any, whole: Any, start: Any, length: Any) -> Any:
+def _flat(context: Any, builder: Any, data: Any, length: Any) -> Any:
     part = context.make_array(_FLAT)(context, builder)
-    data, size = builder.gep(whole.data, [start]), context.get_constant(types.intp, 8)
+    size = context.get_constant(types.intp, 8)
     context.populate_array(
         part, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
     )
@@ -27,7 +31,7 @@ def _view(_: Any, array: Any, start: Any, length: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole = context.make_array(array)(context, builder, values[0])
-        return _part(context, builder, whole, values[1], values[2])
+        return _flat(context, builder, builder.gep(whole.data, [values[1]]), values[2])
 
     return _FLAT(array, types.intp, types.intp), generate
 
@@ -38,23 +42,62 @@ def _row_of(_: Any, table: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole = context.make_array(table)(context, builder, values[0])
         width = builder.extract_value(whole.shape, 1)
-        return _part(context, builder, whole, builder.mul(values[1], width), width)
+        data = builder.gep(whole.data, [builder.mul(values[1], width)])
+        return _flat(context, builder, data, width)
 
     return _FLAT(table, types.intp), generate
 
 
-def _call(_: Any, address: Any, arguments: Any) -> Any:
-    """Call the function at `address` with a tuple of arguments."""
+def _argument(_: Any, table: Any, number: Any) -> Any:
+    """The array whose address and length are pair `number` of an argument table."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [context.get_value_type(t) for t in arguments])
-        unpacked = [builder.extract_value(values[1], i) for i in range(len(arguments))]
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), unpacked)
+        pair = builder.gep(values[0], [builder.add(values[1], values[1])])
+        data = builder.inttoptr(builder.load(pair), ir.DoubleType().as_pointer())
+        length = builder.load(builder.gep(pair, [context.get_constant(types.intp, 1)]))
+        builder.assume(builder.icmp_signed(">=", length, context.get_constant(types.intp, 0)))
+        return _flat(context, builder, data, length)
+
+    return _FLAT(table, types.intp), generate
+
+
+def _call(_: Any, calls: Any, row: Any) -> Any:
+    """Make the call that a row describes: a function's address, and then its argument table."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = context.make_array(calls)(context, builder, values[0])
+        width = builder.extract_value(whole.shape, 1)
+        start = builder.gep(whole.data, [builder.mul(values[1], width)])
+        kind = ir.FunctionType(ir.VoidType(), [start.type])
+        function = builder.inttoptr(builder.load(start), kind.as_pointer())
+        builder.call(function, [builder.gep(start, [context.get_constant(types.intp, 1)])])
         return context.get_dummy_value()
 
-    return types.void(types.intp, arguments), generate
+    return types.void(calls, types.intp), generate
 
 
 view = intrinsic(_view)
-call = intrinsic(_call)
 row_of = intrinsic(_row_of)
+argument = intrinsic(_argument)
+call = intrinsic(_call)
+
+
+def entry(function: Any, source: str) -> Any:
+    """A function of four or seven arrays, as a function of their argument table.
+
+    `source` is a digest of the function's file. It goes into the name under which numba caches the
+    result, so that a change there is noticed. Without it, nothing is cached.
+    """
+    register_jitable(**PER_SAMPLE)(function)
+
+    def four(t: Any) -> None:
+        function(argument(t, 0), argument(t, 1), argument(t, 2), argument(t, 3))
+
+    def seven(t: Any) -> None:
+        x, p, c, out = argument(t, 0), argument(t, 1), argument(t, 2), argument(t, 3)
+        function(x, p, c, out, argument(t, 4), argument(t, 5), argument(t, 6))
+
+    chosen = four if function.__code__.co_argcount == 4 else seven
+    chosen.__qualname__ = f"{function.__name__}_{source or uuid.uuid4().hex}"
+    signature = types.void(types.CPointer(types.int64))
+    return cfunc(signature, cache=bool(source), **PER_SAMPLE)(chosen)

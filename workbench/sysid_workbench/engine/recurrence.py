@@ -12,54 +12,40 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 
-from sysid_workbench.arrays import Array
-from sysid_workbench.engine.kernel import OPTIONS
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.kernel import PER_SAMPLE
 from sysid_workbench.engine.layout import Program
 from sysid_workbench.engine.native import call, row_of, view
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# The columns of Program.nodes.
-X, N_X, P, N_P, C, N_C, OUT, N_OUT, GATHER, N_GATHER = range(10)
-
 
 def _kernel(function: F) -> F:
-    # Nothing here allocates, and counting references would double the cost of a sample.
-    return cast(F, njit(cache=True, nogil=True, _nrt=False, **OPTIONS)(function))
+    return cast(F, njit(cache=True, nogil=True, **PER_SAMPLE)(function))
 
 
 def _step(function: F) -> F:
-    return cast(F, njit(forceinline=True, _nrt=False, **OPTIONS)(function))
+    return cast(F, njit(**PER_SAMPLE)(function))
 
 
 @_step
 def _forward(program: Program, m: Array) -> None:
-    t = program.nodes
-    for n in range(len(t)):
-        for i in range(t[n, N_GATHER]):
-            m[np.uint32(t[n, X] + i)] = m[program.gather[np.uint32(t[n, GATHER] + i)]]
-        if program.forward[n]:
-            x, p = view(m, t[n, X], t[n, N_X]), view(m, t[n, P], t[n, N_P])
-            c, out = view(m, t[n, C], t[n, N_C]), view(m, t[n, OUT], t[n, N_OUT])
-            call(program.forward[n], (x, p, c, out))
-        else:
-            call(program.python, (n, 0))
+    i = np.uint32(0)
+    for n in range(len(program.forward)):
+        while i != program.copied_by[n + 1]:
+            m[program.copies[i]] = m[program.originals[i]]
+            i = np.uint32(i + 1)
+        call(program.forward, n)
 
 
 @_step
-def _backward(program: Program, m: Array, a: Array) -> None:
-    t = program.nodes
+def _backward(program: Program, a: Array) -> None:
     for n in program.active:
-        if program.backward[n]:
-            x, p = view(m, t[n, X], t[n, N_X]), view(m, t[n, P], t[n, N_P])
-            c, out = view(m, t[n, C], t[n, N_C]), view(m, t[n, OUT], t[n, N_OUT])
-            d_x, d_p = view(a, t[n, X], t[n, N_X]), view(a, t[n, P], t[n, N_P])
-            d_out = view(a, t[n, OUT], t[n, N_OUT])
-            call(program.backward[n], (x, p, c, out, d_out, d_x, d_p))
-        else:
-            call(program.python, (np.int64(n), 1))
-        for i in range(t[n, N_GATHER]):
-            a[program.gather[np.uint32(t[n, GATHER] + i)]] += a[np.uint32(t[n, X] + i)]
+        call(program.backward, n)
+        i = program.copied_by[n]
+        while i != program.copied_by[n + 1]:
+            a[program.originals[i]] += a[program.copies[i]]
+            i = np.uint32(i + 1)
 
 
 @_step
@@ -151,15 +137,14 @@ def differentiate(
     s: Array,
     jacobian: Array,
     errors: Array,
-    rule: int,
-    memory: Array,
+    rule: Indices,
     posterior: bool,
 ) -> int:
     """Run, with the weighted errors and their derivatives: S[k+1] = F_x·S[k] + F_θ.
 
     Row i of s holds the derivatives of m[i] by the free parameters, and then by anything else that
-    the caller has seeded. With a `rule`, the parameters are updated after each sample by
-    ``rule(jacobian, θ, memory, errors)``, and only one sample's derivatives are kept.
+    the caller has seeded. If `rule` holds a call, it is made after each sample to update the
+    parameters, and only that sample's derivatives and errors are kept.
     """
     n_y, first, n_free = len(program.outputs), program.n_signals, program.n_free
     for k in range(len(u)):
@@ -168,23 +153,22 @@ def differentiate(
         for signal in program.tracked:
             _clear(view(a, 0, first + n_free))
             a[signal] = 1.0
-            _backward(program, m, a)
+            _backward(program, a)
             row = row_of(s, signal)
             _copy(view(row, 0, n_free), view(a, first, n_free))
             _clear(view(row, n_free, len(row) - n_free))
             for slot in program.live:
                 if a[slot] != 0.0:
                     _add(row, a[slot], row_of(s, slot))
-        at = 0 if rule else k
+        at = 0 if len(rule) else k
         for j in range(n_y):
             row, known = row_of(jacobian, at * n_y + j), _is_measured(target, k, j)
             errors[at, j] = weight[k] * (target[k, j] - m[program.outputs[j]]) if known else 0.0
             _clear(row)
             if known:
                 _add(row, weight[k], row_of(s, program.outputs[j]))
-        if rule and weight[k] > 0.0:
-            theta = view(m, first, n_free)
-            call(rule, (view(jacobian, 0, n_y * n_free), theta, memory, row_of(errors, 0)))
+        if len(rule) and weight[k] > 0.0:
+            call(rule, 0)
             if posterior:
                 _forward(program, m)
         if len(program.live):
@@ -216,5 +200,5 @@ def adjoint(
         for j in range(len(program.outputs)):
             fed_back = 0.0 if _is_measured(y, k, j) else a[program.fed[j]]
             a[program.outputs[j]] += d_out[k, j] + fed_back
-        _backward(program, m, a)
+        _backward(program, a)
         _copy(d_state, a)

@@ -58,8 +58,8 @@ class Scale:
         scaled /= self.unit
         return np.asarray(scaled)
 
-    def undo(self, scaled: Array) -> Array:
-        values = scaled * self.unit
+    def undo(self, scaled: Array, out: Array | None = None) -> Array:
+        values: Array = np.multiply(scaled, self.unit, out=out)
         values += self.offset
         return values
 
@@ -67,7 +67,7 @@ class Scale:
         """Any table of these channels as float columns. A DataFrame's columns are found by name."""
         if set(self.names) <= set(getattr(values, "columns", ())):
             values = values[list(self.names)]
-        table = as_columns(values, label)
+        table = as_columns(values, label, copy=False)
         if table.shape[1] != len(self.names):
             raise WorkbenchError(
                 f"{label} has {table.shape[1]} columns, but the model needs one for each of "
@@ -84,9 +84,9 @@ class Scale:
         """A sentence for each channel that leaves its training range by over a tenth of it."""
         notes = []
         for name, low, high, column in zip(self.names, self.low, self.high, values.T, strict=True):
-            outside = (column < low - (high - low) / 10) | (column > high + (high - low) / 10)
-            if outside.any():
-                row = int(outside.argmax())
+            least, most = low - (high - low) / 10, high + (high - low) / 10
+            if np.fmin.reduce(column) < least or np.fmax.reduce(column) > most:
+                row = int(np.argmax((column < least) | (column > most)))
                 notes.append(
                     f'Extrapolation: "{name}" is {column[row]:.4g} at sample {row}, outside the '
                     f"training range of {low:.4g} to {high:.4g}."

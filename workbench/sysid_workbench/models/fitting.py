@@ -74,11 +74,7 @@ def check_excitation(channels: Channels, record: Record, lags: Lags) -> list[str
         order = 3 if lags.nb[j] + max(lags.na) != 2 else 2  # One sine spans only two lags.
         variables = [Lagged("u", j, lag) for lag in range(order)]
         rows = record.complete(variables)
-        if (
-            lags.nb[j]
-            and channels.u.low[j] < channels.u.high[j]
-            and len(rows) > order
-        ):
+        if lags.nb[j] and channels.u.low[j] < channels.u.high[j] and len(rows) > order:
             table = record.columns(variables, rows[:: len(rows) // 20_000 + 1])
             strengths = np.linalg.svd(table - table.mean(axis=0), compute_uv=False)
             if strengths[-1] < 1e-7 * strengths[0]:
@@ -142,6 +138,11 @@ def finish(
         notes.append(
             f"Training diverged after step {len(outcome.curve)}; the model is from before that. "
             "Try a lower learning rate."
+        )
+    if outcome.stepped_back:
+        notes.append(
+            "The closest fit was unstable on other inputs like the training ones, so this model is "
+            "from an earlier step of training. Fewer lags or terms may do better."
         )
     everything = np.ones(len(objective.record))
     counts = objective.count(everything)

@@ -1,6 +1,7 @@
 """The work of fitting a neural model: random layers, restarts and early stopping."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ from sysid_workbench.models.model import Model
 from sysid_workbench.registry.loading import blame
 from sysid_workbench.training.gradient import Adam
 from sysid_workbench.training.least_squares import LevenbergMarquardt
-from sysid_workbench.training.loop import Outcome, Trainer, train
+from sysid_workbench.training.loop import Outcome, Run, Step, Trainer
 
 if TYPE_CHECKING:
     from sysid_workbench.models.neural import NeuralModel
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 LARGE = 600
 """Past this many parameters, a step of LM costs more than Adam's many."""
 
-BLOCKS = 5
-GAIN = 1.0
+SMALL = LevenbergMarquardt(iterations=240, ridge=5.0, damping=1.0)
+"""The trainer of smaller networks."""
 
 
 @dataclass(frozen=True)
@@ -79,54 +80,78 @@ class NeuralTask:
         return circuit.add(layer, inputs, "output layer", self._weights(layer, inputs))
 
     def fit(self) -> Model:
-        restarts, outcomes = self.recipe.restarts, []
+        """Every start takes a sixth of the steps, the best third go on, and the best of those wins."""
         self.notes += fitting.check_excitation(self.channels, self.record, self.lags)
         held_back = self._held_back()
-        for i in range(restarts):
-            with progress.stage(i / restarts, (i + 1) / restarts, f"Start {i + 1} of {restarts}"):
-                try:
-                    outcomes.append(self._train(held_back))
-                except DivergenceError:
-                    if i + 1 == restarts and not outcomes:
-                        raise
-        trainer, best = min(outcomes, key=lambda pair: _merit(pair[1]))
-        return fitting.finish(
-            self.recipe, self.experiments, self.channels, trainer, best, self.notes
-        )
+        runs = [self._start(held_back) for _ in range(self.recipe.restarts)]
+        trainer = runs[0].trainer
+        with progress.stage(0.0, 0.4):
+            _advance(runs, trainer.n_steps // 6 + 1, "Trying start")
+        runs = sorted(runs, key=lambda run: run.error)[: (len(runs) + 2) // 3]
+        with progress.stage(0.4, 0.95):
+            _advance(runs, None, "Refining start")
+        outcome = min(runs, key=lambda run: run.error).outcome()
+        if held_back is not None:
+            with progress.stage(0.95, 1.0, "Learning from the held-back samples"):
+                outcome = self._polished(trainer, outcome)
+        errors = outcome.objective.squares(outcome.step.theta) / outcome.objective.counts
+        for name in np.array(self.channels.y.names)[
+            errors > 0.9 * np.nanvar(self.record.y, axis=0)
+        ]:
+            self.notes.append(
+                f'Training stalled: the network explains under a tenth of the variance of "{name}". '
+                "Try more restarts, another trainer or rate, or check that the inputs drive it."
+            )
+        parts = self.recipe, self.experiments, self.channels
+        return fitting.finish(*parts, trainer, outcome, self.notes)
 
-    def _train(self, held_back: Array | None) -> tuple[Trainer, Outcome]:
+    def _start(self, held_back: Array | None) -> Run:
         structure = self.recipe.structure
         with blame(structure):
             system = structure.build(self)
-        default = LevenbergMarquardt() if system.n_parameters <= LARGE else Adam()
-        trainer = self.recipe.trainer or default
+        trainer = self.recipe.trainer or (SMALL if system.n_parameters <= LARGE else Adam())
         measured = not getattr(structure, "free_run", True)
         weight = None if held_back is None else 1 - held_back
         objective = trainer.objective(system, self.record, measured, weight)
         fitting.check_size(system.n_parameters, int(objective.counts.sum()))
-        return trainer, train(trainer, objective, held_back)
+        return Run(trainer, objective, held_back)
+
+    def _polished(self, trainer: Trainer, stopped: Outcome) -> Outcome:
+        """A few more steps on all the data, kept if they lower the error there."""
+        objective = trainer.objective(stopped.system, self.record, stopped.objective.measured)
+        objective.start = stopped.step.theta
+        step = Step(objective.start, objective.cost(objective.start))
+        with suppress(DivergenceError):
+            more = Run(trainer, objective).advance(trainer.n_steps // 12 + 1).outcome()
+            step = min(step, more.step, key=lambda reached: reached.cost)
+        return replace(stopped, objective=objective, step=step)
 
     def _held_back(self) -> Array | None:
-        """Stretches spread through the record, which so see the conditions of training."""
+        """The end of each fifth of the record, so that it covers the conditions of training."""
         if not self.recipe.hold_back:
             return None
-        phase = np.arange(len(self.record)) * BLOCKS / len(self.record) % 1
+        phase = np.arange(len(self.record)) * 5 / len(self.record) % 1
         return np.asarray(phase >= 1 - self.recipe.hold_back, dtype=float)
 
     def _weights(self, layer: Dense, inputs: Sequence[Signal]) -> Parameters:
         self._size += layer.sizes(len(inputs))[1]
         fitting.check_size(self._size, self.record.y.size)
-        spread = self.recipe.spread or GAIN / np.sqrt(len(inputs))
+        spread = self.recipe.spread or 1 / np.sqrt(len(inputs))
         weights = self.rng.uniform(-spread, spread, (layer.n_outputs, len(inputs) + layer.bias))
+        taps = {i: signal for i, signal in enumerate(inputs) if isinstance(signal, Lagged)}
+        context = [i for i, tap in taps.items() if tap.source == "x"]
+        if len(context) == layer.n_outputs and not self.recipe.spread:
+            # Units start as low-pass filters of 1 to 30 samples: slow memory is hard to learn.
+            leak = np.exp(self.rng.uniform(np.log(1 / 30), 0, len(context)))
+            weights *= 0.5 * np.sqrt(leak)[:, None]
+            weights[range(len(context)), context] = 1 - leak
         still = self.channels.u.low == self.channels.u.high
-        for i, signal in enumerate(inputs):
-            # Training cannot correct the random weights of an input that never moves.
-            if isinstance(signal, Lagged) and signal.source == "u" and still[signal.channel]:
-                weights[:, i] = 0.0
-        return Parameters(weights)
+        # Training cannot correct the random weights of an input that never moves.
+        weights[:, [i for i, tap in taps.items() if tap.source == "u" and still[tap.channel]]] = 0.0
+        return Parameters(weights, decay=True)
 
 
-def _merit(outcome: Outcome) -> float:
-    if not len(outcome.held_back):
-        return outcome.step.cost
-    return float(outcome.held_back.min())
+def _advance(runs: Sequence[Run], n_steps: int | None, text: str) -> None:
+    for i, run in enumerate(runs):
+        with progress.stage(i / len(runs), (i + 1) / len(runs), f"{text} {i + 1} of {len(runs)}"):
+            run.advance(n_steps)

@@ -58,19 +58,29 @@ class LevenbergMarquardt(Trainer):
         1e-4, at_least=0.0, advanced=True, help="Stop when five steps gain less than this share."
     )
 
+    correlated: bool = setting(
+        False, advanced=True, help="Strengthen the ridge as far as the errors are autocorrelated."
+    )
+    damping: float = setting(
+        1e-3, above=0.0, advanced=True, help="At the first step; raise it for a poor start."
+    )
+
     @property
     def n_steps(self) -> int:
         return self.iterations
 
     def steps(self, objective: Objective) -> Iterator[Step]:
-        theta, damping, gains = objective.start, 1e-3, []
+        theta, damping, gains = objective.start, self.damping, []
         yield Step(theta, objective.cost(theta))
         for _ in range(self.iterations):
             hessian, slope, cost = objective.normal(theta)
             if not (np.isfinite(hessian).all() and cost > 1e-28 * objective.counts.sum()):
                 return
-            penalty = self.ridge * objective.noise(cost) * objective.ridges
-            moved = theta - objective.start
+            noise = objective.noise(cost) * (objective.redundancy if self.correlated else 1.0)
+            penalty = self.ridge * noise * objective.ridges
+            # While the error is large, decay in proportion would flatten random weights for good.
+            penalty[objective.decays] *= 0.5 / max(self.ridge * noise, 0.5)
+            moved = theta - objective.anchor
             before, slope = cost + penalty @ moved**2, slope - penalty * moved
             scale = np.trace(hessian) / len(theta) + penalty.mean() + 1e-30
             for attempt in range(1, 12):

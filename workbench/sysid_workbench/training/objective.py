@@ -64,9 +64,13 @@ class Objective:
         ridges = [np.full(group.values.size, group.ridge) for group in groups]
         self.ridges: Array = np.concatenate([*ridges, np.ones(len(self.start) - self._n_free)])
         self.decays = np.zeros(len(self.start), dtype=bool)
-        self.decays[: self._n_free] = np.repeat([g.decay for g in groups], list(map(len, ridges)) or 0)
+        self.decays[: self._n_free] = np.repeat(
+            [g.decay for g in groups], list(map(len, ridges)) or 0
+        )
         floors = [np.broadcast_to(group.floor, group.values.shape) for group in groups]
         self.floors: Array = np.concatenate([np.empty(0), *floors])
+        self.redundancy = 1.0
+        """How many errors, at the last call of `normal`, told as much as one independent error."""
         self.counts = self.count(self.weight)
         """The weighted number of errors of each output."""
 
@@ -91,7 +95,7 @@ class Objective:
         """The cost of each output, under other weights if given; infinite if the run diverges."""
         weight, total = self.weight if weight is None else weight, np.zeros(len(self.counts))
         try:
-            for at, fed, _ in self._runs(theta):
+            for at, fed, _ in self.runs(theta):
                 errors = self.machine.run(self.record.u[at], fed)
                 errors -= self.record.y[at]
                 errors *= errors
@@ -107,7 +111,8 @@ class Objective:
     def normal(self, theta: Array) -> tuple[Array, Array, float]:
         """JᵀJ, Jᵀe and the cost, summed in blocks so that J is never held whole."""
         hessian, slope, cost = np.zeros((len(theta), len(theta))), np.zeros(len(theta)), 0.0
-        for at, fed, own in self._runs(theta):
+        lagged, n_y = 0.0, len(self.counts)
+        for at, fed, own in self.runs(theta):
             s = self.machine.new_sensitivities(self._hidden if len(own) else ())
             columns = np.concatenate([np.arange(self._n_free), own])
             h, g = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
@@ -117,14 +122,17 @@ class Objective:
                     h += jacobian.T @ jacobian
                     g += errors @ jacobian
                     cost += float(errors @ errors)
+                    lagged += float(errors[n_y:] @ errors[:-n_y])
             hessian[np.ix_(columns, columns)] += h
             slope[columns] += g
+        correlation = min(max(lagged / cost, 0.0), 0.98) if cost > 0 else 0.0
+        self.redundancy = (1 + correlation) / (1 - correlation)
         return hessian, slope, float(cost)
 
     def gradient(self, theta: Array) -> tuple[float, Array]:
         """The cost and its gradient, by back-propagation through time."""
         cost, gradient = 0.0, np.zeros(len(theta))
-        for at, fed, own in self._runs(theta):
+        for at, fed, own in self.runs(theta):
             data = self.record.u[at], fed, self.record.y[at], self.weight[at]
             part, d_free, d_state = self.machine.gradient(*data)
             cost += part
@@ -166,7 +174,8 @@ class Objective:
         """The system with these parameters."""
         return self.machine.with_theta(theta[: self._n_free])
 
-    def _runs(self, theta: Array) -> Iterator[tuple[slice, Array | None, Indices]]:
+    def runs(self, theta: Array) -> Iterator[tuple[slice, Array | None, Indices]]:
+        """Start each segment in turn at θ, for the caller to run `machine` over its rows."""
         self.machine.theta[:] = theta[: self._n_free]
         return (self._enter(i, theta) for i in range(len(self.segments)))
 

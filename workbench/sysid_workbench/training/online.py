@@ -55,7 +55,7 @@ class RecursiveLeastSquares(Trainer):
 
 def _rls(jacobian: Array, theta: Array, memory: Array, errors: Array) -> None:
     """A ← A - AΦΦᵀA / (λ + ΦᵀAΦ) and θ ← θ + AΦ·e for each output in turn, and then A ← A/λ."""
-    n = np.uint64(len(theta))
+    n, one, two, four = np.uint64(len(theta)), np.uint64(1), np.uint64(2), np.uint64(4)
     gain = n * n  # Where AΦ is kept, after A.
     forgetting, ceiling = memory[-2], memory[-1]
     if forgetting < 1.0:
@@ -66,13 +66,23 @@ def _rls(jacobian: Array, theta: Array, memory: Array, errors: Array) -> None:
             forgetting = 1.0
     for output in range(len(errors)):
         phi = np.uint64(output) * n
+        for j in range(n):
+            memory[gain + j] = 0.0
+        for i in range(
+            np.uint64(0), n - n % four, four
+        ):  # Four rows at once: AΦ is stored a quarter as often.
+            a, b, c, d = i * n, (i + one) * n, (i + two) * n, (i + two + one) * n
+            fa, fb = jacobian[phi + i], jacobian[phi + i + one]
+            fc, fd = jacobian[phi + i + two], jacobian[phi + i + two + one]
+            for j in range(n):
+                first = fa * memory[a + j] + fb * memory[b + j]
+                memory[gain + j] += first + fc * memory[c + j] + fd * memory[d + j]
+        for i in range(n - n % four, n):
+            for j in range(n):
+                memory[gain + j] += jacobian[phi + i] * memory[i * n + j]
         spread = forgetting
         for i in range(n):
-            total = 0.0
-            for j in range(n):
-                total += memory[i * n + j] * jacobian[phi + j]
-            memory[gain + i] = total
-            spread += total * jacobian[phi + i]
+            spread += memory[gain + i] * jacobian[phi + i]
         root = 1.0 / math.sqrt(spread)
         for i in range(n):
             memory[gain + i] *= root  # Sharing the divisor between both factors keeps A symmetric.

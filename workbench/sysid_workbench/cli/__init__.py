@@ -1,0 +1,37 @@
+"""The ``sysid-workbench`` command. Each module adds its own subcommands."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from sysid_workbench.cli import fit, listing, reproduce
+from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+
+MODULES = (fit, listing, reproduce)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="sysid-workbench", description="Turn a logged experiment into a dynamic model."
+    )
+    parser.add_argument("--version", action="version", version=version("sysid-workbench"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in MODULES:
+        module.add_to(commands)
+    options = parser.parse_args(arguments)
+    with warnings.catch_warnings(action="default", category=WorkbenchWarning):
+        warnings.showwarning = _show_note
+        try:
+            return int(options.run(options) or 0)
+        except WorkbenchError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            return 130
+
+
+def _show_note(message: Any, *_: Any, **__: Any) -> None:
+    print(f"Note: {message}", file=sys.stderr)

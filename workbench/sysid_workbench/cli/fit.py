@@ -1,0 +1,7 @@
+"""``sysid-workbench fit``."""
+
+from typing import Any
+
+
+def add_to(commands: Any) -> None:
+    pass

@@ -1,0 +1,32 @@
+"""``sysid-workbench plugins``."""
+
+import inspect
+import warnings
+from argparse import Namespace
+from typing import Any
+
+from sysid_workbench.registry.loading import plugins, registry
+from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.registry.settings import settings_of
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("plugins", help="list the installed plugins")
+    parser.add_argument("--settings", action="store_true", help="show each plugin's settings too")
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    with warnings.catch_warnings(action="ignore"):  # Failures are listed below.
+        failures = registry().failures
+    for kind in PROTOCOLS:
+        print(kind)
+        for name, cls in plugins(kind).items():
+            summary = (inspect.getdoc(cls) or "").partition("\n")[0]
+            print(f"  {name:12} {summary}")
+            for key, declared in settings_of(cls).items() if options.settings else ():
+                print(f"  {'':12}   {key}={declared.default!r}: {declared.help}")
+    if failures:
+        print("failed to load")
+        for name, reason in failures.items():
+            print(f"  {name:12} {reason}")
