@@ -52,6 +52,10 @@ def test_noise_free_thiamine_matches_an_independent_implementation(tuning, loops
     assert found == pytest.approx(expected, abs=0.01)
 
 
+def test_rules_from_behaviours_are_tuned_as_in_the_paper_by_default(model):
+    assert replace(RECIPE, loops=25).fit(PLANT.dose(90)).rules() == model.rules()
+
+
 def test_back_propagation_is_wangs_rule_with_a_floor_on_the_widths():
     data, span = PLANT.dose(90, noise=0.05).resample(4.0), np.array([90.0, 240.0])
     builder = wb.plugin("rule_builder", "data", n_rules=21, pairs="first")

@@ -112,6 +112,14 @@ def test_data_rules_are_training_pairs():
     assert len(build("data", pairs, n_rules=50).consequents) == 7
 
 
+def test_arx_rules_start_close_to_a_linear_plant():
+    x = np.random.default_rng(0).normal([5, -300], [1, 100], (200, 2))
+    y = x @ [2.0, 0.03] + 7
+    base = build("arx", np.column_stack([x, y]))
+    w = np.exp(-(((x[:, None] - base.centres) / base.widths) ** 2).sum(axis=2))
+    np.testing.assert_allclose(w @ base.consequents / w.sum(axis=1), y, atol=0.03 * np.ptp(y))
+
+
 def test_grid_rules_say_that_the_output_stays():
     assert table(build("grid")) == {(u, y): {y} for u in range(4) for y in range(4)}
     with pytest.raises(wb.WorkbenchError, match="2,187 rules"):

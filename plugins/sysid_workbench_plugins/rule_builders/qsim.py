@@ -23,6 +23,7 @@ class QualitativeRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "qsim"
+    tuning: ClassVar[str] = "backprop"
     lags: ClassVar[tuple[int, int, int]] = (1, 1, 1)
     qde: Any = setting(None, help="The qualitative model, or its text.")
     groups: Sequence[int] | None = setting(

@@ -36,6 +36,7 @@ def plot_memberships(model: Model) -> Figure:
             degree = np.exp(-(((x - centre) / width) ** 2))
             colour = style.colour(words.index(word))
             entries[word] = axes.plot(x, degree, color=colour, linewidth=1.2)[0]
+        axes.set_ylim(0, 1.05)
         unit = model.channels.units.get(channel)
         style.dress(axes, at_lag(channel, lag) + (f" ({unit})" if unit else ""), "membership")
         if any(words):

@@ -27,7 +27,7 @@ class FuzzyModel:
     Lags left at None are the rule builder's own, or else na = 2, nb = 2 and nk = 1.
     """
 
-    rule_builder: Any = setting("data", checked=False, help="Where the rules come from.")
+    rule_builder: Any = setting("arx", checked=False, help="Where the rules come from.")
     memberships: Mapping[Any, Any] | None = setting(
         None, help="For a channel, the centres of its terms, lowest first, and their widths."
     )
@@ -35,10 +35,10 @@ class FuzzyModel:
         None, help="The model's time step. Records on any other clock are then interpolated."
     )
     tuning: str = setting(
-        "lm",
-        choices=("lm", "backprop", "least_squares", "both", "none"),
+        "auto",
+        choices=("auto", "lm", "backprop", "least_squares", "both", "none"),
         help="LM lowers the free-run error. Back-propagation, least squares on the consequents, "
-        "and both in turn lower the one-step error.",
+        "and both in turn lower the one-step error. Auto is the rule builder's own, or else LM.",
     )
     loops: int = setting(100, at_least=1, help="Passes of back-propagation, or most steps of LM.")
     na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")

@@ -34,7 +34,9 @@ LM_RIDGE = 1000.0
 
 class FuzzyTask:
     def __init__(self, recipe: "FuzzyModel", data: fitting.Data) -> None:
-        self.recipe = recipe
+        self.recipe, self.tuning = recipe, recipe.tuning
+        if self.tuning == "auto":
+            self.tuning = getattr(recipe.rule_builder, "tuning", "lm")
         self.experiments = fitting.experiments_of(data, regular=False)
         if recipe.step is not None:
             self.experiments = [on_grid(each, recipe.step) for each in self.experiments]
@@ -75,7 +77,7 @@ class FuzzyTask:
     def fit(self) -> Model:
         system = self._tuned(self._wired())
         # Only the consequents are left free, so that `update` keeps the memberships as they are.
-        free_run = self.recipe.tuning == "lm"
+        free_run = self.tuning == "lm"
         trainer = LevenbergMarquardt() if free_run else LeastSquares()
         objective = self._consequents(system, free_run)
         step = Step(objective.start, objective.cost(objective.start))
@@ -102,7 +104,7 @@ class FuzzyTask:
         offset, unit = np.array([(scale.offset[j], scale.unit[j]) for scale, j in sides]).T
         x, y = self.record.columns(self.regressors, rows) * unit + offset, self.channels.y
         targets, rng = y.undo(self.record.y[rows]), np.random.default_rng(self.recipe.seed)
-        ridge = self.recipe.ridge * (LM_RIDGE if self.recipe.tuning == "lm" else 1.0)
+        ridge = self.recipe.ridge * (LM_RIDGE if self.tuning == "lm" else 1.0)
         circuit, outputs = Circuit(len(self.channels.u.names)), []
         for j, output in enumerate(y.names):
             base = self._ask(RuleProblem(x, targets[:, j], names, output, self.memberships), rng)
@@ -146,15 +148,16 @@ class FuzzyTask:
         return RuleBase(parts[0], parts[1], parts[2], base.words)
 
     def _tuned(self, system: System) -> System:
-        tuning, loops, rate = self.recipe.tuning, self.recipe.loops, self.recipe.rate
+        tuning, loops, rate = self.tuning, self.recipe.loops, self.recipe.rate
         if tuning == "backprop":
             return self._train(Backpropagation(rate, loops), system)
         if tuning == "lm":
+            trainer = LevenbergMarquardt(loops, correlated=True)
             with progress.stage(0.0, 0.4, "Tuning the rules one step ahead"):
-                system = self._train(LevenbergMarquardt(loops), system)
+                system = self._train(trainer, system)
             self.curve.clear()
             with progress.stage(0.4, 1.0, "Tuning the rules in free run"):
-                return self._train(LevenbergMarquardt(loops), system, measured=False)
+                return self._train(trainer, system, measured=False)
         if tuning != "none":
             system = self._solve(system)
         for loop in range(loops if tuning == "both" else 0):
