@@ -120,6 +120,7 @@ def test_an_exception_inside_the_compiled_loop_names_the_plugin(coupled):
 def test_importing_and_listing_load_no_heavy_package():
     code = (
         "import sys, sysid_workbench as wb; wb.plugins('clusterer');"
-        "print({'numba', 'sympy', 'pandas', 'matplotlib', 'ipywidgets', 'scipy'} & set(sys.modules))"
+        "print({'numba', 'sympy', 'pandas', 'matplotlib', 'ipywidgets', 'scipy'}"
+        " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

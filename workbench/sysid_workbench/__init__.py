@@ -1,5 +1,8 @@
 """A plugin-based Jupyter workbench for nonlinear system identification."""
 
+from importlib import import_module
+from typing import Any
+
 from sysid_workbench.data import Dataset, examples, read, read_table, signals
 from sysid_workbench.errors import (
     Cancelled,
@@ -8,7 +11,11 @@ from sysid_workbench.errors import (
     WorkbenchError,
     WorkbenchWarning,
 )
+from sysid_workbench.models.baseline import linear_baseline
+from sysid_workbench.models.committee import Committee
+from sysid_workbench.models.depth import depth_study
 from sysid_workbench.models.fuzzy import FuzzyModel
+from sysid_workbench.models.greybox import GreyBoxModel
 from sysid_workbench.models.model import Model
 from sysid_workbench.models.multimodel import MultiModel
 from sysid_workbench.models.neural import NeuralModel
@@ -16,13 +23,16 @@ from sysid_workbench.models.saving import load
 from sysid_workbench.registry.loading import plugin, plugins, register
 from sysid_workbench.registry.problems import OrderCurve, Partition
 from sysid_workbench.registry.settings import setting
+from sysid_workbench.search import identify
 from sysid_workbench.training import trainer
 
 __all__ = [
     "Cancelled",
+    "Committee",
     "Dataset",
     "DivergenceError",
     "FuzzyModel",
+    "GreyBoxModel",
     "Model",
     "MultiModel",
     "NeuralModel",
@@ -31,7 +41,10 @@ __all__ = [
     "PluginError",
     "WorkbenchError",
     "WorkbenchWarning",
+    "depth_study",
     "examples",
+    "identify",
+    "linear_baseline",
     "load",
     "plugin",
     "plugins",
@@ -42,3 +55,10 @@ __all__ = [
     "signals",
     "trainer",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Names whose imports are slow."""
+    if name == "plots":
+        return import_module(f"{__name__}.plots")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -21,6 +21,11 @@ class Polynomial:
 
     kind: ClassVar[str] = "local_model"
     name: ClassVar[str] = "polynomial"
+    variants: ClassVar[tuple[dict[str, int], ...]] = (
+        {"degree": 2},
+        {"degree": 3},
+        {"degree": 3, "select_terms": 8},
+    )
     degree: int = setting(2, at_least=1, at_most=10, help="The highest total power.")
     select_terms: int = setting(
         0,

@@ -23,6 +23,7 @@ class Gaussian:
 
     kind: ClassVar[str] = "validity"
     name: ClassVar[str] = "gaussian"
+    variants: ClassVar[tuple[dict[str, bool], ...]] = ({}, {"refine": True})
     width: float = setting(1.0, above=0.0, help="The bells' widths, in cluster deviations.")
     refine: bool = setting(False, help="Train the centres and widths with the local models.")
 

@@ -13,7 +13,6 @@ from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import Lagged, Parameters, System
 from sysid_workbench.errors import PluginError
-from sysid_workbench.models.fitting import check_size
 from sysid_workbench.models.network import Local, LocalNetwork, Terms, group_name
 from sysid_workbench.registry.loading import blame, describe
 from sysid_workbench.registry.problems import Regression
@@ -43,7 +42,10 @@ class StaticProblem:
         if hasattr(model, "select"):
             with blame(model):
                 table = self.table(regressors)
-                model = model.select(Regression(table, table, self.record.y))
+                chosen = model.select(Regression(table, table, self.record.y))
+                if not hasattr(chosen, "features"):
+                    raise TypeError("select() must return a local model.")
+            return Terms(chosen)
         return Terms(model)
 
     def linear_guess(self, terms: Terms, regressors: Sequence[Lagged], constant: bool) -> Local:
@@ -68,12 +70,7 @@ class StaticProblem:
         """All the coefficients at once, by least squares through the validities."""
         if network.weights:
             some = self.table(network.index)[:: len(self.record) // 200 + 1]
-            sums = network.weights.evaluate(some, network.weights.start()).sum(axis=1)
-            if not np.allclose(sums, 1.0):
-                raise PluginError(
-                    f"The weights of the {describe(network.weights.validity)} must sum to one "
-                    "in each row. Divide them by their sum."
-                )
+            network.weights.check_sums(some)
         return self._fit(network, LeastSquares(), None)
 
     def fit_apart(
@@ -86,9 +83,6 @@ class StaticProblem:
             for one, local, membership in zip(alone, network.locals, memberships.T, strict=True)
         ]
         return replace(network, locals=fitted)
-
-    def check_size(self, counts: Sequence[int]) -> None:
-        check_size(sum(counts) * len(self.channels), self.record.y.size)
 
     def _fit(self, network: LocalNetwork, trainer: Trainer, weight: Array | None) -> LocalNetwork:
         circuit = Circuit(len(self.variables))

@@ -12,9 +12,10 @@ from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.engine.system import Lagged
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models import fitting
+from sysid_workbench.models.building import build
 from sysid_workbench.models.channels import Channels
 from sysid_workbench.models.local_fit import StaticProblem
 from sysid_workbench.models.model import Model
@@ -26,12 +27,13 @@ from sysid_workbench.models.network import (
     group_name,
     is_residual,
 )
+from sysid_workbench.models.realisation import linear_states
 from sysid_workbench.models.regimes import Regimes, estimate_order, find_regimes
-from sysid_workbench.registry.loading import blame
 from sysid_workbench.registry.problems import Lags, OrderCurve, Partition
 from sysid_workbench.training.least_squares import LeastSquares
 from sysid_workbench.training.loop import Outcome, Step, train
 from sysid_workbench.training.objective import Objective
+from sysid_workbench.training.stabilising import stabilised
 
 if TYPE_CHECKING:
     from sysid_workbench.models.multimodel import MultiModel
@@ -105,26 +107,33 @@ class MultiModelTask(_Task):
         return [estimate_order(estimator, self.record, self.record.complete([]), self.asked)]
 
     def fit(self) -> Model:
-        structure, trainer = self.recipe.structure, self.trainer
-        with progress.stage(0.0, 0.15, "Finding regimes"), blame(structure):
-            self.orders = [curve.order for curve in self.order_curves]
-            self.notes += fitting.check_excitation(self.channels, self.record, self.lags)
-            system = structure.build(self)
-        measured = not (getattr(structure, "free_run", True) and system.can_simulate)
+        with progress.stage(0.0, 0.15, "Finding regimes"):
+            objective = self.objective()
         with progress.stage(0.15, 1.0, "Training"):
-            if self.apart and trainer.linear_only:  # The local fits were the training.
-                objective = trainer.objective(system, self.record, measured)
+            if self.apart and self.trainer.linear_only:  # The local fits were the training.
                 step = Step(objective.start, objective.cost(objective.start))
                 outcome = Outcome(objective, step, np.empty(0), np.empty(0), diverged=False)
             else:
-                if trainer.linear_only:  # Its ridge pulls towards the start: make that the guess.
-                    system = system.with_values(self._guesses)
-                else:
-                    system = self._stable(system, measured)
-                outcome = train(trainer, trainer.objective(system, self.record, measured))
-            return fitting.finish(
-                self.recipe, self.experiments, self.channels, trainer, outcome, self.notes
-            )
+                outcome = train(self.trainer, objective)
+            parts = self.recipe, self.experiments, self.channels
+            return fitting.finish(*parts, self.trainer, outcome, self.notes)
+
+    def objective(self) -> Objective:
+        """What the trainer is to minimise, from the start that suits it."""
+        structure, trainer = self.recipe.structure, self.trainer
+        self.orders = [curve.order for curve in self.order_curves]
+        self.notes += fitting.check_excitation(self.channels, self.record, self.lags)
+        system = build(structure, self)
+        measured = not (getattr(structure, "free_run", True) and system.can_simulate)
+        if not trainer.linear_only:
+            system = stabilised(system, self.record, measured, self._guesses)
+        elif not self.apart:  # Its ridge pulls towards the start, so start from the guess.
+            system = system.with_values(self._guesses)
+        return trainer.objective(system, self.record, measured)
+
+    def linear_states(self) -> Array:
+        with progress.stage(0.0, 0.0):
+            return linear_states(self.record, self.lags, self.centred)
 
     def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
         record, targets = replace(self.record, x=states), self.outputs
@@ -134,11 +143,12 @@ class MultiModelTask(_Task):
         index = self.index(regressors)
         rows = record.complete([*regressors, *index, *targets])
         problem = StaticProblem(record, [*regressors, *index], targets, rows)
-        problem.check_size([1])
+        self.check_size(len(regressors), len(rows) * len(self.outputs))
 
         own = [self.of_model(i, regressors) for i in range(regimes.n_clusters)]
         terms = {kept: problem.terms(self.recipe.local_model, kept) for kept in dict.fromkeys(own)}
-        problem.check_size([terms[kept].sizes(len(kept))[0] for kept in own])
+        size = sum(terms[kept].sizes(len(kept))[0] for kept in own) * len(targets)
+        self.check_size(size, len(rows) * len(self.outputs))
         guesses = {k: problem.linear_guess(terms[k], k, self.centred) for k in terms}
         weights = Weights(self.recipe.validity, regimes.on(index)) if len(own) > 1 else None
         network = LocalNetwork([guesses[k] for k in own], weights, index, problem.channels)
@@ -147,6 +157,10 @@ class MultiModelTask(_Task):
             return problem.fit_together(network)
         trainer = self.trainer if self.trainer.linear_only else LeastSquares()
         return problem.fit_apart(network, regimes.memberships(rows), trainer)
+
+    def check_size(self, n_parameters: int, n_values: int) -> None:
+        """Called before anything is fitted, so that too large a model costs nothing."""
+        fitting.check_size(n_parameters, n_values)
 
     def _cluster(
         self, record: Record, regressors: Sequence[Lagged], targets: Sequence[Lagged]
@@ -157,37 +171,6 @@ class MultiModelTask(_Task):
         n = recipe.n_models if isinstance(recipe.n_models, int) else None
         problem = record, variables, regressors, targets, rows
         return find_regimes(recipe.clusterer, *problem, n, recipe.seed)
-
-    def _stable(self, system: System, measured: bool) -> System:
-        """A one-step fit can be wild in free run, and then no trainer has a slope to follow.
-
-        Step back towards the linear fit, and from there towards zero, until the run is no worse
-        than the outputs' mean.
-        """
-        fitted = {name: system.parameters[name].values for name in self._guesses}
-        blends = [
-            (1.0, 0.0),
-            (0.5, 0.5),
-            (0.2, 0.8),
-            (0.0, 1.0),
-            (0.0, 0.99),
-            (0.0, 0.9),
-            (0.0, 0.5),
-        ]
-        best, lowest = system.with_values({k: 0 * v for k, v in fitted.items()}), np.inf
-        for own, guess in blends:
-            trial = system.with_values(
-                {name: own * v + guess * self._guesses[name] for name, v in fitted.items()}
-            )
-            objective = Objective(
-                trial, self.record, measured=measured, through_time=False, free=()
-            )
-            error = objective.noise(objective.cost(objective.start))
-            if error < lowest:
-                best, lowest = trial, error
-            if lowest < 1.0:
-                break
-        return best
 
 
 class GivenTask(_Task):
@@ -213,6 +196,9 @@ class GivenTask(_Task):
         raise WorkbenchError(
             f'The structure "{self.recipe.structure.name}" needs data to start from.'
         )
+
+    def linear_states(self) -> Array:
+        return self.record.y  # There is no record, so this says why not.
 
     def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
         terms, models = Terms(self.recipe.local_model), []

@@ -14,9 +14,9 @@ from sysid_workbench.engine.circuit import Circuit, Computed, Signal
 from sysid_workbench.engine.system import Lagged, Parameters
 from sysid_workbench.errors import DivergenceError
 from sysid_workbench.models import fitting
+from sysid_workbench.models.building import build
 from sysid_workbench.models.channels import Channels
 from sysid_workbench.models.model import Model
-from sysid_workbench.registry.loading import blame
 from sysid_workbench.training.gradient import Adam
 from sysid_workbench.training.least_squares import LevenbergMarquardt
 from sysid_workbench.training.loop import Outcome, Run, Step, Trainer
@@ -80,7 +80,7 @@ class NeuralTask:
         return circuit.add(layer, inputs, "output layer", self._weights(layer, inputs))
 
     def fit(self) -> Model:
-        """Every start takes a sixth of the steps, the best third go on, and the best of those wins."""
+        """Every start takes a sixth of the steps; the best third go on, and one of them wins."""
         self.notes += fitting.check_excitation(self.channels, self.record, self.lags)
         held_back = self._held_back()
         runs = [self._start(held_back) for _ in range(self.recipe.restarts)]
@@ -99,7 +99,8 @@ class NeuralTask:
             errors > 0.9 * np.nanvar(self.record.y, axis=0)
         ]:
             self.notes.append(
-                f'Training stalled: the network explains under a tenth of the variance of "{name}". '
+                "Training stalled: the network explains under a tenth of the variance of "
+                f'"{name}". '
                 "Try more restarts, another trainer or rate, or check that the inputs drive it."
             )
         parts = self.recipe, self.experiments, self.channels
@@ -107,8 +108,7 @@ class NeuralTask:
 
     def _start(self, held_back: Array | None) -> Run:
         structure = self.recipe.structure
-        with blame(structure):
-            system = structure.build(self)
+        system = build(structure, self)
         trainer = self.recipe.trainer or (SMALL if system.n_parameters <= LARGE else Adam())
         measured = not getattr(structure, "free_run", True)
         weight = None if held_back is None else 1 - held_back

@@ -5,6 +5,7 @@ from sysid_workbench.plots.diagnostics import plot_learning, plot_orders, plot_r
 from sysid_workbench.plots.fuzzy import plot_memberships
 from sysid_workbench.plots.regimes import plot_clusters, plot_regimes, plot_validities
 from sysid_workbench.plots.responses import plot_steady_curve, plot_step_response
+from sysid_workbench.plots.search import plot_depths, plot_search
 from sysid_workbench.plots.series import plot_data, plot_errors, plot_outputs
 from sysid_workbench.plots.style import png
 
@@ -12,6 +13,7 @@ __all__ = [
     "plot_clusters",
     "plot_curves",
     "plot_data",
+    "plot_depths",
     "plot_errors",
     "plot_learning",
     "plot_memberships",
@@ -19,6 +21,7 @@ __all__ = [
     "plot_outputs",
     "plot_regimes",
     "plot_residuals",
+    "plot_search",
     "plot_steady_curve",
     "plot_step_response",
     "plot_validities",

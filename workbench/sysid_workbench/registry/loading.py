@@ -37,7 +37,7 @@ class Registry:
     def _load(self, provider: Any) -> None:
         """An entry point names an object with hook implementations, or simply one plugin class."""
         if hasattr(provider, "kind"):
-            cls = _checked(provider)
+            cls = checked(provider)
             provider = SimpleNamespace(**{f"sysid_{cls.kind}": hooks.hookimpl(lambda: [cls])})
         # A manager for each provider keeps one provider's fault from hiding the others' plugins.
         manager = pluggy.PluginManager(hooks.GROUP)
@@ -45,7 +45,7 @@ class Registry:
         manager.register(provider)
         manager.check_pending()
         answers = [answer for k in PROTOCOLS for answer in getattr(manager.hook, f"sysid_{k}")()]
-        found = [_checked(cls) for answer in answers for cls in answer]
+        found = [checked(cls) for answer in answers for cls in answer]
         if not found:
             raise PluginError("It is no plugin class, and its hooks return none.")
         for cls in found:
@@ -68,7 +68,7 @@ def plugins(kind: str) -> dict[str, type]:
 
 def register(cls: T) -> T:
     """Add a plugin class, replacing any of the same kind and name. It works as a decorator."""
-    plugin_class = _checked(cls)
+    plugin_class = checked(cls)
     registry().classes[plugin_class.kind][plugin_class.name] = cls
     return cls
 
@@ -104,8 +104,8 @@ def resolve(kind: str, given: Any) -> Any:
     if getattr(given, "kind", None) != kind:
         raise WorkbenchError(f"{kind} must be a {_words(kind)} or its name, not {given!r}.")
     if isinstance(given, type):
-        return configure(_checked(given), {})
-    _checked(type(given))
+        return configure(checked(given), {})
+    checked(type(given))
     return check_settings(given)
 
 
@@ -141,7 +141,8 @@ def check_needs(parts: Iterable[Any], offered: Iterable[str]) -> None:
             raise WorkbenchError(f"The {describe(part)} needs {need}.{advice}")
 
 
-def _checked(cls: Any) -> Any:
+def checked(cls: Any) -> Any:
+    """The class, or an error if it is not declared as a plugin."""
     title = getattr(cls, "__name__", repr(cls))
     if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
         raise PluginError(f"{title} must be a class, decorated with @dataclass(frozen=True).")
@@ -152,6 +153,9 @@ def _checked(cls: Any) -> Any:
         raise PluginError(f"{title} needs a class variable name, by which users choose it.")
     if not callable(getattr(cls, PROTOCOLS[kind][1], None)):
         raise PluginError(f"The {describe(cls)} needs a method {PROTOCOLS[kind][1]}().")
+    for phrases in ("needs", "offers"):
+        if isinstance(getattr(cls, phrases, None), str):
+            raise PluginError(f"{title}.{phrases} must be a set, as in {{LOCAL_MODELS}}.")
     return cls
 
 

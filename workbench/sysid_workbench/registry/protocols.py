@@ -112,6 +112,9 @@ class Task(Protocol):
     def circuit(self) -> Circuit:
         """An empty circuit with the data's inputs."""
 
+    def linear_states(self) -> Array:
+        """The whitened states of a linear fit, a row for each row of the record (multimodels)."""
+
     def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> Map:
         """A map from the regressors to the outputs.
 
@@ -174,7 +177,8 @@ class RuleBase:
 class RuleBuilder(Plugin, Protocol):
     """Proposes the rules that a fuzzy model then tunes.
 
-    Optional class variable: `lags` gives the model's default (na, nb, nk).
+    Optional class variables: `lags` gives the model's default (na, nb, nk), and `tuning` names its
+    default tuning.
     """
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:

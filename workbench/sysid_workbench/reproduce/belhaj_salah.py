@@ -1,5 +1,6 @@
 """Belhaj Salah & Fourati (2019): deep Elman networks."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,7 @@ def papers_form(depth: int) -> wb.NeuralModel:
 
 def sine(seeds: int) -> Table:
     adam = wb.trainer("adam", rate=0.03)
-    forms = {
+    forms: dict[str, Callable[[int], wb.NeuralModel]] = {
         "The paper's rule": papers_form,
         "Adam": lambda depth: wb.NeuralModel(layers=(4,) * depth, restarts=1, trainer=adam),
         "Our defaults": lambda depth: wb.NeuralModel(layers=(4,) * depth),

@@ -76,7 +76,7 @@ def _table(
     rows.append(["Perceptron", printed_perceptron, *perceptron[:4]])
     quick = measure(network)
     rows.append(["Perceptron by LM", None, *quick[:4]])
-    linear = measure(wb.MultiModel(**shape | {"structure": "narx"}, n_models=1))
+    linear = measure(replace(wb.MultiModel(**shape), structure="narx", n_models=1))
     rows.append(["Linear ARX", None, *linear[:4]])
     ratios = sorted(perceptron.seconds / result.seconds for result in results)
     claims += [

@@ -92,7 +92,7 @@ class LevenbergMarquardt(Trainer):
                 damping *= 2.0**attempt
             else:
                 return
-            quality = gain / (step @ (damping * scale * step + slope))
+            quality = gain / max(float(step @ (damping * scale * step + slope)), gain)
             damping = max(damping * max(0.2, 1 - (2 * quality - 1) ** 3), 1e-15)
             theta = theta + step
             yield Step(theta, cost)

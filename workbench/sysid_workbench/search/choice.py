@@ -1,0 +1,142 @@
+"""Choosing among the trials: the simplest kind that nothing clearly beats, and a committee."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.models import fitting
+from sysid_workbench.models.model import Model
+from sysid_workbench.search import trial
+from sysid_workbench.search.stages import Search
+from sysid_workbench.search.trial import Trial
+
+MARGIN = 0.95
+BLOCKS = 12
+COMMITTEE_SIZES = (2, 3, 5, 8)
+
+
+def clearly_better(search: Search, new: Array | None, old: Array | None) -> bool:
+    """By 5 % or more, and by more than its own spread over stretches of the record.
+
+    Among a hundred candidates, one is always a little better by chance.
+    """
+    if new is None or old is None:
+        return old is None and new is not None
+    error, measured = search.judge.error, search.measured
+    if not error(new, measured) < MARGIN * error(old, measured):
+        return False
+    blocks = np.array_split(np.arange(len(measured)), BLOCKS)
+    pairs = np.array([[error(y[rows], measured[rows]) for y in (old, new)] for rows in blocks])
+    gains = -np.diff(np.log(pairs[np.isfinite(pairs).all(axis=1)]))
+    return len(gains) < 3 or bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def estimates(search: Search, tried: Trial | None) -> Array | None:
+    return tried.estimates if tried and np.isfinite(search.error(tried)) else None
+
+
+def best_linear(search: Search) -> Trial:
+    """Linear ARX, unless another linear model is clearly better; then the smallest near the best."""
+    arx, ranked = search.trials[0], _no_output_worse(search, search.ranked(linear=True))
+    if not ranked or not clearly_better(search, ranked[0].estimates, estimates(search, arx)):
+        return arx
+    return _smallest(search, ranked)
+
+
+def nonlinear(search: Search) -> list[Trial]:
+    """The nonlinear candidates, best first, but for a smaller one that is as good."""
+    ranked = _no_output_worse(search, search.ranked(linear=False))
+    first = [_smallest(search, ranked)] if ranked else []
+    return first + [tried for tried in ranked if tried not in first]
+
+
+def committee(search: Search) -> tuple[list[Trial], Array | None]:
+    """The leading candidates whose median does best on the held-back rows, and that median."""
+    ranked = search.ranked()
+    groups = [ranked[:size] for size in COMMITTEE_SIZES if size <= len(ranked)]
+    medians = [
+        np.median([t.estimates for t in group if t.estimates is not None], axis=0)
+        for group in groups
+    ]
+    errors = [search.judge.error(median, search.measured) for median in medians]
+    if not groups:
+        return [], None
+    # The leaders' errors flatter them, so a larger committee that is nearly as good is safer.
+    slack = 1.0 if search.long else 1.1
+    chosen = max(i for i, error in enumerate(errors) if error <= slack * min(errors))
+    return groups[chosen], medians[chosen]
+
+
+def final_model(search: Search, choices: Sequence[Trial], finish: bool) -> tuple[Trial, Model]:
+    """One of the first choices, fitted to all the data. Without `finish`, as it stands."""
+    if choices[0] is search.trials[0]:
+        return choices[0], search.arx
+    for tried in choices[:3] if finish else ():
+        with suppress(WorkbenchError), warnings.catch_warnings(action="ignore"):
+            model = _on_everything(search, tried)
+            # A new fit can end in a poor minimum, or be unstable where the validated ones were not.
+            stable = not search.fault(replace(tried, reach=search.judge.reach(model)))
+            errors = [_whole_error(search, m) for m in (model, *tried.models)]
+            if stable and errors[0] <= 1.1 * np.median(errors[1:]):
+                return tried, model
+    model = (
+        min(choices[0].models, key=lambda m: _whole_error(search, m))
+        if finish
+        else choices[0].models[0]
+    )
+    note = "This model was fitted to part of the training data, so its recipe alone gives another."
+    return choices[0], _dressed(search, model, note)
+
+
+def _on_everything(search: Search, tried: Trial) -> Model:
+    model = tried.models[0]
+    if not search.long:
+        return model.recipe.fit(search.experiments)  # type: ignore[no-any-return]
+    outcome, trainer = trial.continued(model, search.experiments, 0.03 * search.budget)
+    fitted = fitting.finish(model.recipe, search.experiments, model.channels, trainer, outcome)
+    note = "This model was trained in stages during a search, so its recipe alone gives another."
+    return _dressed(search, fitted, note)
+
+
+def _dressed(search: Search, model: Model, note: str) -> Model:
+    """A model from part of the data, with the range, baseline and notes of the whole."""
+    whole, own, account = search.arx.channels, model.channels, search.arx.training
+    u, y = (replace(s, low=w.low, high=w.high) for s, w in ((own.u, whole.u), (own.y, whole.y)))
+    training = model.training and replace(
+        model.training,
+        notes=(*search.arx.notes, note),
+        simulated=bool(account and account.simulated),
+    )
+    return replace(model, channels=replace(own, u=u, y=y), training=training)
+
+
+def _whole_error(search: Search, model: Model) -> float:
+    try:
+        runs = np.concatenate([fold.run(model) for fold in search.judge.folds])
+    except DivergenceError:
+        return np.inf
+    return search.judge.error(runs, search.measured)
+
+
+def _smallest(search: Search, ranked: Sequence[Trial]) -> Trial:
+    near = [t for t in ranked if search.error(t) <= 1.02 * search.error(ranked[0])]
+    return min(near, key=lambda tried: tried.models[0].n_parameters)
+
+
+def _no_output_worse(search: Search, ranked: list[Trial]) -> list[Trial]:
+    """Those that give up no output to linear ARX, if there are any."""
+    arx = estimates(search, search.trials[0])
+    if arx is None:
+        return ranked
+    limit, rmse = search.judge.rmse(arx, search.measured), search.judge.rmse
+    fair = [
+        t
+        for t in ranked
+        if t.estimates is not None and all(rmse(t.estimates, search.measured) <= limit)
+    ]
+    return fair or ranked

@@ -1,0 +1,52 @@
+"""Runs jobs through joblib, and stays ready to be cancelled while it waits for them."""
+
+import queue
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sysid_workbench import progress
+
+T = TypeVar("T")
+
+
+def results(
+    function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], n_jobs: int
+) -> Iterator[T]:
+    """``function(*job)`` for each job, in order, on the backend that joblib is set to."""
+    from joblib import Parallel, delayed
+
+    # Made here, because joblib's configuration belongs to the calling thread.
+    parallel = Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
+    arrived: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    abandoned = threading.Event()
+
+    def collect() -> None:
+        try:
+            stream = parallel(delayed(function)(*job) for job in jobs)
+            for result in stream:
+                arrived.put(result)
+                if abandoned.is_set():
+                    with warnings.catch_warnings(action="ignore"):  # Of the unused results.
+                        stream.close()
+        except BaseException as error:
+            arrived.put(error)
+
+    collector = threading.Thread(target=collect, daemon=True)
+    collector.start()
+    try:
+        for _ in jobs:
+            while True:
+                try:
+                    result = arrived.get(timeout=0.1)
+                    break
+                except queue.Empty:
+                    progress.report()
+            if isinstance(result, BaseException):
+                raise result
+            yield result
+        collector.join()
+    except BaseException:
+        abandoned.set()
+        raise

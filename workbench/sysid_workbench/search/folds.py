@@ -1,0 +1,67 @@
+"""Which parts of the training data a candidate learns from, and which judge it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.models.model import Model
+
+LONG = 6000
+"""Up to this many rows every row is held back in turn; past it, one part is."""
+MAX_JUDGED = 20_000
+WINDOW = 50
+"""The most rows from which a judged run takes its initial state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A candidate learns from `train`, runs freely over `judged`, and is scored on their `rows`."""
+
+    train: Sequence[Dataset]
+    judged: Sequence[Dataset]
+    rows: slice
+
+    def run(self, model: Model) -> Array:
+        runs = [model.free_run(data, min(WINDOW, len(data) // 10)) for data in self.judged]
+        return np.concatenate(runs)[self.rows]
+
+    @property
+    def measured(self) -> Array:
+        return np.concatenate([data.y for data in self.judged])[self.rows]
+
+
+def rotating(experiments: Sequence[Dataset], n_folds: int) -> list[Fold]:
+    """Each fold hides one stretch of the outputs. The inputs stay, so a run passes through it."""
+    ends = np.cumsum([len(data) for data in experiments])
+    edges = np.linspace(0, ends[-1], n_folds + 1).astype(int)
+    folds = []
+    for rows in map(slice, edges, edges[1:]):
+        y = np.concatenate([data.y for data in experiments])
+        y[rows] = np.nan
+        parts = zip(experiments, np.split(y, ends[:-1]), strict=True)
+        folds.append(Fold([data.replace(y=part) for data, part in parts], experiments, rows))
+    return folds
+
+
+def single(experiments: Sequence[Dataset], n_rows: int) -> Fold:
+    """The end of each quarter judges; up to `n_rows` from the rest of the quarters train."""
+    quarter = sum(map(len, experiments)) // 4
+    held = min(quarter // 5, MAX_JUDGED // 4)
+    train, judged = [], []
+    for end in range(quarter, 4 * quarter + 1, quarter):
+        train += stretch(experiments, max(end - quarter, end - held - n_rows // 4), end - held)
+        judged += stretch(experiments, end - held, end)
+    return Fold(train, judged, slice(None))
+
+
+def stretch(experiments: Sequence[Dataset], start: int, stop: int) -> list[Dataset]:
+    """These rows of the experiments laid end to end."""
+    parts = []
+    for data in experiments:
+        if max(start, 0) < min(stop, len(data)):
+            parts.append(data[max(start, 0) : stop])
+        start, stop = start - len(data), stop - len(data)
+    return parts

@@ -1,0 +1,113 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.models.committee import Committee
+from sysid_workbench.models.model import Model
+from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.search.stages import Search
+from sysid_workbench.search.trial import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ERROR = "held-back free-run error"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identification:
+    """The outcome of `identify`.
+
+    Attributes
+    ----------
+    best : the model to run; a `Committee` where that did better
+    best_single : one readable model, for equations and export
+    table : a row for each candidate, best first. Its error is the free-run RMSE on held-back
+        training data, divided by the output's deviation; for several outputs, the geometric mean.
+        Having been used to choose, it is a little optimistic.
+    notes : what the user should know
+    interrupted : whether the search was stopped early
+    """
+
+    best: Model | Committee
+    best_single: Model
+    table: "pd.DataFrame"
+    notes: tuple[str, ...]
+    interrupted: bool
+
+    def __repr__(self) -> str:
+        shown = self.table[self.table["role"].isin(["best", "best single", "baseline"])]
+        lines = [f"Best of {len(self.table)} candidates; {ERROR}, as a share of the deviation:"]
+        lines += [
+            f"  {row[ERROR]:7.2%}  {row['model']} ({row['role']})" for _, row in shown.iterrows()
+        ]
+        return "\n".join([*lines, *self.notes])
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'
+
+
+def table(
+    search: Search, single: Trial, members: list[Trial], median: Array | None
+) -> "pd.DataFrame":
+    """`members` is empty if no committee was chosen."""
+    import pandas as pd
+
+    rows = []
+    for tried in search.trials:
+        role = "member" if tried in members else ""
+        role = "baseline" if tried is search.trials[0] else role
+        role = ("best single" if members else "best") if tried is single else role
+        recipe, several = tried.recipe, tried.recipe.n_models != 1
+        whole = tried.estimates is not None and len(tried.estimates) == len(search.measured)
+        local = _words(recipe.local_model)
+        name = f"{recipe.structure.name}, {recipe.n_models} × {local}"
+        rows.append(
+            {
+                "model": "linear ARX" if tried is search.trials[0] else name,
+                "role": role,
+                **_figures(search, tried.estimates if whole else None),
+                "parameters": tried.models[0].n_parameters if tried.models else None,
+                "na": recipe.na,
+                "nb": recipe.nb,
+                "nk": recipe.nk,
+                "validity": _words(recipe.validity) * several,
+                "clusterer": _words(recipe.clusterer) * several,
+                "index_on": ", ".join(recipe.index_on or ()),
+                "ridge": recipe.chosen_trainer().ridge,  # type: ignore[attr-defined]
+                "rejected": search.fault(tried),
+            }
+        )
+    if members:
+        models = [model for tried in members for model in tried.models]
+        rows.append(
+            dict.fromkeys(rows[0], "")
+            | {"model": f"committee of {len(models)} models", "role": "best", "ridge": np.nan}
+            | _figures(search, median)
+            | {"parameters": sum(model.n_parameters for model in models)}
+        )
+    frame = pd.DataFrame(rows).astype({"parameters": "Int64"})
+    order = np.lexsort([frame[ERROR].fillna(np.inf), frame["rejected"] != ""])
+    return frame.iloc[order].reset_index(drop=True)
+
+
+def _figures(search: Search, estimates: Array | None) -> dict[str, Any]:
+    names = [f"held-back free-run RMSE of {name}" for name in search.arx.outputs]
+    if estimates is None:
+        return dict.fromkeys([ERROR, *names], np.nan)
+    rmse = search.judge.rmse(estimates, search.measured)
+    return {ERROR: search.judge.error(estimates, search.measured)} | dict(
+        zip(names, rmse, strict=True)
+    )
+
+
+def _words(part: Any) -> str:
+    """A plugin's name, with the settings that are not its defaults."""
+    values = {name: getattr(part, name) for name in settings_of(part)}
+    changed = [f"{n}={v!r}" for n, v in values.items() if v != settings_of(part)[n].default]
+    return f"{part.name}({', '.join(changed)})" if changed else str(part.name)

@@ -1,0 +1,165 @@
+"""The candidates of a search. Its plugins come from the registry, never from a list of names.
+
+A plugin is tried with its defaults, or with each dictionary of settings in its class variable
+`variants`.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.channels import Channels
+from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.models.network import is_residual
+from sysid_workbench.registry.loading import check_needs, plugin, plugins
+from sysid_workbench.registry.problems import Lags
+from sysid_workbench.registry.protocols import LOCAL_MODELS
+from sysid_workbench.training.least_squares import LevenbergMarquardt
+
+T = TypeVar("T")
+
+ORDERS = (1, 2, 3, 4, 6, 8)
+MAX_ORDER = 16
+MAX_MODELS = 16
+RIDGES = (0.1, 1.0, 10.0, 100.0)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A point of the search. `index` is ``"newest"``, ``"all"``, ``"u"``, ``"y"`` or one channel."""
+
+    lags: Lags
+    parts: dict[str, Any] = field(default_factory=dict)
+    n_models: int = 1
+    index: str | tuple[str, int] = "newest"
+    ridge: float = 1.0
+    seed: int = 0
+
+    def using(self, **parts: Any) -> "Candidate":
+        return replace(self, parts=self.parts | parts)
+
+
+class Space:
+    def __init__(self, channels: Channels, seed: int) -> None:
+        self.channels, self.seed, self.rng = channels, seed, np.random.default_rng(seed)
+        self.default = MultiModel()
+        self.options = {
+            kind: list(_variants(kind))
+            for kind in ("clusterer", "local_model", "validity", "structure")
+        }
+
+    def is_linear(self, recipe: MultiModel) -> bool:
+        return recipe.n_models == 1 and recipe.local_model == self.default.local_model
+
+    def recipe(self, candidate: Candidate) -> MultiModel:
+        lags, parts = candidate.lags, dict(candidate.parts)
+        if candidate.n_models == 1:  # These then change nothing, and would hide a repeat.
+            parts = {kind: parts[kind] for kind in ("local_model", "structure") if kind in parts}
+        else:
+            parts |= {"index_on": self._index(candidate), "seed": self.seed + candidate.seed}
+        trainer = LevenbergMarquardt(ridge=candidate.ridge, correlated=True, tolerance=1e-3)
+        na, nb, nk = (n[0] if len(set(n)) == 1 else n for n in (lags.na, lags.nb, lags.nk))
+        return MultiModel(
+            na=na, nb=nb, nk=nk, n_models=candidate.n_models, trainer=trainer, **parts
+        )
+
+    def linear(self, arx: Lags) -> list[Candidate]:
+        """Each order, at the delays of the ARX fit and at none."""
+        n_y, n_u = len(arx.na), len(arx.nb)
+        found = [arx]
+        for order, delays in product(ORDERS, (arx.nk, (0,) * n_u)):
+            found.append(Lags((order,) * n_y, tuple(order + (d == 0) for d in delays), delays))
+        found += [Lags((order,) * n_y, (1,) * n_u, arx.nk) for order in (0, 1, 2)]
+        return [Candidate(lags) for lags in found]
+
+    def nonlinear(self, lags: Lags) -> list[Candidate]:
+        """Every plugin at least once, and each structure with each validity and local model."""
+        base, found = Candidate(lags), []
+        for structure in filter(_runs_freely, self.options["structure"]):
+            one = base.using(structure=structure)
+            for validity in self.options["validity"]:
+                index = "newest" if getattr(validity, "refine", False) else "u"
+                found.append(replace(one.using(validity=validity), n_models=3, index=index))
+            if not getattr(structure, "separate", False):
+                found += [one.using(local_model=model) for model in self.options["local_model"]]
+        found += [replace(base.using(clusterer=c), n_models=4) for c in self.options["clusterer"]]
+        return found
+
+    def with_other_lags(self, candidate: Candidate) -> Candidate:
+        """One step in the order, the number of input lags or the delay, of one channel or of all."""
+        na, nb, nk = (
+            np.array(n) for n in (candidate.lags.na, candidate.lags.nb, candidate.lags.nk)
+        )
+        step = self._pick((-1, 1, 1, 2))
+        ys, us = (self._pick((slice(None), self.rng.integers(len(n)))) for n in (na, nb))
+        move = self._pick(("order", "order", "na", "nb", "nk", "reach"))
+        if move == "order":
+            na, nb = na + step, nb + step * (nb > 0)
+        elif move == "na":
+            na[ys] += step
+        elif move == "nb":
+            nb[us] += step
+        else:
+            step = self._pick((-1, 1))
+            nk[us] += step
+            nb[us] -= step * (move == "reach")
+        fewest = int(len(nb) == 1)
+        limited = np.clip(na, 0, MAX_ORDER), np.clip(nb, fewest, MAX_ORDER), np.maximum(nk, 0)
+        return replace(candidate, lags=Lags(*(tuple(n.tolist()) for n in limited)))
+
+    def neighbour(self, candidate: Candidate) -> Candidate:
+        """The candidate with one thing changed."""
+        moves = ["lags"] * 4 + ["n_models"] * 3 + ["ridge", "ridge", "local_model", "structure"]
+        if candidate.n_models > 1:
+            moves += ["index", "index", "validity", "clusterer", "seed"]
+        move = self._pick(moves)
+        if move == "lags":
+            return self.with_other_lags(candidate)
+        if move == "n_models":
+            n = candidate.n_models
+            grown = replace(
+                candidate, n_models=min(max(n + self._pick((-1, 1, 1, n)), 1), MAX_MODELS)
+            )
+            return grown.using(validity=self._pick(self.options["validity"])) if n == 1 else grown
+        if move == "ridge":
+            return replace(candidate, ridge=self._pick(RIDGES))
+        if move == "seed":
+            return replace(candidate, seed=candidate.seed + 1)
+        if move == "index":
+            side = self._pick(("u", "y"))
+            one = side, int(self.rng.integers(len(getattr(self.channels, side).names)))
+            return replace(candidate, index=self._pick(("newest", "all", "all", "u", "y", one)))
+        return candidate.using(**{move: self._pick(self.options[move])})
+
+    def _index(self, candidate: Candidate) -> list[str] | None:
+        lags, index = candidate.lags, candidate.index
+        if index == "newest":
+            return None
+        newest = [Lagged("y", j, 1) for j in range(len(lags.na))]
+        newest += [Lagged("u", j, delay) for j, delay in enumerate(lags.nk)]
+        chosen = [v for v in newest if index in (v.source, (v.source, v.channel))]
+        return [self.channels.text(v) for v in (lags.regressors() if index == "all" else chosen)]
+
+    def _pick(self, options: Sequence[T]) -> T:
+        return options[self.rng.integers(len(options))]
+
+
+def _variants(kind: str) -> Iterator[Any]:
+    """The installed plugins of a kind that a simulating multimodel can use as they are."""
+    for name, cls in plugins(kind).items():
+        for settings in getattr(cls, "variants", ({},)):
+            with suppress(WorkbenchError):
+                part = plugin(kind, name, **settings)
+                check_needs([part], offered=[LOCAL_MODELS])
+                if not is_residual(part):
+                    yield part
+
+
+def _runs_freely(structure: Any) -> bool:
+    return bool(getattr(structure, "free_run", True))

@@ -1,0 +1,162 @@
+"""The stages of a search: linear lags, a sweep of the plugins, evolution, and refinement."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sysid_workbench import progress
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.channels import Channels
+from sysid_workbench.models.fitting import lags_for
+from sysid_workbench.models.model import Model
+from sysid_workbench.search import folds, trial, work
+from sysid_workbench.search.dispatch import results
+from sysid_workbench.search.space import Candidate, Space
+from sysid_workbench.search.trial import Judge, Trial
+
+GENERATION = 8
+"""Candidates made at a time. It is fixed, so that the number of workers changes nothing."""
+
+
+class Search:
+    """`trials` grows as the search goes, and starts with linear ARX."""
+
+    def __init__(
+        self, experiments: Sequence[Dataset], arx: Model, effort: float, seed: int, n_jobs: int
+    ) -> None:
+        self.experiments, self.arx, self.n_jobs = experiments, arx, n_jobs
+        channels: Channels = arx.channels
+        self.n_rows = sum(map(len, experiments))
+        self.budget = work.budget(effort, self.n_rows * len(arx.inputs + arx.outputs))
+        self.long = self.n_rows > folds.LONG
+        if self.long:
+            parts = [folds.single(experiments, max(folds.LONG, self.n_rows // 40))]
+        else:
+            parts = folds.rotating(experiments, 4 if effort >= 1 and self.n_rows <= 1500 else 3)
+        self.judge = Judge(parts, channels.y.unit, channels.y.low, channels.y.high)
+        self.measured = np.concatenate([fold.measured for fold in parts])
+        self.allowance = self.budget / effort**0.5 / (70 if self.long else 60 * len(parts))
+        self.space = Space(channels, seed)
+        self.trials: list[Trial] = []
+        self.spent = 0.0
+        self._candidates: dict[str, Candidate] = {}
+
+    def error(self, tried: Trial) -> float:
+        """On the held-back rows; infinite for a candidate that is out."""
+        if tried.estimates is None or self.fault(tried):
+            return np.inf
+        return self.judge.error(tried.estimates, self.measured)
+
+    def fault(self, tried: Trial) -> str:
+        """Why a candidate is out. An integrating plant leaves its range in a linear model too."""
+        linear = [t for t in self.trials[:20] if not t.fault and self.space.is_linear(t.recipe)]
+        usual = np.median([t.reach for t in linear]) if linear else 0.0
+        unstable = tried.reach > max(1.0, 2 * float(usual)) or tried.reach == np.inf
+        return tried.fault or "Unstable on inputs like the training ones." * unstable
+
+    def ranked(self, linear: bool | None = None) -> list[Trial]:
+        """The candidates that are not out, best first; only the linear or nonlinear if asked."""
+        kept = [t for t in self.trials if linear in (None, self.space.is_linear(t.recipe))]
+        errors = [self.error(t) for t in kept]
+        return [kept[i] for i in np.argsort(errors, kind="stable") if np.isfinite(errors[i])]
+
+    def run(self) -> None:
+        recipe = self.arx.recipe
+        lags = lags_for(self.arx.channels, na=recipe.na, nb=recipe.nb, nk=recipe.nk)
+        progress.report(0.0, "Trying linear models")
+        self._candidates[repr(recipe)] = Candidate(lags)
+        self._add(trial.screen(recipe, self.judge, self.allowance, self._limits(None)))
+        self._screen(self.space.linear(lags), linear=True)
+        self._evolve(0.12, self.space.with_other_lags, linear=True, generations=4)
+
+        progress.report(text="Trying each plugin")
+        first, *others = self._promising_lags()
+        self._screen(self.space.nonlinear(first.lags), linear=False)
+        best = [self._candidates[repr(t.recipe)] for t in self.ranked(linear=False)[:3]]
+        self._screen([replace(c, lags=o.lags) for o in others for c in best], linear=False)
+
+        progress.report(text="Varying the best models")
+        self._evolve(0.5 if self.long else 0.95, self.space.neighbour, linear=False)
+        # A nonlinear model must not win merely because it found better lags.
+        best = [self._candidates[repr(t.recipe)] for t in self.ranked(linear=False)[:3]]
+        self._screen([Candidate(c.lags) for c in best], linear=True)
+        if self.long:
+            progress.report(text="Refining the best models")
+            for survivors, share in ((4, 0.04), (2, 0.06), (2, 0.06)):
+                self._refine(self.ranked()[:survivors], share * self.budget)
+            self._refine(self.ranked(linear=True)[:1], 0.01 * self.budget)
+
+    def _promising_lags(self) -> list[Candidate]:
+        """The smallest linear model near the best, the best, and the second order."""
+        ranked = self.ranked(linear=True) or self.trials[:1]
+        near = [t for t in ranked if self.error(t) <= 1.05 * self.error(ranked[0])]
+        small = min(near, key=lambda t: t.models[0].n_parameters if t.models else 0)
+        first, best = (self._candidates[repr(t.recipe)] for t in (small, ranked[0]))
+        if not any(first.lags.na):  # The plant's memory may show only to a nonlinear model.
+            first = replace(first, lags=first.lags.of_order(2))
+        return [first, best, *(replace(first, lags=first.lags.of_order(n)) for n in (2, 4))]
+
+    def _evolve(
+        self,
+        until: float,
+        vary: Callable[[Candidate], Candidate],
+        linear: bool,
+        generations: int = 200,
+    ) -> None:
+        """Vary the better candidates until this share of the budget is spent."""
+        for _ in range(generations):
+            ranked = self.ranked(linear)[:12]
+            if self.spent >= until * self.budget or not ranked or self._is_exact():
+                return
+            odds = (0.5 if self.long or linear else 0.8) ** np.arange(len(ranked))
+            parents = self.space.rng.choice(len(ranked), 4 * GENERATION, p=odds / odds.sum())
+            children = [vary(self._candidates[repr(ranked[i].recipe)]) for i in parents]
+            self._screen(children, linear, GENERATION)
+
+    def _is_exact(self) -> bool:
+        return self.error(self.ranked()[0]) <= 1.001 * trial.FLOOR
+
+    def _screen(self, candidates: Sequence[Candidate], linear: bool, most: int = 1000) -> None:
+        jobs, limits = [], self._limits(linear)
+        for candidate in candidates:
+            try:
+                recipe = self.space.recipe(candidate)
+            except WorkbenchError:
+                continue
+            fresh = repr(recipe) not in self._candidates
+            if fresh and len(jobs) < most and self.space.is_linear(recipe) == linear:
+                self._candidates[repr(recipe)] = candidate
+                jobs.append((recipe, self.judge, self.allowance, limits))
+        for tried in results(trial.screen, jobs, self.n_jobs):
+            self._add(tried)
+
+    def _limits(self, linear: bool | None) -> list[float]:
+        """For each fold, the error past which a candidate is not worth its other folds."""
+        leaders = self.ranked(linear)[:5]
+        return [
+            2 * max((t.errors[i] for t in leaders), default=np.inf)
+            for i in range(len(self.judge.folds))
+        ]
+
+    def _refine(self, survivors: Sequence[Trial], allowance: float) -> None:
+        """More steps on more rows. A survivor is replaced only by a better one."""
+        survivors = [t for t in survivors if t is not self.trials[0]]
+        jobs = []
+        for tried in survivors:
+            rows = allowance / 60 / work.per_step(tried.models[0].system, 10**6) * 10**6
+            fold = folds.single(self.experiments, max(int(rows), folds.LONG, self.n_rows // 40))
+            jobs.append((tried, replace(self.judge, folds=[fold]), allowance))
+        for before, after in zip(survivors, results(trial.refine, jobs, self.n_jobs), strict=True):
+            self._spend(after.work)
+            if self.error(after) < self.error(before):
+                self.trials[self.trials.index(before)] = after
+
+    def _add(self, tried: Trial) -> None:
+        self.trials.append(tried)
+        self._spend(tried.work)
+
+    def _spend(self, amount: float) -> None:
+        self.spent += amount
+        progress.report(min(self.spent / self.budget, 0.99))

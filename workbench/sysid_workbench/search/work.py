@@ -1,0 +1,25 @@
+"""Work, counted from sizes and steps and never from a clock, so that a search repeats.
+
+The unit is about one second of one core, as measured when the constants were set.
+"""
+
+from sysid_workbench.engine.system import System
+
+FIXED = 0.02
+"""Building, checking and judging one small fit."""
+
+
+def per_step(system: System, n_rows: int, n_segments: int = 1) -> float:
+    """One step of LM."""
+    p, n_y = system.n_parameters, len(system.outputs)
+    fed_back = sum(delay.source != "u" for delay in system.delays)
+    tracked = len({*system.outputs, *(state.signal for state in system.states)})
+    slow = sum(node.block.kernel(len(node.inputs)) is None for node in system.nodes)
+    blocks = 40 + 14 * len(system.nodes) + 1.5 * len(system.spans[-1]) + 40_000 * slow
+    nanoseconds = (tracked + 1.5) * (blocks + 1.2 * p) + 0.15 * tracked * fed_back * p
+    return 1e-9 * (n_rows * (nanoseconds + 0.03 * n_y * p**2) + 0.1 * p**3) + 2e-4 * n_segments
+
+
+def budget(effort: float, n_values: int) -> float:
+    """The work of a whole search. It grows with the data, but only so far."""
+    return effort * min(28 * max(n_values / 2000, 1.0) ** 0.6, 140.0)
