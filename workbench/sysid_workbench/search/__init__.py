@@ -58,8 +58,8 @@ def identify(
         try:
             with reporting.watch(callback):
                 search.run()
-                reporting.report(text="Fitting the winner to all the data")
-                result = _conclude(search, interrupted=False)
+                with reporting.stage(0.95, 1.0, "Fitting the winner to all the data"):
+                    result = _conclude(search, interrupted=False)
                 reporting.report(1.0)
         except (KeyboardInterrupt, Cancelled):
             if not search.trials:

@@ -67,7 +67,9 @@ class Search:
         lags = lags_for(self.arx.channels, na=recipe.na, nb=recipe.nb, nk=recipe.nk)
         progress.report(0.0, "Trying linear models")
         self._candidates[repr(recipe)] = Candidate(lags)
-        self._add(trial.screen(recipe, self.judge, self.allowance, self._limits(None)))
+        with progress.stage(0.0, 0.0):
+            arx = trial.screen(recipe, self.judge, self.allowance, self._limits(None))
+        self._add(arx)
         self._screen(self.space.linear(lags), linear=True)
         self._evolve(0.12, self.space.with_other_lags, linear=True, generations=4)
 
@@ -159,4 +161,4 @@ class Search:
 
     def _spend(self, amount: float) -> None:
         self.spent += amount
-        progress.report(min(self.spent / self.budget, 0.99))
+        progress.report(0.95 * min(self.spent / self.budget, 1.0))

@@ -1,0 +1,74 @@
+"""The public records, with their usual splits, read from a folder of the official files."""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import sysid_workbench as wb
+
+
+@dataclass(frozen=True)
+class Split:
+    """Free runs on the `tests` start from their first `window` outputs, which are not scored."""
+
+    train: wb.Dataset
+    tests: tuple[wb.Dataset, ...]
+    window: int = 50
+    scale: float = 1.0  # 1000 reports millivolts.
+
+    def rmse(self, model: wb.Model | wb.Committee) -> np.ndarray:
+        scores = [model.score(test, self.window).free_run.rmse for test in self.tests]
+        return self.scale * np.concatenate(scores)
+
+
+def silverbox(folder: Path) -> Split:
+    data = wb.read(folder / "SNLS80mV.mat", "V1", "V2")
+    tests = data[105712:127400], data[100:40575], data[100:32100]
+    return Split(data[40650:105712], tests, scale=1000)
+
+
+def wiener_hammerstein(folder: Path) -> Split:
+    data = wb.read(folder / "WienerHammerBenchMark.mat", "uBenchMark", "yBenchMark")
+    return Split(data[5200:105200], (data[105200:184000],), scale=1000)
+
+
+def tanks(folder: Path) -> Split:
+    train, test = (wb.read(folder / "dataBenchmark.csv", f"u{s}", f"y{s}") for s in ("Est", "Val"))
+    return Split(train, (test,))
+
+
+def drive(number: int) -> Callable[[Path], Split]:
+    def read(folder: Path) -> Split:
+        train, test = wb.read(folder / "DATAUNIF.csv", f"u1{number}", f"z1{number}").split(400)
+        return Split(train, (test,), window=10)
+
+    return read
+
+
+def greenhouse(folder: Path) -> Split:
+    """1 to 10 October train, and 11 to 14 October test."""
+    data = wb.read(folder / "greenhouse_2018.csv", range(1, 12), ["Tair", "RHair"])
+    days = np.array(["2018-10-01", "2018-10-11", "2018-10-15"], dtype="datetime64[s]")
+    seconds = (days - np.datetime64("2018-08-14T00:10")).astype(float)
+    first, middle, last = np.searchsorted(data.time - data.time[0], seconds - 1)
+    return Split(data[first:middle], (data[middle:last],), window=20)
+
+
+def winding(folder: Path) -> Split:
+    train, test = wb.read(folder / "winding.dat", range(5), [5, 6]).split(0.7)
+    return Split(train, (test,))
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    warnings.simplefilter("ignore", wb.WorkbenchWarning)
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("folder", type=Path, help="the folder that holds the files")
+    return arguments
+
+
+def figures(values: np.ndarray) -> str:
+    return " / ".join(f"{value:#.3g}" for value in values)

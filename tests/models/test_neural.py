@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import sysid_workbench as wb
+
+
+@pytest.fixture(scope="module")
+def tanks():
+    train, test = wb.examples.tanks.experiment()
+    return wb.NeuralModel(restarts=3).fit(train), test
+
+
+def test_an_elman_network_beats_linear_arx_on_a_nonlinear_plant(tanks):
+    model, test = tanks
+    assert model.score(test).free_run.rmse < 0.3 * model.baseline.score(test).free_run.rmse
+
+
+def test_initial_contexts_are_estimated_from_y0(tanks):
+    model, test = tanks
+    whole = model.simulate(test.u)
+    moving = 3 + np.abs(np.diff(test.u[:900, 0])).argmax()
+    u, expected = test.u[moving:][:100], whole[moving:][:100]
+    assert np.abs(model.simulate(u) - expected)[10:].max() > 1
+    np.testing.assert_allclose(model.simulate(u, y0=expected[:10]), expected, atol=0.1)
+
+
+def test_early_stopping_keeps_noise_out():
+    u, e = np.random.default_rng(0).standard_normal((2, 600))
+    clean = wb.Dataset(u, lfilter([0, 1], [1, -0.5], u))
+    train, test = clean.replace(y=clean.y + e[:, None])[:200], clean[200:]
+    settings = {"layers": (8,), "restarts": 1, "trainer": wb.trainer("lm", ridge=0, damping=1.0)}
+    stopped, free = (wb.NeuralModel(**settings, hold_back=h).fit(train) for h in (0.2, 0.0))
+    assert len(stopped.training.held_back) == len(stopped.training.curve) < len(free.training.curve)
+    assert stopped.score(test).free_run.rmse < free.score(test).free_run.rmse
+
+
+def test_a_sigmoid_output_takes_targets_in_any_units():
+    train, test = (d.replace(y=5000 * d.y - 2e4) for d in wb.examples.sine.experiment())
+    model = wb.NeuralModel(layers=(3,), activation="sigmoid", output="sigmoid", restarts=1).fit(
+        train
+    )
+    assert model.score(test).free_run.fit > 99
+
+
+def test_stalled_training_says_so():
+    slow = wb.trainer("adam", rate=1e-9, epochs=10)
+    with pytest.warns(wb.WorkbenchWarning, match="Training stalled"):
+        wb.NeuralModel(trainer=slow, restarts=1).fit(wb.examples.gas_furnace())
+
+
+def test_diverging_training_says_so():
+    wild = wb.trainer("backprop", rate=50.0)
+    with pytest.raises(wb.DivergenceError, match="lower learning rate"):
+        wb.NeuralModel(trainer=wild, restarts=2).fit(wb.examples.gas_furnace())
+
+
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [((), "layers must list"), ((4, 0), "layers must list"), ((1000, 1000), "the limit is 20,000")],
+)
+def test_bad_layers_are_named(layers, message):
+    with pytest.raises(wb.WorkbenchError, match=message):
+        wb.NeuralModel(layers=layers).fit(wb.examples.gas_furnace())
+
+
+def test_a_depth_study_scores_each_depth_and_seed():
+    train, test = wb.examples.gas_furnace().split(192)
+    study = wb.depth_study(train, test, wb.NeuralModel(layers=(2,), restarts=1), (1, 2), seeds=3)
+    one = wb.NeuralModel(layers=(2, 2), restarts=1, seed=2).fit(train)
+    assert study.rmse[1, 2] == one.score(test).free_run.rmse
+    points = wb.plots.plot_depths(study).axes[0].lines[0].get_ydata()
+    np.testing.assert_array_equal(points, study.rmse.ravel())

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import sysid_workbench as wb
+from sysid_workbench.cli import main
+from sysid_workbench.registry.loading import registry
+
+
+@pytest.fixture
+def log(tmp_path):
+    data, path = wb.examples.tanks.experiment()[0][:400], tmp_path / "log.csv"
+    table = np.c_[data.time, data.u, data.y]
+    np.savetxt(path, table, delimiter=",", header="time,pump,level", comments="")
+    return path
+
+
+def fit(log, *options):
+    return main(["fit", str(log), "--inputs", "pump", "--outputs", "2", *map(str, options)])
+
+
+def test_fit_gives_the_model_that_python_does(log, tmp_path, capsys):
+    saved = tmp_path / "model.json"
+    assert fit(log, "--n-models", 2, "--na", 1, "--index-on", "pump[k-1]", "--save", saved) == 0
+    train, test = wb.read(log, "pump", "level").split(0.7)
+    expected = wb.MultiModel(n_models=2, na=1, index_on=["pump[k-1]"]).fit(train)
+    np.testing.assert_array_equal(wb.load(saved).predict(test), expected.predict(test))
+    printed = capsys.readouterr().out
+    assert "free run" in printed
+    assert "linear ARX" in printed
+
+
+def test_fit_searches_when_no_model_is_given(log, capsys):
+    assert fit(log, "--effort", "quick") == 0
+    assert "candidates" in capsys.readouterr().out
+
+
+def test_a_structure_that_needs_layers_gives_a_network(log, capsys):
+    assert fit(log, "--structure", "elman", "--split", 1) == 0
+    assert "elman, 4 + 4 tanh units" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--structure", "arx"], 'No structure is named "arx"'),
+        (["--layers", 3, "--n-models", 2], "--n-models is no option of a neural model"),
+        (["--na", 1, "--split", 1.5], "Cannot split"),
+        (["--save", "missing/model.json"], "its folder does not exist"),
+    ],
+)
+def test_mistakes_are_sentences(log, capsys, options, message):
+    assert fit(log, *options) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_the_data_file_is_never_overwritten(log):
+    before = log.read_bytes()
+    assert fit(log, "--na", 1, "--save", log) == 1
+    assert log.read_bytes() == before
+
+
+def test_plugins_lists_every_kind_and_what_failed(capsys, monkeypatch):
+    monkeypatch.setattr(registry(), "failures", {"broken": "ImportError: no such module"})
+    assert main(["plugins", "--settings"]) == 0
+    printed = capsys.readouterr().out
+    for expected in ("rule_builder", "state_space", "fuzziness=2.0", "ImportError: no such module"):
+        assert expected in printed
+
+
+def test_reproduce_prints_tables_and_verdicts(capsys):
+    assert main(["reproduce", "elfelly", "--seeds", "1"]) == 0
+    printed = capsys.readouterr().out
+    assert "- Holds: " in printed
+    assert "- Does not hold: " in printed
+    assert main(["reproduce", "newton"]) == 1
