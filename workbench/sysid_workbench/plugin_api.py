@@ -5,7 +5,7 @@ from sysid_workbench.engine.blocks import Dense, normalised_exponentials
 from sysid_workbench.engine.circuit import Circuit, Computed, Signal
 from sysid_workbench.engine.kernel import Kernel, compiled
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.system import Define, Lagged, Parameters, System
+from sysid_workbench.engine.system import Block, Define, Lagged, Parameters, System
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.progress import report
 from sysid_workbench.registry.hooks import hookimpl
@@ -21,12 +21,14 @@ from sysid_workbench.registry.protocols import (
     Task,
 )
 from sysid_workbench.registry.settings import setting
+from sysid_workbench.storable import storable
 
 __all__ = [
     "EQUATION_ERROR",
     "LAYERS",
     "LOCAL_MODELS",
     "Array",
+    "Block",
     "Circuit",
     "Computed",
     "Define",
@@ -54,4 +56,5 @@ __all__ = [
     "normalised_exponentials",
     "report",
     "setting",
+    "storable",
 ]

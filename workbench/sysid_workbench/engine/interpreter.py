@@ -8,6 +8,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.system import Block
+from sysid_workbench.errors import PluginError, WorkbenchError
 
 STEP = 1e-6
 """The step of the central differences, in scaled units."""
@@ -28,7 +29,7 @@ class Interpreter:
         def evaluate() -> None:
             out[:] = block.evaluate(x[None].copy(), p)[0]
 
-        return self._address(evaluate, out)
+        return self._address(block, evaluate, out)
 
     def backward(self, block: Block, arrays: Sequence[Array], p_is_free: bool) -> int:
         x, p, _, out, d_out, d_x, d_p = arrays
@@ -41,20 +42,20 @@ class Interpreter:
                 above, below = (block.evaluate(x[None].copy(), q)[0] for q in (p + step, p - step))
                 d_p[i] += (above - below) @ d_out / (2 * STEP)
 
-        return self._address(differentiate, out)
+        return self._address(block, differentiate, out)
 
     def raise_failure(self) -> None:
         """Raise what a block raised during the last run."""
         if self._failures:
             raise self._failures.pop()
 
-    def _address(self, work: Callable[[], None], out: Array) -> int:
+    def _address(self, block: Block, work: Callable[[], None], out: Array) -> int:
         failures = self._failures
 
         def guarded(_: int) -> None:
             try:
                 if not failures:
-                    return work()
+                    return _named(block, work)
             except BaseException as error:  # It cannot pass through compiled code, so keep it.
                 failures.append(error)
             out[:] = np.nan  # This ends the run as a divergence would.
@@ -62,3 +63,14 @@ class Interpreter:
 
         self.callbacks.append(_Callback(guarded))
         return ctypes.cast(self.callbacks[-1], ctypes.c_void_p).value or 0
+
+
+def _named(block: Block, work: Callable[[], None]) -> None:
+    """Say where an exception came from: a structure may bring blocks of its own."""
+    try:
+        work()
+    except (WorkbenchError, Warning):
+        raise
+    except Exception as error:
+        name = f"{type(block).__module__}.{type(block).__name__}"
+        raise PluginError(f"The block {name} failed. {type(error).__name__}: {error}") from error

@@ -19,6 +19,10 @@ Define = Callable[[str, Any], Any]
 """``define(stem, expression)`` gives a SymPy expression an equation of its own, and a symbol."""
 
 
+class WiringError(WorkbenchError):
+    """The parts of a system do not fit together."""
+
+
 class Block(Protocol):
     """A static function ``out = f(x, p)``: the stuff that circuits are made of."""
 
@@ -208,4 +212,4 @@ def too_many_parameters(count: int) -> WorkbenchError:
 
 def _require(condition: bool, fault: str) -> None:
     if not condition:
-        raise WorkbenchError(f"The model is wired wrongly: {fault}.")
+        raise WiringError(f"The model is wired wrongly: {fault}.")

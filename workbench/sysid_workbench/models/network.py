@@ -9,8 +9,9 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.blocks import Blend, Dense, Norm
 from sysid_workbench.engine.circuit import Circuit, Computed, Signal
-from sysid_workbench.engine.kernel import Kernel, address
-from sysid_workbench.engine.system import Define, Lagged, Parameters
+from sysid_workbench.engine.kernel import Kernel
+from sysid_workbench.engine.rehearsal import rehearse
+from sysid_workbench.engine.system import Block, Define, Lagged, Parameters
 from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.registry.loading import blame, describe
 from sysid_workbench.registry.problems import Partition
@@ -38,7 +39,7 @@ class Terms:
         return terms
 
     def kernel(self, n_inputs: int) -> Kernel | None:
-        return _kernel_of(self.model, n_inputs)
+        return _kernel_of(self.model, n_inputs, self, n_inputs, np.empty(0))
 
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
         return _symbolic_of(self.model, list(x))
@@ -75,8 +76,15 @@ class Weights:
             )
         return weights
 
+    def check_sums(self, x: Array) -> None:
+        if not np.allclose(self.evaluate(x, self.start()).sum(axis=1), 1.0):
+            raise PluginError(
+                f"The weights of the {describe(self.validity)} must sum to one in each row. "
+                "Divide them by their sum."
+            )
+
     def kernel(self, n_inputs: int) -> Kernel | None:
-        return _kernel_of(self.validity, self.partition)
+        return _kernel_of(self.validity, self.partition, self, n_inputs, self.start())
 
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
         return _symbolic_of(self.validity, list(x), self.partition, define, *_own(p))
@@ -131,6 +139,7 @@ class LocalNetwork:
         xi = [self.swap.get(v, v) for v in self.index]
         if is_residual(validity):
             xi = [self._residual(circuit, i, outputs) for i, outputs in enumerate(models)]
+        self.weights.check_sums(np.linspace(0.3, 0.9, len(xi))[None])
         own = Parameters(start, trainable=bool(getattr(validity, "refine", False)))
         named = ("validities", own) if len(start) else ("", None)
         w = circuit.add(self.weights, xi, *named, label="w", role="validity")
@@ -156,13 +165,13 @@ def _own(p: Array) -> tuple[Array, ...]:
     return (p,) if len(p) else ()
 
 
-def _kernel_of(plugin: Any, argument: Any) -> Kernel | None:
+def _kernel_of(plugin: Any, argument: Any, block: Block, n_inputs: int, p: Array) -> Kernel | None:
     if not hasattr(plugin, "kernel"):
         return None
     with blame(plugin):
         kernel: Kernel | None = plugin.kernel(argument)
         if kernel:
-            address(kernel.forward)  # Compile here, so that a failure carries the plugin's name.
+            rehearse(kernel, block, n_inputs, p)
         return kernel
 
 

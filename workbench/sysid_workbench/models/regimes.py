@@ -1,7 +1,8 @@
 """Finding the regimes of a record, how many there are, and the order of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 
@@ -110,10 +111,14 @@ def estimate_order(
 ) -> OrderCurve:
     progress.report()
     with blame(estimator):
-        curve = estimator.estimate(record, rows, lags)
-    if not isinstance(curve, OrderCurve) or curve.order < 1:
+        own = replace(record, u=record.u.copy(), y=record.y.copy())  # The fit needs it unchanged.
+        curve = estimator.estimate(own, rows, lags)
+    if not (
+        isinstance(curve, OrderCurve) and isinstance(curve.order, Integral) and curve.order > 0
+    ):
         raise PluginError(
-            f"The {describe(estimator)} must return an OrderCurve of order 1 or more."
+            f"The {describe(estimator)} must return an OrderCurve whose order is a whole number "
+            "from 1."
         )
     return curve
 
@@ -136,5 +141,10 @@ def _partition(
         raise PluginError(
             f"The {describe(clusterer)} must return a finite Partition of {n_rows} samples into "
             f"{n} clusters."
+        )
+    if found.memberships.min() < -1e-9 or np.abs(found.memberships @ np.ones(n) - 1).max() > 1e-6:
+        raise PluginError(
+            f"The memberships from the {describe(clusterer)} must not be negative, and must sum "
+            "to one in each row."
         )
     return found
