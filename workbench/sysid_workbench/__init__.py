@@ -59,6 +59,12 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Names whose imports are slow."""
-    if name == "plots":
-        return import_module(f"{__name__}.plots")
+    if name in ("classroom", "panels", "plots"):
+        return import_module(f"{__name__}.{name}")
+    if name == "Workbench":
+        return import_module(f"{__name__}.panels").Workbench
+    if name == "Study":
+        return import_module(f"{__name__}.study").Study
+    if name == "check_plugin":
+        return import_module(f"{__name__}.authoring").check_plugin
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

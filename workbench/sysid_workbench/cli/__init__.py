@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
-from sysid_workbench.cli import fit, listing, reproduce
+from sysid_workbench.cli import authoring, course, fit, launch, listing, reproduce
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 
-MODULES = (fit, listing, reproduce)
+MODULES = (launch, fit, listing, authoring, reproduce, course)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

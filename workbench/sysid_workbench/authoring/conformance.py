@@ -1,0 +1,161 @@
+"""`check_plugin`: the declaration, then the plugin's own method, then real fits."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.authoring.blocks import check_block
+from sysid_workbench.authoring.kinds import CHECKS
+from sysid_workbench.authoring.trial import Trial, close, require, same, simulated
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models import saving
+from sysid_workbench.models.building import foreign_nodes
+from sysid_workbench.models.fuzzy import FuzzyModel
+from sysid_workbench.models.model import Model
+from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.models.neural import NeuralModel
+from sysid_workbench.registry.loading import checked, describe, plugins, registry, resolve
+from sysid_workbench.training.least_squares import LevenbergMarquardt
+
+
+@dataclass(frozen=True, repr=False)
+class Conformance:
+    """The checks that a plugin has passed."""
+
+    plugin: str
+    passed: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"The {self.plugin} passes: {', '.join(self.passed)}."
+
+
+def check_plugin(plugin: Any, data: Dataset | None = None) -> Conformance:
+    """Check that a plugin keeps its protocol, and works in a fit.
+
+    Parameters
+    ----------
+    plugin : a plugin class, or an instance with the settings to check
+        It need not be registered, and is not registered afterwards unless it was before.
+    data : Dataset, optional
+        The record to fit, for a plugin that suits only certain data. By default, simulated ones.
+
+    Raises
+    ------
+    PluginError
+        At the first check that fails, saying what to fix.
+    """
+    if isinstance(plugin, str):
+        raise WorkbenchError(f'Give the plugin itself, as in wb.plugin(kind, "{plugin}").')
+    if not (data is None or isinstance(data, Dataset)):
+        raise WorkbenchError("data must be a Dataset, as in wb.Dataset(u, y).")
+    cls = checked(plugin if isinstance(plugin, type) else type(plugin))
+    trial = Trial(resolve(cls.kind, plugin), simulated(1) if data is None else data)
+    with warnings.catch_warnings(action="ignore"), _registered(cls):
+        _check_declaration(trial)
+        CHECKS[cls.kind](trial)
+        for recipe in _recipes(trial):
+            _check_fit(trial, recipe, trial.data)
+            if data is None:
+                with trial.unless_refused(), trial.check("several channels"):
+                    recipe.fit(simulated(2))
+    return Conformance(describe(cls), tuple(trial.passed))
+
+
+@contextmanager
+def _registered(cls: Any) -> Iterator[None]:
+    """Loading a model finds its plugins by name."""
+    named = registry().classes[cls.kind]
+    before, named[cls.name] = named.get(cls.name), cls
+    try:
+        yield
+    finally:
+        if before is None:
+            del named[cls.name]
+        else:
+            named[cls.name] = before
+
+
+def _check_declaration(trial: Trial) -> None:
+    with trial.check("declaration"):
+        require(
+            trial.plugin.__dataclass_params__.frozen,
+            "Decorate it with @dataclass(frozen=True): many fits may share one instance.",
+        )
+        for field in dataclasses.fields(trial.plugin):
+            require(
+                field.name not in ("kind", "name", "needs", "offers", "residual"),
+                f"{field.name} is declared as a setting. Annotate it with ClassVar, or not at all.",
+            )
+
+
+def _recipes(trial: Trial) -> list[Any]:
+    """The recipes in which to try the plugin: for each family, the first that suits it."""
+    kind = trial.plugin.kind
+    multimodel = partial(MultiModel, order_for="record")  # The clusters are short.
+    families: list[list[Any]] = [[multimodel]]
+    if kind == "rule_builder":
+        families = [[partial(FuzzyModel, loops=3)]]
+    elif kind == "structure":
+        families.append([partial(NeuralModel, layers=(2,), restarts=1)])
+    else:
+        families[0] += [partial(multimodel, structure=name) for name in plugins("structure")]
+    recipes, reasons = [], []
+    for family in families:
+        for make in family:
+            try:
+                recipes.append(_brief(make(**{kind: trial.plugin})))
+                break
+            except WorkbenchError as error:
+                reasons.append(str(error))
+    with trial.check("declaration"):
+        require(recipes, f"No recipe accepts it. {''.join(reasons[:1])}")
+    return recipes
+
+
+def _brief(recipe: Any) -> Any:
+    """A few steps of training show a fault as well as many do."""
+    if isinstance(recipe, MultiModel) and isinstance(recipe.chosen_trainer(), LevenbergMarquardt):
+        return dataclasses.replace(recipe, trainer=LevenbergMarquardt(iterations=3))
+    return recipe
+
+
+def _check_fit(trial: Trial, recipe: Any, data: Dataset) -> None:
+    with trial.check("fit"):
+        model = recipe.fit(data)
+    _check_own_blocks(trial, model)
+    with trial.check("fit"):
+        predicted = model.predict(data)
+    with trial.check("repeatable"):
+        require(
+            same(recipe.fit(data).predict(data), predicted),
+            "Two fits with one seed differ. Draw no random numbers, except from a given rng.",
+        )
+    with trial.check("no look-ahead"):
+        k, u, y = len(data) * 3 // 4, data.u.copy(), data.y.copy()
+        u[k + 1 :], y[k:] = np.nanmean(u, axis=0), np.nanmean(y, axis=0)
+        require(
+            close(model.predict(data.replace(u=u, y=y))[: k + 1], predicted[: k + 1]),
+            "The prediction of y[k] changes with y[k] or with later samples. Read only the past.",
+        )
+    with trial.check("save and load"):
+        loaded = saving.loads(saving.dumps("model", model), "model")
+        require(
+            close(loaded.predict(data), predicted),
+            "A loaded model predicts differently. Only the dataclass's fields are saved, so keep "
+            "in them everything that the plugin depends on.",
+        )
+
+
+def _check_own_blocks(trial: Trial, model: Model) -> None:
+    """Check the blocks that a structure brings with it."""
+    for node in foreign_nodes(model.system):
+        x = trial.rng.standard_normal((20, len(node.inputs)))
+        symbolic = hasattr(node.block, "symbolic")
+        check_block(trial, node.block, x, model.system.values(node), symbolic)
