@@ -1,0 +1,174 @@
+"""``sysid-workbench lab`` and ``sysid-workbench app``."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+import time
+import webbrowser
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from sysid_workbench.errors import WorkbenchError
+
+HOST = "127.0.0.1"
+UPLOAD_MB = 250
+START = "start.ipynb"
+KERNEL = {"name": "python3", "display_name": "Python 3 (sysid-workbench)", "language": "python"}
+_SERVER_SETTINGS = {"websocket_max_message_size": (UPLOAD_MB + 1) * 2**20}
+
+
+def add_to(commands: Any) -> None:
+    lab = commands.add_parser("lab", help="open the notebooks in JupyterLab")
+    lab.add_argument(
+        "folder", nargs="?", default="sysid-notebooks", help="where the notebooks are copied"
+    )
+    app = commands.add_parser("app", help="open the panels alone, as a web page")
+    for parser, run in ((lab, run_lab), (app, run_app)):
+        parser.add_argument("--port", type=int, help="by default, a free one")
+        parser.add_argument("--no-browser", action="store_true", help="only print the address")
+        parser.set_defaults(run=run)
+
+
+def run_lab(options: Namespace) -> None:
+    _require("jupyterlab", "JupyterLab")
+    folder = Path(options.folder).expanduser().absolute()
+    port = free_port(options.port, 8888)
+    copied = copy_notebooks(folder)
+    print(f"The notebooks are in {folder}; {len(copied)} were new.", flush=True)
+    page = f"lab/tree/{START}"
+    with _serving(port, page, not options.no_browser) as (token, _):
+        settings = {
+            "ServerApp.ip": HOST,
+            "ServerApp.port": port,
+            "ServerApp.port_retries": 0,
+            "ServerApp.root_dir": folder,
+            "ServerApp.allow_root": True,
+            "ServerApp.tornado_settings": _SERVER_SETTINGS,
+            "ServerApp.log_level": "WARN",
+            "IdentityProvider.token": token,
+            "LabApp.default_url": f"/{page}",
+        }
+        import_module("jupyterlab.labapp").LabApp.launch_instance(argv=_arguments(settings))
+
+
+def run_app(options: Namespace) -> None:
+    _require("voila", "Voila")
+    port = free_port(options.port, 8866)
+    with _serving(port, "", not options.no_browser) as (token, scratch):
+        # Voila hands out the images in its notebook's folder, so that folder holds nothing else.
+        notebook = scratch / "app" / "sysid-workbench.ipynb"
+        notebook.parent.mkdir()
+        notebook.write_text(_app_notebook(), encoding="utf-8")
+        settings = {
+            "Voila.ip": HOST,
+            "Voila.port": port,
+            "Voila.port_retries": 0,
+            "Voila.token": token,
+            "Voila.tornado_settings": _SERVER_SETTINGS,
+            "Voila.log_level": "WARN",
+        }
+        import_module("voila.app").Voila.launch_instance([str(notebook), *_arguments(settings)])
+
+
+def shipped_notebooks() -> Path:
+    """Inside the package in a wheel, and at the top of the checkout in an editable install."""
+    package = Path(__file__).parents[1]
+    inside = package / "notebooks"
+    return inside if inside.is_dir() else package.parents[1] / "notebooks"
+
+
+def copy_notebooks(folder: Path) -> list[Path]:
+    """Copy the notebooks that the folder lacks, and return their new paths."""
+    source, copied = shipped_notebooks(), []
+    try:
+        for path in sorted(source.rglob("*")):
+            parts = path.relative_to(source).parts
+            private = any(part == "instructor" or part[0] in "._" for part in parts)
+            target = folder.joinpath(*parts)
+            if path.is_file() and not private and not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                copied.append(Path(shutil.copyfile(path, target)))
+    except OSError as error:
+        raise WorkbenchError(
+            f'Cannot copy the notebooks to "{folder}": {error.strerror}.'
+        ) from error
+    return copied
+
+
+def free_port(asked: int | None, usual: int) -> int:
+    """The port that was asked for; without one, the usual one or else any."""
+    if asked is not None and not 0 <= asked <= 65535:
+        raise WorkbenchError(f"--port must be from 0 to 65535, not {asked}.")
+    for port in (usual, 0) if asked is None else (asked,):
+        with suppress(OSError), socket.create_server((HOST, port)) as server:
+            return int(server.getsockname()[1])
+    raise WorkbenchError(f"Port {asked} is in use or not allowed. Leave out --port for a free one.")
+
+
+def _require(module: str, title: str) -> None:
+    if find_spec(module) is None:
+        raise WorkbenchError(
+            f'{title} is not installed. Add the "lab" extra: in the project\'s folder, run '
+            'python -m pip install ".[lab]"'
+        )
+
+
+@contextmanager
+def _serving(port: int, page: str, open_browser: bool) -> Iterator[tuple[str, Path]]:
+    """Prepare for a server in this process. Yields its token, and a private scratch folder."""
+    token = secrets.token_hex(24)
+    with tempfile.TemporaryDirectory(prefix="sysid-workbench-") as name:
+        scratch = Path(name)
+        # First on Jupyter's path, this kernel hides any "python3" that belongs to another Python.
+        kernel = scratch / "kernels" / KERNEL["name"]
+        kernel.mkdir(parents=True)
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        (kernel / "kernel.json").write_text(json.dumps(KERNEL | {"argv": command}))
+        os.environ["JUPYTER_PATH"] = os.pathsep.join(
+            filter(None, [name, os.getenv("JUPYTER_PATH")])
+        )
+        os.environ["SYSID_UPLOAD_LIMIT_MB"] = str(UPLOAD_MB)
+        address = f"http://{HOST}:{port}/{page}?token={token}"
+        forward = scratch / "open.html" if open_browser else None
+        threading.Thread(target=_announce, args=(port, address, forward), daemon=True).start()
+        yield token, scratch
+
+
+def _announce(port: int, address: str, forward: Path | None) -> None:
+    """Once the server listens, print its address and open it."""
+    while True:
+        with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
+            break
+        time.sleep(0.2)
+    print(f"Open {address}\nPress Ctrl+C here to stop.", flush=True)
+    if forward:
+        # Through a private file, since other users can read a browser's command line.
+        forward.write_text(f'<meta http-equiv="refresh" content="0;url={address}">')
+        webbrowser.open(forward.as_uri())
+
+
+def _arguments(settings: dict[str, Any]) -> list[str]:
+    return ["--no-browser", *(f"--{name}={value}" for name, value in settings.items())]
+
+
+def _app_notebook() -> str:
+    code = f"import os\nimport sysid_workbench as wb\nos.chdir({str(Path.cwd())!r})\nwb.Workbench()"
+    cell = {"cell_type": "code", "id": "app", "source": code, "execution_count": None}
+    return json.dumps(
+        {
+            "cells": [cell | {"metadata": {}, "outputs": []}],
+            "metadata": {"kernelspec": KERNEL},
+            "nbformat": 4,
+            "nbformat_minor": 5,
+        }
+    )

@@ -1,0 +1,175 @@
+"""The Data panel: where the record comes from, what is in it, and its split."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench import plots
+from sysid_workbench.data import examples
+from sysid_workbench.data.signals import GENERATORS
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.panels.file_chooser import FileChooser
+from sysid_workbench.panels.form import Form
+from sysid_workbench.panels.panel import Panel, notebook_datasets
+from sysid_workbench.panels.parts import (
+    Picture,
+    Zoom,
+    columns,
+    empty,
+    field,
+    heading,
+    hint,
+    offer,
+    show,
+    styled,
+    warning,
+)
+from sysid_workbench.registry.settings import Setting, setting, settings_of
+from sysid_workbench.study import Origin, markup
+from sysid_workbench.study.drafts import read_value, write_value
+
+_SIGNAL_HELP = {
+    "width": "The shortest and the longest pulse, in samples.",
+    "hold": "Samples for each bit.",
+    "band": "The lowest and the highest frequency, in cycles a sample.",
+    "period": "In samples.",
+    "noise": "The noise's share of the range.",
+}
+
+
+@dataclass(frozen=True)
+class _Drive:
+    n: int = setting(1000, at_least=1, help="The number of samples.")
+    noise_db: float = setting(30.0, help="Signal to noise at the output; 20 dB is a tenth.")
+    seed: int = setting(0, at_least=0, help="The same seed gives the same record.")
+
+
+class DataPanel(Panel):
+    title = "Data"
+    intro = "Bring a logged experiment, and keep its last part aside to test the models on."
+
+    def build(self) -> list[Any]:
+        self.file = FileChooser(self)
+        self._sources = {
+            "File": self.file,
+            "Example": self._examples(),
+            "Generate": self._generator(),
+            "Notebook": self._notebook(),
+        }
+        self.source = self.on(styled(w.ToggleButtons(options=list(self._sources)), "source"))
+        self.share = w.IntSlider(70, min=5, max=95, continuous_update=False, readout_format="d")
+        self.on(styled(self.share, "share"), self._split)
+        self.step = w.Text(placeholder="the record's own step", continuous_update=False)
+        self.on(styled(self.step, "step"), self._resample)
+        self._parts = w.HTML()
+        self._splitting = w.VBox(
+            [
+                heading("Per cent for training"),
+                self.share,
+                self._parts,
+                field("resample to", self.step, "A fixed step, for irregular or very dense times."),
+            ]
+        )
+        self.summary, self.picture, self.zoom = styled(w.HTML(), "summary"), Picture(), Zoom()
+        self._remarks = w.HTML()
+        self.on(self.zoom.slider)
+        self._drawn: object = None
+        side = [self.source, *self._sources.values(), self._splitting]
+        main = [self.file.preview, self.summary, self.picture, self.zoom, self._remarks]
+        return [columns(side, main)]
+
+    def draw(self) -> None:
+        for name, widget in self._sources.items():
+            show(widget, name == self.source.value)
+        for name, form in self.signal_forms.items():
+            show(form, name == self.signal.value)
+        offer(self.variable, notebook_datasets())
+        self._plant_help.value = markup.tag(
+            "p", examples.plants()[self.plant.value].description, "sysid-help"
+        )
+        experiment = self.study.experiment
+        previewing = self.file.preview.value and self.source.value == "File"
+        show(self.file.preview, previewing)
+        for widget in (self._splitting, self.zoom):
+            show(widget, experiment)
+        if experiment is None:
+            self.summary.value = (not previewing) * empty(
+                "Upload a CSV, Excel, .mat or .npz file with a column for each signal. "
+                "With no file at hand, choose Example."
+            )
+            return
+        summary = experiment.summary
+        self.share.value = round(100 * len(experiment.train) / len(experiment.data))
+        self.step.value = write_value(experiment.step)
+        parts = f"{len(experiment.train):,} samples train, and {len(experiment.test):,} test."
+        self._parts.value = markup.tag("p", parts, "sysid-help")
+        self.summary.value = markup.tag("h4", summary.title) + warning(*summary.warnings)
+        rows = [["channel", "role", "minimum", "maximum", "mean", "deviation", "missing"]]
+        for c in summary.channels:
+            figures = (f"{x:.4g}" for x in (c.minimum, c.maximum, c.mean, c.deviation))
+            rows.append([experiment.data.label(c.name), c.role, *figures, f"{c.missing:,}"])
+        self._remarks.value = markup.table(rows) + markup.paragraphs(summary.notes, "sysid-help")
+        span = self.zoom.cover(experiment.data.time)
+        if self._drawn != (experiment, span):
+            split = experiment.test.time[0]
+            self.picture.draw(plots.plot_data(experiment.data, span=span, split=split))
+            self._drawn = experiment, span
+
+    def _examples(self) -> Any:
+        titles = [(title, name) for name, title in examples.titles().items()]
+        self.example = styled(w.Dropdown(options=titles), "example")
+        self.load = self.button("Load the example", "load", self._load, main=True)
+        return w.VBox([self.example, self.load])
+
+    def _generator(self) -> Any:
+        plants = [(plant.title, name) for name, plant in examples.plants().items()]
+        self.plant = self.on(styled(w.Dropdown(options=plants), "plant"))
+        self.signal = self.on(styled(w.Dropdown(options=list(GENERATORS)), "signal"))
+        self.signal_forms = {name: Form(_signal_settings(name)) for name in GENERATORS}
+        self.drive, self._plant_help = Form(settings_of(_Drive)), w.HTML()
+        self.generate = self.button("Run the experiment", "generate", self._generate, main=True)
+        signal = field("signal", self.signal, "Pulses of random height suit a nonlinear plant.")
+        forms = [*self.signal_forms.values(), self.drive]
+        return w.VBox([field("plant", self.plant), self._plant_help, signal, *forms, self.generate])
+
+    def _notebook(self) -> Any:
+        self.variable = styled(w.Dropdown(), "variable")
+        self.take = self.button("Use this Dataset", "take", self._take, main=True)
+        advice = hint("Any variable of this notebook made by wb.Dataset(u, y) or wb.read(…).")
+        return w.VBox([self.variable, advice, self.take])
+
+    def _load(self) -> None:
+        name = self.example.value
+        self.start("Loading", lambda: self.study.use_example(name))
+
+    def _generate(self) -> None:
+        plant, signal = self.plant.value, self.signal.value
+        options = {"signal": signal, **vars(_Drive(**self.drive.draft))}
+        options |= self.signal_forms[signal].draft
+        self.start("Simulating", lambda: self.study.drive(plant, **options))
+
+    def _take(self) -> None:
+        name = self.variable.value
+        if (data := notebook_datasets().get(name)) is None:
+            raise WorkbenchError("The notebook has no Dataset. Make one with wb.Dataset(u, y).")
+        self.start("Checking", lambda: self.study.use(data, Origin("notebook", name)))
+
+    def _split(self, per_cent: int) -> None:
+        self.start("Splitting", lambda: self.study.split(per_cent / 100))
+
+    def _resample(self, text: str) -> None:
+        step = read_value(text)
+        if not isinstance(step, int | float | None):
+            raise WorkbenchError(f'The step must be a number such as 0.5, or empty, not "{text}".')
+        self.start("Resampling", lambda: self.study.resample(step))
+
+
+def _signal_settings(name: str) -> dict[str, Setting]:
+    """A generator's own keyword arguments, as settings."""
+    return {
+        p.name: Setting(p.default, _SIGNAL_HELP.get(p.name, ""), None)
+        for p in inspect.signature(GENERATORS[name]).parameters.values()
+        if p.kind is p.KEYWORD_ONLY and p.name != "seed"
+    }

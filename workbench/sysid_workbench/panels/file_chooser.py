@@ -1,0 +1,150 @@
+"""The part of the Data panel that reads a file and chooses its columns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets as w
+
+from sysid_workbench.data import read_table
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.panels.form import Form
+from sysid_workbench.panels.panel import Panel
+from sysid_workbench.panels.parts import (
+    Picker,
+    Upload,
+    field,
+    folded,
+    heading,
+    offer,
+    row,
+    show,
+    styled,
+)
+from sysid_workbench.registry.settings import setting, settings_of
+from sysid_workbench.study import Origin, markup
+from sysid_workbench.study.drafts import Draft
+
+if TYPE_CHECKING:
+    from sysid_workbench.data.files.table import Table
+
+
+@dataclass(frozen=True)
+class _Reading:
+    decimal: str = setting(
+        "", choices=("", ".", ","), help="The decimal mark, if 1,234 is unclear."
+    )
+    header: int | None = setting(None, help="The row of names, from 1; 0 if there is none.")
+    sheet: str = setting("", help="A workbook's sheet; by default the first with a table.")
+    separator: str = setting("", help="The character between the columns of a text file.")
+    encoding: str = setting("", help="A text file's code page, such as cp1251.")
+
+
+@dataclass(frozen=True)
+class _Clock:
+    sample_time: float | None = setting(None, help="For a file that does not say.")
+    dayfirst: bool | None = setting(None, help="True if 01/02/2024 is in February, or False.")
+    held: bool = setting(True, help="Inputs stay constant between samples.")
+
+
+class FileChooser(w.VBox):  # type: ignore[misc]
+    """Reading a file shows its `preview`. The study changes only when the columns are chosen."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel = panel
+        self._file: tuple[str, bytes | Path] | None = None
+        self._table: tuple[Table, Origin] | None = None
+        self.preview = styled(w.HTML(), "preview")
+        self.upload = Upload("Upload a file", panel.guarded(self._open))
+        self.path = styled(w.Text(placeholder="or a path, such as log.csv"), "path", "grow")
+        self.read = panel.button("Read", "read", self._open_path)
+        self.inputs = styled(Picker("add a column…"), "inputs")
+        self.outputs = styled(Picker("add a column…"), "outputs")
+        self.time = styled(w.Dropdown(), "time")
+        self.use = panel.button("Use these columns", "use", self._use, main=True)
+        self.reading = Form(settings_of(_Reading), panel.guarded(lambda _: self._parse()))
+        self.clock = Form(settings_of(_Clock))
+        self._columns = w.VBox(
+            [
+                heading("Columns"),
+                field("inputs", self.inputs, "What drives the plant."),
+                field("outputs", self.outputs, "What the model is to predict."),
+                field("time", self.time),
+                self.use,
+            ]
+        )
+        options = folded("Reading options", self.reading, self.clock)
+        super().__init__([self.upload, row(self.path, self.read), self._columns, options])
+        show(self._columns, False)
+
+    def _open_path(self) -> None:
+        if not (text := self.path.value.strip().strip('"')):
+            raise WorkbenchError("Type the path of a file, or upload one.")
+        path = Path(text).expanduser().absolute()
+        self._open(path.name, path)
+
+    def _open(self, name: str, content: bytes | Path) -> None:
+        if self._file and self._file[0] != name:  # Another file's options would misread this one.
+            self.reading.show({})
+            self.clock.show({})
+        self._file = name, content
+        self._parse()
+
+    def _parse(self) -> None:
+        if self._file is None:
+            return
+        (name, content), options = self._file, _given(self.reading.draft)
+        kind, where = ("file", str(content)) if isinstance(content, Path) else ("upload", name)
+        self._table, self.preview.value = None, ""
+        show(self._columns, False)
+
+        def work() -> tuple["Table", list[str], list[str]]:
+            table = read_table(content, name=name, **options)
+            return table, table.numeric_columns, table.time_columns
+
+        origin = Origin(kind, where, options)
+        self._panel.start(f"Reading {name}", work, lambda found: self._offer(origin, *found))
+
+    def _offer(self, origin: Origin, table: "Table", numeric: list[str], clocks: list[str]) -> None:
+        signals = [name for name in numeric if name != table.default_time]
+        self.preview.value = markup.shown(table)
+        if len(numeric) < 2:
+            self._panel.refresh()
+            raise WorkbenchError(
+                f"{table.name} has fewer than two columns of numbers, so it holds no input and "
+                "output. If it should, see the reading options."
+            )
+        self._table = table, origin
+        if not set(self.inputs.value + self.outputs.value) <= set(signals) or not self.inputs.value:
+            pair = len(signals) == 2
+            self.inputs.value, self.outputs.value = zip(signals) if pair else ((), ())
+        for picker in (self.inputs, self.outputs):
+            picker.offer(numeric)
+        times = [("none", False), *dict.fromkeys([*clocks, *numeric])]
+        offer(self.time, times, table.default_time or False)
+        show(self._columns, True)
+        self._panel.refresh()
+        self._panel.say(f"{table.name} has {len(table):,} rows. Check the columns, and use them.")
+
+    def _use(self) -> None:
+        if self._table is None:
+            raise WorkbenchError("Upload a file, or give its path, first.")
+        table, origin = self._table
+        options = {"inputs": list(self.inputs.value), "outputs": list(self.outputs.value)}
+        options |= {"time": self.time.value} | _given(self.clock.draft)
+        if not isinstance(options.get("dayfirst", True), bool):
+            raise WorkbenchError("dayfirst must be True, False or empty.")
+        origin = Origin(origin.kind, origin.name, {**options, **origin.options})
+        choice: dict[str, Any] = options
+
+        def done(_: None) -> None:
+            self.preview.value = ""
+            self._panel.refresh()
+            self._panel.say("The data are ready. Next, find or fit a model under Model.")
+
+        study = self._panel.study
+        self._panel.start("Checking", lambda: study.use(table.dataset(**choice), origin), done)
+
+
+def _given(draft: Draft) -> dict[str, Any]:
+    return {name: value for name, value in draft.items() if value != ""}

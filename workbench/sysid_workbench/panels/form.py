@@ -1,0 +1,188 @@
+"""Controls made from declared settings, so that a new plugin needs no panel code."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench.panels.parts import Picker, field, folded, hint, offer, show, styled
+from sysid_workbench.registry.settings import Setting, settings_of
+from sysid_workbench.study import Experiment, markup
+from sysid_workbench.study.drafts import Choice, Draft, is_part, parts, read_value, write_value
+
+_LIMITS = {"at_least": "≥", "above": ">", "at_most": "≤", "below": "<"}
+_EXAMPLES = {
+    "memberships": "y = [0, 5, 10], 3; u = …",
+    "landmarks": "FULL = 10; TOP = 4",
+    "constants": "k = 0.5",
+    "guesses": "FULL = 10",
+}
+
+
+class Form(w.VBox):  # type: ignore[misc]
+    """A control for each setting, with the advanced ones folded away.
+
+    Each edit hands `changed` the whole draft. `controls` holds the widgets by the settings' names.
+    """
+
+    def __init__(
+        self,
+        settings: Mapping[str, Setting],
+        changed: Callable[[Draft], None] = lambda draft: None,
+        family: str | None = None,
+        fold: bool = True,
+    ) -> None:
+        self.draft: Draft = {}
+        self.controls: dict[str, Any] = {}
+        self._settings, self._changed, self._showing = settings, changed, False
+        self._fields: dict[str, _Field] = {}
+        plain: list[Any] = []
+        advanced: list[Any] = []
+        for name, declared in settings.items():
+            kind = _PartField if family and is_part(name) else _field_for(name, declared)
+            self._fields[name] = each = kind(name, declared, self._edit, family or "")
+            self.controls[name] = styled(each.control, f"set-{name}")
+            (advanced if declared.advanced and fold else plain).append(each.widget)
+        super().__init__([*plain, folded("Advanced", *advanced)] if advanced else plain)
+        self.show({})
+
+    def show(self, draft: Draft, experiment: Experiment | None = None) -> None:
+        """Set the controls, without calling `changed`."""
+        self.draft, self._showing = draft, True
+        try:
+            for name, each in self._fields.items():
+                each.show(draft.get(name, self._settings[name].default), experiment)
+        finally:
+            self._showing = False
+
+    def inner(self, name: str) -> "Form":
+        """The form of the plugin that is chosen for a setting."""
+        part = self._fields[name]
+        assert isinstance(part, _PartField)
+        return part.form
+
+    def _edit(self, name: str, value: Any) -> None:
+        if not self._showing:
+            others = {key: each for key, each in self.draft.items() if key != name}
+            self.draft = others if value is None else {**others, name: value}
+            self._changed(self.draft)
+
+
+def some_settings(owner: type, names: Sequence[str]) -> dict[str, Setting]:
+    declared = settings_of(owner)
+    return {name: declared[name] for name in names}
+
+
+class _Field:
+    """A setting whose value is its control's."""
+
+    def __init__(
+        self, name: str, declared: Setting, edit: Callable[[str, Any], None], family: str
+    ) -> None:
+        self.name, self.declared, self.edit, self.family = name, declared, edit, family
+        self.control = self.make()
+        self.control.observe(lambda change: edit(name, self.read(change.new)), "value")
+        limits = ", ".join(
+            f"{sign} {at:g}"
+            for key, sign in _LIMITS.items()
+            if (at := getattr(declared, key)) is not None
+        )
+        self.widget = self.frame(declared.help + f" ({limits})" * bool(limits))
+
+    def make(self) -> Any:
+        if self.declared.choices:
+            return w.Dropdown(options=[(str(each), each) for each in self.declared.choices])
+        if self.declared.type is bool:
+            return w.Checkbox(indent=False)
+        kinds: dict[type | None, Any] = {int: w.IntText, float: w.FloatText, str: w.Text}
+        return kinds[self.declared.type](continuous_update=False)
+
+    def frame(self, help: str) -> Any:
+        return field(self.name, self.control, help)
+
+    def read(self, value: Any) -> Any:
+        return value
+
+    def show(self, value: Any, experiment: Experiment | None) -> None:
+        self.control.value = value
+
+
+class _TypedField(_Field):
+    """A setting of no fixed type, such as one lag or a list of them."""
+
+    def make(self) -> Any:
+        return w.Text(continuous_update=False, placeholder=_EXAMPLES.get(self.name, "automatic"))
+
+    def read(self, value: Any) -> Any:
+        return read_value(value)
+
+    def show(self, value: Any, experiment: Experiment | None) -> None:
+        if read_value(self.control.value) != value:
+            self.control.value = write_value(value)
+
+
+class _EquationsField(_Field):
+    def make(self) -> Any:
+        prompt = "Type the equations, or work them out under Qualitative."
+        return w.Textarea(rows=9, continuous_update=False, placeholder=prompt)
+
+    def frame(self, help: str) -> Any:
+        return styled(w.VBox([w.HTML(self.name), self.control, hint(help)]), "field")
+
+    def show(self, value: Any, experiment: Experiment | None) -> None:
+        self.control.value = value or ""
+
+
+class _VariablesField(_Field):
+    def make(self) -> Any:
+        return Picker("add a variable…")
+
+    def read(self, value: Any) -> Any:
+        return value or None
+
+    def show(self, value: Any, experiment: Experiment | None) -> None:
+        self.control.offer(experiment.variables(self.name == "cluster_on") if experiment else ())
+        self.control.value = tuple(value or ())
+
+
+class _PartField(_Field):
+    """A plugin or trainer from the registry, above the form of its own settings."""
+
+    def make(self) -> Any:
+        self._forms: dict[type, Form] = {}
+        self._about, self._nested = w.HTML(), styled(w.VBox(), "nested")
+        return w.Dropdown()
+
+    def frame(self, help: str) -> Any:
+        return w.VBox([field(self.name, self.control), self._about, self._nested])
+
+    def read(self, value: Any) -> Any:
+        return Choice(value) if value else None
+
+    def show(self, value: Any, experiment: Experiment | None) -> None:
+        choice = value if isinstance(value, Choice) else Choice(value or "")
+        classes = parts(self.name, self.family)
+        automatic = [("automatic", "")] * (self.declared.default is None)
+        missing = [(f"{choice.name} (missing)", choice.name)] * (choice.name not in [*classes, ""])
+        offer(self.control, [*automatic, *classes, *missing], choice.name)
+        cls = classes.get(choice.name)
+        summary = " ".join((inspect.getdoc(cls) or "").partition("\n\n")[0].split()) if cls else ""
+        self._about.value = markup.tag("p", summary or self.declared.help, "sysid-help")
+        self.control.tooltip = self.declared.help
+        show(self._nested, cls)
+        if cls:
+            if cls not in self._forms:
+                self._forms[cls] = Form(
+                    settings_of(cls), lambda draft: self.edit(self.name, Choice(choice.name, draft))
+                )
+            self.form = self._forms[cls]
+            self.form.show(choice.settings, experiment)
+            self._nested.children = [self.form]
+
+
+def _field_for(name: str, declared: Setting) -> type[_Field]:
+    if declared.type or declared.choices:
+        return _Field
+    special = {"qde": _EquationsField, "index_on": _VariablesField, "cluster_on": _VariablesField}
+    return special.get(name, _TypedField)

@@ -1,0 +1,114 @@
+"""The Model panel: the automatic search, and models assembled from the registry."""
+
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench import plots
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.panels.form import Form
+from sysid_workbench.panels.panel import NO_DATA, Panel
+from sysid_workbench.panels.parts import (
+    Picture,
+    columns,
+    empty,
+    heading,
+    row,
+    show,
+    styled,
+    warning,
+)
+from sysid_workbench.registry.loading import registry
+from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.search import EFFORTS
+from sysid_workbench.study import Fit, markup
+from sysid_workbench.study.drafts import FAMILIES
+from sysid_workbench.study.views import View
+
+
+
+class ModelPanel(Panel):
+    title = "Model"
+    intro = "Models learn from the training data alone. The test data only judge them."
+
+    def build(self) -> list[Any]:
+        self._forms: dict[str, Form] = {}
+        self._drawn: Fit | None = None
+        self.search = self.button("Find a model for me", "search", self._search, main=True)
+        self.effort = styled(w.ToggleButtons(options=list(EFFORTS), value="quick"), "effort")
+        pitch = w.HTML("Tries delays, orders and local models, and keeps what runs best.")
+        hero = styled(row(self.search, self.effort, styled(pitch, "grow")), "hero")
+
+        families = [(family.title, name) for name, family in FAMILIES.items()]
+        self.family = self.on(styled(w.ToggleButtons(options=families), "family"), self.study.edit)
+        self.fit = self.button("Fit", "fit", self._fit, main=True)
+        self._settings, self._problem = w.VBox(), styled(w.HTML(), "problem")
+        side = [heading("Or build your own"), self.family, self.fit, self._problem, self._settings]
+
+        self.text, self.picture = styled(w.HTML(), "result"), Picture()
+        self.notes, self.search_picture = w.HTML(), Picture()
+        self.search_table = styled(w.HTML(), "scroll", "candidates")
+        main = [self.text, self.picture, self.notes, self.search_picture, self.search_table]
+        return [hero, columns(side, main)]
+
+    @property
+    def form(self) -> Form:
+        """The controls of the present family."""
+        family = self.study.family
+        if family not in self._forms:
+            edit = self.guarded(lambda draft: self.study.edit(family, draft))
+            self._forms[family] = Form(settings_of(FAMILIES[family].recipe), edit, family)
+        return self._forms[family]
+
+    def draw(self) -> None:
+        study, fit = self.study, self.study.chosen
+        self.family.value = study.family
+        self.form.show(study.settings[study.family], study.experiment)
+        self._settings.children = [self.form]
+        problems = [f'The plugin "{n}" failed to load. {r}' for n, r in registry().failures.items()]
+        try:
+            recipe = study.recipe()
+        except WorkbenchError as error:
+            recipe, problems = None, [str(error), *problems]
+        self._problem.value = warning(*problems)
+        if fit is None:
+            advice = "Press “Find a model for me”, or choose the settings and press Fit."
+            self.text.value = empty(advice if study.experiment else NO_DATA)
+        else:
+            changed = warning("The settings on the left are not this model's. Fit to try them.")
+            self.text.value = changed * (not fit.search and fit.model.recipe != recipe)
+            self.text.value += self.account(fit)
+        if fit is not self._drawn:
+            self._drawn = fit
+            self._draw_result(fit)
+
+    def _draw_result(self, fit: Fit | None) -> None:
+        account, result = fit and fit.search, self.study.search_result
+        self.notes.value = warning(*fit.model.notes) if fit else ""
+        self.picture.draw(None)
+        show(self.search_table, account)
+        self.search_picture.draw(None)
+        if fit and account:
+            self.notes.value += markup.tag("h4", f"The {account.effort} search")
+            self.notes.value += markup.paragraphs(account.notes)
+            self.search_table.value = markup.table(account.table)
+            if result is not None and getattr(result, account.pick) is fit.model:
+                self.search_picture.draw(plots.plot_search(result))
+        if fit:
+            self.picture.draw(View(fit).outputs())
+
+    def _fit(self) -> None:
+        self.study.require_data()
+        recipe = self.study.recipe()
+        self.start("Fitting", lambda: self.study.fit(recipe), self._announce)
+
+    def _search(self) -> None:
+        self.study.require_data()
+        effort = self.effort.value
+        self.start("Searching", lambda: self.study.search(effort), self._announce, True)
+
+    def _announce(self, fit: Fit) -> None:
+        if fit.search and fit.search.interrupted:
+            self.say(f"Cancelled. {fit.name} is the best that the search had found.", "warning")
+        else:
+            self.say(f"{fit.name} is ready. Look closer under Validate, or take it under Export.")

@@ -1,0 +1,103 @@
+"""The Orders panel: how many past samples each local model needs."""
+
+from dataclasses import replace
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench import plots
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.panels.form import Form, some_settings
+from sysid_workbench.panels.panel import NO_DATA, Panel
+from sysid_workbench.panels.parts import Picture, columns, empty, row, show, styled, warning
+from sysid_workbench.registry.loading import plugins
+from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.study import markup
+from sysid_workbench.study.drafts import Choice, configured
+from sysid_workbench.study.findings import OrderFinding, ordering
+
+
+class OrdersPanel(Panel):
+    title = "Orders"
+    intro = "Optional: let the data say how many past samples each local model needs."
+
+    def build(self) -> list[Any]:
+        self.finding: OrderFinding | None = None
+        self._drawn: object = None
+        edit = self.guarded(lambda draft: self.study.edit("multimodel", draft))
+        settings = some_settings(MultiModel, ["order_for", "n_models", "nk"])
+        self.form = Form(settings, edit, "multimodel", fold=False)
+        self._first = next(iter(plugins("order_estimator")), "")
+        declared = replace(settings_of(MultiModel)["order_estimator"], default=self._first)
+        redraw = self.guarded(lambda _: self.refresh())
+        self.estimator = Form({"order_estimator": declared}, redraw, "multimodel", fold=False)
+        self.estimate = self.button("Estimate the orders", "estimate", self._estimate, main=True)
+        self.adopt = self.button("", "adopt", self._adopt, main=True)
+        self.text, self.picture = styled(w.HTML(), "result"), Picture()
+        side = [self.estimate, self.form, self.estimator]
+        return [columns(side, [self.text, self.picture, row(self.adopt)])]
+
+    @property
+    def choice(self) -> Choice:
+        chosen: Choice = self.estimator.draft.get("order_estimator", Choice(self._first))
+        return chosen
+
+    def draw(self) -> None:
+        self.form.show(self.study.settings["multimodel"], self.study.experiment)
+        self.estimator.show(self.estimator.draft)
+        finding, name = self.finding, self.choice.name
+        curves = finding.curves.get(name) if finding else None
+        stale = finding is not None and self._is_stale(finding)
+        show(self.adopt, curves and not stale)
+        self.adopt.description = f"Adopt the orders of {name}"
+        if finding is None:
+            advice = "Every estimator gives its verdict on each cluster. Estimate the orders."
+            self.text.value = empty(advice if self.study.experiment else NO_DATA)
+            return
+        count = len(next(iter(finding.curves.values())))
+        places = [f"cluster {i + 1}" for i in range(count)] if count > 1 else ["order"]
+        rows = [[each, *(c.order for c in found)] for each, found in finding.curves.items()]
+        self.text.value = (
+            warning("The data or the settings have changed since. Estimate again.") * stale
+            + markup.tag("h4", "Estimated orders")
+            + markup.table(
+                [["estimator", *places], *rows], ["sysid-best" * (r[0] == name) for r in rows]
+            )
+            + warning(*(f"{each}: {reason}" for each, reason in finding.refused.items()))
+        )
+        if self._drawn != (finding, name):
+            simulated = finding.experiment.data.simulated
+            self.picture.draw(plots.plot_orders(curves, simulated=simulated) if curves else None)
+            self._drawn = finding, name
+
+    def _is_stale(self, finding: OrderFinding) -> bool:
+        try:
+            recipe = ordering(self.study.settings["multimodel"])
+            estimator = configured("order_estimator", self.choice)
+        except WorkbenchError:
+            return True
+        # The estimators try their own na and nb, so adopting an order does not outdate it.
+        same = replace(recipe, na=finding.recipe.na, nb=finding.recipe.nb) == finding.recipe
+        same = same and estimator == finding.estimators.get(self.choice.name)
+        return not (same and self.study.is_current(finding.experiment))
+
+    def _estimate(self) -> None:
+        given = self.study.require_data(), self.study.settings["multimodel"], self.choice
+
+        def done(finding: OrderFinding) -> None:
+            self.finding = finding
+            self.refresh()
+
+        self.start("Estimating", lambda: OrderFinding.of(*given), done)
+
+    def _adopt(self) -> None:
+        if self.finding:
+            draft = self.finding.adopted(self.study.settings["multimodel"], self.choice)
+            self.study.edit("multimodel", draft)
+            if draft["order_estimator"]:
+                self.say(
+                    f"Under Model, each local model now gets its order from {self.choice.name}."
+                )
+            else:
+                self.say(f"The multimodel under Model now has the order {draft['na']}.")

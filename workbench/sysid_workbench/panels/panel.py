@@ -1,0 +1,177 @@
+"""What every panel shares: the study, a status line, a job, and errors shown as sentences."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, ClassVar
+
+import ipywidgets as w
+from IPython.core.getipython import get_ipython
+
+from sysid_workbench.data import Dataset
+from sysid_workbench.panels.job import PAGE, Job, sentence
+from sysid_workbench.panels.parts import offer, show, styled, warning
+from sysid_workbench.registry.loading import registry
+from sysid_workbench.study import Fit, Origin, Study, markup
+
+NO_DATA = "Open a file or an example under Data first."
+NO_MODEL = "No model yet. Fit one under Model, or let the search find one."
+
+
+def stylesheet() -> Any:
+    css = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
+    return w.HTML(f"<style>{css}</style>", layout={"display": "none"})
+
+
+def notebook_datasets() -> dict[str, Dataset]:
+    """The Datasets among the notebook's variables, by name."""
+    variables = getattr(get_ipython(), "user_ns", {})
+    return {k: v for k, v in list(variables.items()) if type(v) is Dataset and k[0] != "_"}
+
+
+def study_of(source: Study | Dataset | None) -> Study:
+    if isinstance(source, Study):
+        return source
+    study = Study()
+    if source is not None:
+        names = [name for name, data in notebook_datasets().items() if data is source]
+        study.use(source, Origin("notebook", names[0]) if names else None)
+    return study
+
+
+class Panel(w.VBox):  # type: ignore[misc]
+    """A view of a study. A subclass makes its widgets in `build`, and updates them in `draw`.
+
+    A panel that is not `active`, as behind another tab, puts off both until it is.
+    """
+
+    title: ClassVar[str]
+    intro: ClassVar[str]
+    children: Any
+
+    def __init__(self, study: Study | Dataset | None = None, active: bool = True) -> None:
+        super().__init__()
+        self.study, self.active = study_of(study), active
+        self._actions: list[Any] = []
+        self._drawing = False
+        self._surroundings = _surroundings()
+        self.message = styled(w.HTML(), "message")
+        self.job = Job(self._busy, self.say)
+        self.say()
+        styled(self, self.title.lower()).add_class("sysid").add_class("mathjax_ignore")
+        self.study.observe(self.refresh)
+        if shell := get_ipython():
+            shell.events.register("post_run_cell", self._after_cell)
+        self.refresh()
+
+    def build(self) -> list[Any]:
+        raise NotImplementedError
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Bring the page up to date with the study and the registry."""
+        with PAGE:
+            if not self.active or self._drawing:
+                return
+            try:
+                with self.quietly():
+                    if not self.children:
+                        status = styled(w.VBox([self.message, self.job]), "status")
+                        self.children = [stylesheet(), status, *self.build()]
+                    self.draw()
+            except Exception as error:
+                self.say(sentence(error), "error")
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """Change controls without setting off their handlers."""
+        self._drawing = True
+        try:
+            yield
+        finally:
+            self._drawing = False
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Return when the panel's work is done, for scripts and tests."""
+        self.job.wait(timeout)
+
+    def say(self, text: str = "", look: str = "done") -> None:
+        """Put a sentence in the status line; with none, what the panel is for."""
+        text, look = (text, look) if text else (self.intro, "intro")
+        self.message.value = markup.tag("p", text, f"sysid-{look}")
+
+    def guarded(self, handler: Callable[..., object]) -> Callable[..., None]:
+        """The handler of a user's action: its errors are shown, and `draw` does not set it off."""
+
+        def run(*arguments: Any) -> None:
+            with PAGE:
+                if not self._drawing:
+                    self.say()
+                    try:
+                        handler(*arguments)
+                    except Exception as error:
+                        self.say(sentence(error), "error")
+
+        return run
+
+    def start(
+        self,
+        text: str,
+        work: Callable[[], Any],
+        done: Callable[[Any], object] | None = None,
+        keeps_partial: bool = False,
+    ) -> None:
+        """Do `work` in another thread, and then hand its result to `done`."""
+        self.job.start(text, work, done and self.guarded(done), keeps_partial)
+
+    def button(self, text: str, name: str, action: Callable[[], object], main: bool = False) -> Any:
+        """A button that is out of use while the panel works."""
+        button = styled(w.Button(description=text, button_style="primary" * main), name)
+        button.on_click(self.guarded(lambda _: action()))
+        self._actions.append(button)
+        return button
+
+    def on(self, control: Any, handler: Callable[[Any], object] | None = None) -> Any:
+        """Give a control's new values to `handler`; without one, redraw. Returns the control."""
+        react = handler or (lambda _: self.refresh())
+        control.observe(self.guarded(lambda change: react(change.new)), "value")
+        return control
+
+    def model_menu(self) -> Any:
+        """A list of the fitted models, which `list_models` keeps up to date."""
+        return self.on(styled(w.Dropdown(), "models"), self.study.choose)
+
+    def list_models(self, menu: Any) -> None:
+        marks = {True: "", False: " (earlier data)"}
+        fits = [(f.title + marks[self.study.is_current(f.experiment)], f) for f in self.study.fits]
+        offer(menu, fits, self.study.chosen)
+        menu.disabled = not fits
+
+    def account(self, fit: Fit) -> str:
+        """HTML with a fit's title and verdict, and a warning if the data have changed since."""
+        stale = (
+            "The data or the split have changed since this model was fitted. It is shown with its "
+            "own, earlier data; fit again to use the present ones."
+        )
+        return (
+            warning(stale) * (not self.study.is_current(fit.experiment))
+            + markup.tag("h4", fit.title)
+            + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'
+        )
+
+    def _busy(self, working: bool) -> None:
+        show(self.message, not working)
+        for button in self._actions:
+            button.disabled = working
+
+    def _after_cell(self, _: object) -> None:
+        before, self._surroundings = self._surroundings, _surroundings()
+        if before != self._surroundings:
+            self.refresh()
+
+
+def _surroundings() -> object:
+    """What a cell can change that the panels list: the plugins, and the notebook's Datasets."""
+    return [dict(named) for named in registry().classes.values()], list(notebook_datasets())

@@ -1,0 +1,200 @@
+"""The small widgets from which the panels are built.
+
+Jupyter typesets a widget's `description` and a `Label`, so users' text goes only into escaped
+HTML, buttons and the options of lists.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import ipywidgets as w
+import traitlets
+from matplotlib.figure import Figure
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.plots import png
+from sysid_workbench.plots.timeline import Span
+from sysid_workbench.study import markup
+
+UPLOAD_LIMIT = "SYSID_UPLOAD_LIMIT_MB"
+"""The environment variable in which our launchers state the limit that they have set."""
+
+
+def styled(widget: Any, *looks: str) -> Any:
+    for look in looks:
+        widget.add_class(f"sysid-{look}")
+    return widget
+
+
+def show(widget: Any, visible: object) -> None:
+    widget.layout.display = None if visible else "none"
+
+
+def heading(text: str) -> Any:
+    return w.HTML(markup.tag("h4", text))
+
+
+def hint(text: str) -> Any:
+    return w.HTML(markup.tag("p", text, "sysid-help"))
+
+
+def empty(text: str) -> str:
+    """What stands in the place of a result until there is one."""
+    return markup.tag("div", text, "sysid-empty")
+
+
+def warning(*sentences: str) -> str:
+    return markup.paragraphs(sentences, "sysid-warning")
+
+
+def row(*children: Any, wrap: bool = False) -> Any:
+    return styled(w.HBox(children), "row", *["wrap"] * wrap)
+
+
+def field(label: str, control: Any, help: str = "") -> Any:
+    line = row(styled(w.HTML(markup.text(label)), "label"), styled(control, "grow"))
+    return styled(w.VBox([line, hint(help)]) if help else line, "field")
+
+
+def folded(title: str, *children: Any) -> Any:
+    return w.Accordion([w.VBox(children)], titles=[title], selected_index=None)
+
+
+def columns(side: Sequence[Any], main: Sequence[Any], wide: bool = False) -> Any:
+    """Controls on the left, and results on the right."""
+    left = styled(w.VBox(side), "side", *["wide"] * wide)
+    return styled(w.HBox([left, styled(w.VBox(main), "main")]), "columns")
+
+
+def offer(selector: Any, options: Iterable[Any], value: Any = None) -> None:
+    """Give a list new options, and select `value` or else keep the selection, as far as can be."""
+    pairs = tuple(each if isinstance(each, tuple) else (each, each) for each in options)
+    wanted, values = selector.value if value is None else value, [each for _, each in pairs]
+    if pairs != selector.options:
+        selector.options = pairs
+    selector.index = values.index(wanted) if wanted in values else 0 if values else None
+
+
+class Picture(w.Image):  # type: ignore[misc]
+    """A Matplotlib figure, hidden while there is none."""
+
+    def __init__(self) -> None:
+        super().__init__(format="png")
+        show(styled(self, "picture"), False)
+
+    def draw(self, figure: Figure | bytes | None) -> None:
+        if figure is not None:
+            self.value = figure if isinstance(figure, bytes) else png(figure)
+        show(self, figure is not None)
+
+
+class Picker(w.VBox):  # type: ignore[misc]
+    """Several names in order: a list adds one, and a click on a name removes it."""
+
+    value = traitlets.Tuple()
+
+    def __init__(self, prompt: str) -> None:
+        self.menu, self.chips = w.Dropdown(), row(wrap=True)
+        super().__init__([self.menu, self.chips])
+        self._prompt, self._names = prompt, tuple[str, ...]()
+        self.menu.observe(self._add, "value")
+        self.observe(lambda _: self._draw(), "value")
+        self._draw()
+
+    def offer(self, names: Iterable[str]) -> None:
+        if (names := tuple(names)) != self._names:
+            self._names = names
+            self._draw()
+
+    def _add(self, change: Any) -> None:
+        if change.new is not None:
+            self.value = (*self.value, change.new)
+
+    def _draw(self) -> None:
+        self.menu.index = None if self.menu.index is None else 0
+        left = [(name, name) for name in self._names if name not in self.value]
+        self.menu.options = [(self._prompt, None), *left]
+        self.menu.index = 0
+        earlier, self.chips.children = self.chips.children, [self._chip(n) for n in self.value]
+        for chip in earlier:
+            chip.close()
+
+    def _chip(self, name: str) -> Any:
+        chip = styled(w.Button(description=f"{name}  ✕", tooltip="Remove"), "chip")
+        chip.on_click(lambda _: setattr(self, "value", tuple(n for n in self.value if n != name)))
+        return chip
+
+
+class Zoom(w.HBox):  # type: ignore[misc]
+    """Chooses a stretch of a record, with a slider and with buttons for finer moves."""
+
+    def __init__(self) -> None:
+        self.slider = w.IntRangeSlider(min=0, max=1, readout=False, continuous_update=False)
+        moves = {
+            "+": ("Zoom in", 0.0, 0.5),
+            "−": ("Zoom out", 0.0, 2.0),
+            "←": ("Earlier", -0.5, 1.0),
+            "→": ("Later", 0.5, 1.0),
+            "All": ("The whole record", 0.0, 1e9),
+        }
+        self.buttons = {}
+        for label, (tip, shift, scale) in moves.items():
+            self.buttons[label] = button = w.Button(description=label, tooltip=tip)
+            button.on_click(lambda _, shift=shift, scale=scale: self._move(shift, scale))
+        super().__init__(
+            [w.HTML("Time range"), styled(self.slider, "grow"), *self.buttons.values()]
+        )
+        styled(self, "row", "zoom")
+        self._time: Array | None = None
+
+    def cover(self, time: Array) -> Span:
+        """The chosen span of these times. Other times than before are shown whole."""
+        ends = len(time), time[0], time[-1]
+        if self._time is None or ends != (len(self._time), self._time[0], self._time[-1]):
+            self.slider.max = max(len(time) - 1, 1)
+            self.slider.value = 0, self.slider.max
+        self._time = time
+        first, last = (min(place, len(time) - 1) for place in self.slider.value)
+        return float(time[first]), float(time[last])
+
+    def _move(self, shift: float, scale: float) -> None:
+        (first, last), end = self.slider.value, self.slider.max
+        width = min(max(round((last - first) * scale), 4), end)
+        start = round((first + last - width) / 2 + shift * width)
+        start = min(max(start, 0), end - width)
+        self.slider.value = start, start + width
+
+
+class Upload(w.VBox):  # type: ignore[misc]
+    """Hands a file's name and bytes to `receive`, and states the limit on its size.
+
+    A file past the server's limit is lost without a word, and that `FileUpload` then ignores every
+    other. So the button can be renewed, and is after each file.
+    """
+
+    def __init__(self, label: str, receive: Callable[[str, bytes], None]) -> None:
+        self._label, self._receive, self._slot = label, receive, styled(w.VBox(), "grow")
+        self.reset = styled(w.Button(description="Reset", tooltip="After a failed upload"), "reset")
+        self.reset.on_click(lambda _: self.renew())
+        if limit := os.environ.get(UPLOAD_LIMIT):
+            advice = f"Up to {limit} MB. For a larger file, press Reset and give its path."
+        else:
+            advice = (
+                "Jupyter drops uploads over 10 MB without a word. If nothing happens, press Reset "
+                "and give the path, or start with “sysid-workbench lab”."
+            )
+        super().__init__([row(self._slot, self.reset), hint(advice)])
+        self.renew()
+
+    def renew(self) -> None:
+        self.button = w.FileUpload(description=self._label, button_style="primary")
+        self.button.observe(self._arrived, "value")
+        earlier, self._slot.children = self._slot.children, [self.button]
+        for button in earlier:
+            button.close()
+
+    def _arrived(self, change: Any) -> None:
+        if change.new:
+            self.renew()
+            self._receive(change.new[0]["name"], bytes(change.new[0]["content"]))

@@ -1,0 +1,196 @@
+"""The Qualitative panel: from what is known of a plant to its behaviours, rules and a fit."""
+
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.fuzzy import FuzzyModel
+from sysid_workbench.models.greybox import GreyBoxModel
+from sysid_workbench.panels.form import Form, some_settings
+from sysid_workbench.panels.panel import Panel
+from sysid_workbench.panels.parts import (
+    Picture,
+    columns,
+    empty,
+    folded,
+    hint,
+    offer,
+    row,
+    show,
+    styled,
+    warning,
+)
+from sysid_workbench.plots.qualitative import plot_behaviour, plot_tree
+from sysid_workbench.qualitative import to_text
+from sysid_workbench.study import Fit, markup
+from sysid_workbench.study.reasoning import EXAMPLES, Reasoning, channels_of, starter
+from sysid_workbench.study.views import View
+
+_MAX_TREE = 40
+_OWN = "Your data's channels"
+_SYNTAX = [
+    ["line", "meaning"],
+    ["variable x: 0 TOP inf", "landmarks, in rising order"],
+    ["constant k: 0 K inf", "never changes"],
+    ["increasing f: (0, 0)", "also decreasing, saturating"],
+    ["d(x) = k - f(x)", "an equation"],
+    ["initial x = 0", "where it starts"],
+    ["input u: triangle", "also ramp, decay"],
+    ["hide d(x)", "ignore a chattering direction"],
+]
+
+
+class QualitativePanel(Panel):
+    title = "Qualitative"
+    intro = "Optional: write down what you know, such as “outflow rises with level”, and fit that."
+
+    def build(self) -> list[Any]:
+        self.reasoning: Reasoning | None = None
+        self._fitted: Fit | None = None
+        self._drawn: object = None
+        self._templates = {""}
+        self.example = self.on(styled(w.Dropdown(), "example"), self._start_from)
+        self.equations = w.Textarea(rows=17, continuous_update=False, placeholder="d(x) = u - f(x)")
+        self.on(styled(self.equations, "equations"), self.study.write_equations)
+        self.simulate = self.button("Show the behaviours", "simulate", self._simulate, main=True)
+        self.fit_rules = self.button("Fit the rules", "fit-rules", self._fit_rules)
+        self.fit_grey = self.button("Fit as a grey box", "fit-grey", self._fit_grey)
+        self.forms = {
+            family: Form(
+                some_settings(recipe, names),
+                self.guarded(lambda draft, family=family: self.study.edit(family, draft)),
+            )
+            for family, recipe, names in (
+                ("fuzzy", FuzzyModel, ["memberships", "step", "tuning", "loops"]),
+                ("greybox", GreyBoxModel, ["landmarks", "constants", "guesses", "pieces"]),
+            )
+        }
+        side = [
+            self.example,
+            self.equations,
+            self.simulate,
+            row(styled(self.fit_rules, "grow"), styled(self.fit_grey, "grow")),
+            hint("To fit, name a variable after each channel of the data."),
+            folded("How to write equations", w.HTML(markup.table(_SYNTAX))),
+            folded("Settings of the rules", self.forms["fuzzy"]),
+            folded("Settings of the grey box", self.forms["greybox"]),
+        ]
+        self.view = self.on(styled(w.ToggleButtons(), "view"))
+        self.behaviour = self.on(styled(w.Dropdown(), "behaviour"))
+        self.groups = self.on(styled(w.SelectMultiple(rows=7), "groups"))
+        self._choosing = w.VBox(
+            [self.groups, hint("Behaviours that look alike form a group. Ctrl-click for several.")]
+        )
+        self.text, self.picture = styled(w.HTML(), "result"), Picture()
+        self.details = styled(w.HTML(), "details")
+        main = [self.text, self.view, self.behaviour, self._choosing, self.details, self.picture]
+        return [columns(side, main, wide=True)]
+
+    def draw(self) -> None:
+        study, found = self.study, self.reasoning
+        own = [_OWN] * bool(study.experiment)
+        offer(self.example, [("Start from an example…", ""), *own, *EXAMPLES], "")
+        self.equations.value = study.equations
+        for family, form in self.forms.items():
+            form.show(study.settings[family])
+        fitted = self._fitted if self._fitted in study.fits else None
+        offer(self.view, ["Behaviours", "Tree", "Rules"] * bool(found) + ["Fit"] * bool(fitted))
+        view = self.view.value
+        show(self.behaviour, view == "Behaviours")
+        show(self._choosing, view == "Rules")
+        self.text.value = (
+            self._summary(found)
+            if found
+            else (not fitted)
+            * empty(
+                "Type equations or start from an example. You will see every behaviour that they "
+                "allow, without giving a single number."
+            )
+        )
+        self.details.value = self.account(fitted) if fitted and view == "Fit" else ""
+        if found and view == "Rules":
+            rules = found.rules(self.groups.value)
+            self.details.value = markup.tag("h4", f"{len(rules)} rules")
+            self.details.value += markup.tag("pre", "\n".join(map(str, rules)))
+        elif found and view == "Tree" and len(found.tree.behaviours) > _MAX_TREE:
+            self.details.value = empty(f"A tree of over {_MAX_TREE} behaviours is not drawn.")
+        if self._drawn != (state := (found, fitted, view, self.behaviour.value)):
+            self.picture.draw(self._figure(found, fitted, view))
+            self._drawn = state
+
+    def _figure(self, found: Reasoning | None, fitted: Fit | None, view: str) -> Any:
+        if fitted and view == "Fit":
+            return View(fitted).outputs()
+        if found and view == "Tree" and 0 < len(found.tree.behaviours) <= _MAX_TREE:
+            return plot_tree(found.tree)
+        if found and view == "Behaviours" and self.behaviour.value is not None:
+            return plot_behaviour(found.tree.behaviours[self.behaviour.value], found.variables)
+        return None
+
+    def _summary(self, found: Reasoning) -> str:
+        stale = warning("The equations or the data have changed since. Show the behaviours again.")
+        headline, *listing = repr(found.tree).splitlines()
+        notice = warning(listing[-1]) if found.tree.truncated else ""
+        return stale * self._is_stale(found) + markup.tag("h4", headline) + notice
+
+    def _is_stale(self, found: Reasoning) -> bool:
+        return (found.text, found.channels) != (self.study.equations, channels_of(self._data))
+
+    @property
+    def _data(self) -> Dataset | None:
+        return self.study.data if self.study.experiment else None
+
+    def _start_from(self, name: str) -> None:
+        text = starter(self.study.data) if name == _OWN else to_text(EXAMPLES[name]())
+        self._templates.add(text)
+        if self.study.equations not in self._templates:  # What was typed is kept, as comments.
+            earlier = "".join(f"# {line}\n" for line in self.study.equations.splitlines())
+            text += f"\n# Your earlier text:\n{earlier}"
+        self.study.write_equations(text)
+        self._simulate()
+
+    def _simulate(self, then: Any = None) -> None:
+        text, data = self.study.equations, self._data
+
+        def done(found: Reasoning) -> None:
+            with self.quietly():
+                self.reasoning, behaviours = found, found.tree.behaviours
+                labels = (f"Behaviour {i}: {b.outcome}" for i, b in enumerate(behaviours))
+                offer(self.behaviour, zip(labels, range(len(behaviours)), strict=True), 0)
+                self.groups.options = [(label, i) for i, label in enumerate(found.labels)]
+                self.groups.value = found.complete
+                offer(self.view, ["Behaviours"])
+            self.refresh()
+            if then:
+                then()
+
+        self.start("Simulating", lambda: Reasoning.of(text, data), done)
+
+    def _fit_rules(self) -> None:
+        data, found = self.study.data, self.reasoning
+        if found is None or self._is_stale(found):
+            self._simulate(self._fit_rules)
+        elif not found.matches:
+            names = ", ".join(f'"{name}"' for name in channels_of(data))
+            raise WorkbenchError(f"To fit rules, the equations need the variables {names}.")
+        else:
+            self._fit("fuzzy", rule_builder=found.rule_builder(self.groups.value))
+
+    def _fit_grey(self) -> None:
+        self.study.require_data()
+        self._fit("greybox", qde=self.study.equations)
+
+    def _fit(self, family: str, **changes: Any) -> None:
+        self.study.edit(family, {**self.study.settings[family], **changes})
+        recipe = self.study.recipe()
+
+        def done(fit: Fit) -> None:
+            with self.quietly():
+                self._fitted = fit
+                offer(self.view, ["Fit"])
+            self.refresh()
+            self.say(f"{fit.name} is ready. Look closer under Validate.")
+
+        self.start("Fitting", lambda: self.study.fit(recipe), done)

@@ -1,0 +1,119 @@
+"""The Regimes panel: how the training data fall into clusters."""
+
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench import plots
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.panels.form import Form, some_settings
+from sysid_workbench.panels.panel import NO_DATA, Panel
+from sysid_workbench.panels.parts import Picture, columns, empty, offer, row, show, styled, warning
+from sysid_workbench.study import markup
+from sysid_workbench.study.findings import RegimeFinding, clustering, with_validity
+
+
+class RegimesPanel(Panel):
+    title = "Regimes"
+    intro = (
+        "Optional: see where the plant operates. A multimodel fits a local model to each cluster."
+    )
+
+    def build(self) -> list[Any]:
+        self.finding: RegimeFinding | None = None
+        self._drawn: object = None
+        settings = some_settings(MultiModel, ["clusterer", "n_models", "index_on", "cluster_on"])
+        edit = self.guarded(lambda draft: self.study.edit("multimodel", draft))
+        self.form = Form(settings, edit, "multimodel", fold=False)
+        self.find = self.button("Find the regimes", "find", self._find, main=True)
+        self.use_count = self.button("", "use-count", self._use_count)
+        self.use_validity = self.button("", "use-validity", self._use_validity)
+        self.text, self._count, self._validity = w.HTML(), w.HTML(), w.HTML()
+        self.view = self.on(styled(w.ToggleButtons(options=["Scatter", "Along time"]), "view"))
+        self.across, self.up = self.on(w.Dropdown()), self.on(w.Dropdown())
+        self._axes = row(w.HTML("across"), self.across, w.HTML("up"), self.up)
+        self.picture = Picture()
+        self._result = w.VBox(
+            [
+                row(styled(self._count, "grow"), self.use_count),
+                row(styled(self._validity, "grow"), self.use_validity),
+                row(self.view, self._axes, wrap=True),
+                self.picture,
+            ]
+        )
+        return [columns([self.find, self.form], [self.text, self._result])]
+
+    def draw(self) -> None:
+        self.form.show(self.study.settings["multimodel"], self.study.experiment)
+        show(self._result, finding := self.finding)
+        if finding is None:
+            advice = "Choose a clusterer and its variables, and find the regimes."
+            self.text.value = empty(advice if self.study.experiment else NO_DATA)
+            return
+        stale = warning("The data or the settings have changed since. Find the regimes again.")
+        found = f"{finding.regimes.n_clusters} clusters of {', '.join(finding.variables)}"
+        self.text.value = stale * self._is_stale(finding) + markup.tag("h4", found)
+        self._suggest(finding)
+        names = [(name, place) for place, name in enumerate(finding.variables)]
+        offer(self.across, names)
+        offer(self.up, names, 1 if self.up.value in (None, self.across.value) else None)
+        scatter = self.view.value == "Scatter"
+        show(self._axes, scatter and len(names) > 2)
+        pair = (self.across.value, self.up.value) if len(names) > 2 else (0, 1)
+        if self._drawn != (finding, scatter, pair):
+            arguments = finding.experiment.train, finding.regimes
+            figure = (
+                plots.plot_clusters(*arguments, pair) if scatter else plots.plot_regimes(*arguments)
+            )
+            self.picture.draw(figure)
+            self._drawn = finding, scatter, pair
+
+    def _suggest(self, finding: RegimeFinding) -> None:
+        self._count.value = (
+            f"<p>The count rule suggests <b>{finding.count}</b>: it starts from ten clusters, and "
+            "drops those with few samples. It is generous with data that form one cloud.</p>"
+        )
+        self.use_count.description = f"Use {finding.count}"
+        text = (
+            f"{100 * finding.overlap:.0f} % of the samples lie between two centres, so the "
+            f"clusters {'overlap' if finding.overlapping else 'are well separated'}."
+        )
+        if finding.validity:
+            text += f" That suggests <b>{markup.text(finding.validity)}</b> validities."
+            if finding.needs_outputs:
+                text += " They need measured outputs: such a model predicts, but cannot run freely."
+        self._validity.value = f"<p>{text}</p>" * (finding.regimes.n_clusters > 1)
+        self.use_validity.description = f"Use {finding.validity}"
+        show(self.use_validity, finding.validity)
+
+    def _is_stale(self, finding: RegimeFinding) -> bool:
+        try:
+            same = clustering(self.study.settings["multimodel"]) == finding.recipe
+        except WorkbenchError:
+            same = False
+        return not (same and self.study.is_current(finding.experiment))
+
+    def _find(self) -> None:
+        experiment, draft = self.study.require_data(), self.study.settings["multimodel"]
+
+        def done(finding: RegimeFinding) -> None:
+            self.finding = finding
+            self.refresh()
+
+        self.start("Clustering", lambda: RegimeFinding.of(experiment, draft), done)
+
+    def _use_count(self) -> None:
+        if self.finding:
+            draft = self.study.settings["multimodel"]
+            self.study.edit("multimodel", {**draft, "n_models": self.finding.count})
+            self._find()
+
+    def _use_validity(self) -> None:
+        if self.finding and (name := self.finding.validity):
+            draft = with_validity(self.study.settings["multimodel"], name)
+            self.study.edit("multimodel", draft)
+            structure = (
+                f", in the structure {draft['structure'].name}" if "structure" in draft else ""
+            )
+            self.say(f"The multimodel under Model now has {name} validities{structure}.")

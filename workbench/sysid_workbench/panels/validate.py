@@ -1,0 +1,125 @@
+"""The Validate panel: how good the chosen model is, and what is inside it."""
+
+from dataclasses import replace
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.panels.job import PAGE
+from sysid_workbench.panels.panel import NO_MODEL, Panel
+from sysid_workbench.panels.parts import (
+    Picture,
+    Zoom,
+    columns,
+    empty,
+    field,
+    offer,
+    show,
+    styled,
+    warning,
+)
+from sysid_workbench.plots import png
+from sysid_workbench.study import markup
+from sysid_workbench.study.views import View
+
+VIEWS = {
+    "Outputs": "A free run sees only the inputs, so its errors add up: it is the hard test. A "
+    "prediction also sees the measured outputs of some steps before. A fit of 100 % is perfect, "
+    "and 0 % is no better than the mean.",
+    "Errors": "Errors that gather at one level of the output point to a regime that the model "
+    "lacks. The relative error is large wherever the measured value is near zero.",
+    "Residuals": "If the model has caught everything, what is left is noise, and the points stay "
+    "in the band. Correlation with an input suggests a missing lag or a wrong delay.",
+    "Validities": "How much each local model counts at each moment. One that never counts can go.",
+    "Step response": "Steps from a low, a middle and a high level of an input. They differ as far "
+    "as the model is nonlinear.",
+    "Steady state": "Where the outputs settle for each constant level of an input.",
+    "Shapes": "A fuzzy model's memberships, or the functions that a grey box has learned.",
+    "Learning": "The error after each step of training.",
+    "Equations": "The model in your names and units. [k-1] is the sample before.",
+}
+_ALONG_TIME = ("Outputs", "Errors", "Validities")
+_RUNS = [("free run", 0), *((f"{n} step{'s' * (n > 1)} ahead", n) for n in (1, 2, 5, 10, 20, 50))]
+
+
+class ValidatePanel(Panel):
+    title = "Validate"
+    intro = "Judge a model on data that it has not seen, and look inside it."
+
+    def build(self) -> list[Any]:
+        self._drawn: object = None
+        self.models = self.model_menu()
+        self.view = self.on(styled(w.Select(options=list(VIEWS), rows=len(VIEWS)), "view"))
+        self.run = self.on(styled(w.Dropdown(options=_RUNS), "run"))
+        parts = [("test data", False), ("training data", True)]
+        self.part = self.on(styled(w.Dropdown(options=parts), "part"))
+        self.output, self.input = self.on(w.Dropdown()), self.on(w.Dropdown())
+        self._fields = {
+            name: field(name, control)
+            for name, control in zip(
+                ("run", "on", "output", "input"),
+                (self.run, self.part, self.output, self.input),
+                strict=True,
+            )
+        }
+        self._advice, self.text = w.HTML(), styled(w.HTML(), "result")
+        self.picture, self.zoom, self.details = Picture(), Zoom(), styled(w.HTML(), "details")
+        self.on(self.zoom.slider)
+        side = [self.models, self.view, *self._fields.values(), self._advice]
+        return [columns(side, [self.text, self.picture, self.zoom, self.details])]
+
+    def draw(self) -> None:
+        self.list_models(self.models)
+        fit, name = self.study.chosen, self.view.value
+        self._advice.value = markup.tag("h4", "How to read it") + markup.tag("p", VIEWS[name])
+        if fit:
+            offer(self.output, fit.model.outputs)
+            offer(self.input, fit.model.inputs)
+            offer(self.run, _RUNS if fit.model.can_simulate else _RUNS[1:2], self._run_for(fit))
+        show(self._fields["run"], name in ("Outputs", "Errors"))
+        show(self._fields["on"], name in (*_ALONG_TIME, "Residuals"))
+        show(self._fields["output"], name == "Residuals" and len(self.output.options) > 1)
+        show(self._fields["input"], name.startswith("Ste") and len(self.input.options) > 1)
+        show(self.zoom, fit and name in _ALONG_TIME)
+        if fit is None:
+            self.text.value, self._drawn = empty(NO_MODEL), None
+            self._present((None, ""))
+            return
+        self.text.value = self.account(fit)
+        view = View(fit, self.run.value or None, self.part.value, None, self.output.value)
+        span = self.zoom.cover(fit.data(view.training).time)
+        view = replace(view, span=span, input=self.input.value)
+        if self._drawn != (view, name):
+            self._drawn = view, name
+            self._present((None, ""), keep=True)
+            self.start("Drawing", lambda: _render(view, name), self._present)
+
+    def _run_for(self, fit: Any) -> int | None:
+        """Back to the free run after a model that had none; otherwise, the user's choice."""
+        return 0 if fit.model.can_simulate and len(self.run.options) == 1 else None
+
+    def _present(self, result: tuple[bytes | None, str], keep: bool = False) -> None:
+        for widget in (self.picture, self.details):
+            (widget.add_class if keep else widget.remove_class)("sysid-stale")
+        if not keep:
+            self.picture.draw(result[0])
+            self.details.value = result[1]
+
+
+def _render(view: View, name: str) -> tuple[bytes | None, str]:
+    """A view's picture, and the HTML that goes with it."""
+    try:
+        if name == "Equations":
+            return None, view.equations()
+        figure = getattr(view, name.lower().replace(" ", "_"))()
+        details = ""
+        if name in ("Outputs", "Errors", "Residuals"):
+            details = warning("These are the training data, which flatter a model.") * view.training
+            details += markup.shown(view.fit.validation(view.steps, view.training))
+    except Cancelled:
+        raise
+    except WorkbenchError as error:
+        return None, empty(str(error))
+    with PAGE:  # Matplotlib lays out mathematical text in one parser for all threads.
+        return png(figure), details

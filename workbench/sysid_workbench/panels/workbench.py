@@ -1,0 +1,86 @@
+"""All the panels as tabs, around one study."""
+
+from typing import Any
+
+import ipywidgets as w
+
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.panels.compare import ComparePanel
+from sysid_workbench.panels.data import DataPanel
+from sysid_workbench.panels.export import ExportPanel
+from sysid_workbench.panels.model import ModelPanel
+from sysid_workbench.panels.orders import OrdersPanel
+from sysid_workbench.panels.panel import Panel, study_of, stylesheet
+from sysid_workbench.panels.parts import styled
+from sysid_workbench.panels.qualitative import QualitativePanel
+from sysid_workbench.panels.regimes import RegimesPanel
+from sysid_workbench.panels.validate import ValidatePanel
+from sysid_workbench.study import Study, markup
+
+PANELS: tuple[type[Panel], ...] = (
+    DataPanel,
+    RegimesPanel,
+    OrdersPanel,
+    ModelPanel,
+    QualitativePanel,
+    ValidatePanel,
+    ComparePanel,
+    ExportPanel,
+)
+
+
+class Workbench(w.VBox):  # type: ignore[misc]
+    """From a file to an exported model, by pointing and clicking.
+
+    `data` is a Dataset, a Study, or nothing. The work is in `study`, and the chosen `model` is
+    ready for use in the next cell.
+    """
+
+    def __init__(self, data: Dataset | Study | None = None) -> None:
+        self.study = study_of(data)
+        self.panels = {cls.title: cls(self.study, active=False) for cls in PANELS}
+        self.tabs = w.Tab(list(self.panels.values()), titles=list(self.panels))
+        self._header = styled(w.HTML(), "header")
+        super().__init__([stylesheet(), self._header, self.tabs])
+        styled(self, "workbench").add_class("sysid").add_class("mathjax_ignore")
+        self.tabs.observe(lambda _: self._turn(), "selected_index")
+        self.study.observe(self._summarise)
+        self._summarise()
+        self._turn()
+
+    def __repr__(self) -> str:
+        return f"<Workbench: {self.study!r}>"
+
+    @property
+    def model(self) -> Any:
+        return self.study.model
+
+    def tab(self, title: str) -> Any:
+        """Turn to a panel by its title, such as "Model", and return it."""
+        if title not in self.panels:
+            raise WorkbenchError(f'No panel is named "{title}". Panels: {", ".join(self.panels)}.')
+        self.tabs.selected_index = list(self.panels).index(title)
+        self.panels[title].refresh()
+        return self.panels[title]
+
+    def _turn(self) -> None:
+        for place, panel in enumerate(self.panels.values()):
+            panel.active = place == self.tabs.selected_index
+            panel.refresh()
+
+    def _summarise(self) -> None:
+        facts, count = ["No data yet"], len(self.study.fits)
+        if self.study.experiment:
+            data = self.study.data
+            inputs = (
+                ", ".join(data.inputs) if len(data.inputs) < 4 else f"{len(data.inputs)} inputs"
+            )
+            facts = [
+                (data.name or "Data") + " (simulated)" * data.simulated,
+                f"{inputs} → {', '.join(data.outputs)}",
+                f"{len(data):,} samples",
+                f"{count or 'no'} model{'s' * (count != 1)}",
+            ]
+        title = markup.tag("span", "sysid-workbench", "sysid-title")
+        self._header.value = title + markup.tag("span", "  ·  ".join(facts), "sysid-intro")

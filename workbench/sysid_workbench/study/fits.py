@@ -1,0 +1,101 @@
+"""A fitted model in a study, and what has been worked out about it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sysid_workbench.analysis.validation import Validation
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.validating import ARX
+from sysid_workbench.storable import storable
+from sysid_workbench.study.experiment import Experiment
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class SearchAccount:
+    """The call of `identify` that found a model, and which of its results the model is."""
+
+    effort: str
+    seed: int
+    pick: str
+    interrupted: bool
+    table: Sequence[Sequence[str]]
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A model, with the experiment that it was fitted to.
+
+    It is always judged on that experiment's test data. After a change of split, the present test
+    data could hold samples that it was trained on.
+    """
+
+    number: int
+    model: Any
+    experiment: Experiment
+    search: SearchAccount | None = None
+    known: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.title}>"
+
+    @property
+    def name(self) -> str:
+        return f"Model {self.number}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}: {self.model.description}"
+
+    @property
+    def steps(self) -> int | None:
+        """The hardest run that the model can do: None for the free run, or else 1."""
+        return None if self.model.can_simulate else 1
+
+    def data(self, training: bool = False) -> Dataset:
+        return self.experiment.train if training else self.experiment.test
+
+    def remember(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """The result of `compute`, worked out once for each key."""
+        if key not in self.known:
+            self.known[key] = compute()
+        return self.known[key]
+
+    def validation(self, steps: int | None = None, training: bool = False) -> Validation:
+        """The errors beside linear ARX in free run, one step ahead and `steps` ahead."""
+        key = "validation", steps or 1, training
+        found: Validation = self.remember(
+            key, lambda: self.model.validate(self.data(training), steps or 1)
+        )
+        return found
+
+    def verdict(self) -> list[str]:
+        """For each output, a sentence on how well the model does on the test data."""
+        try:
+            validation = self.validation()
+        except WorkbenchError as error:
+            return [f"It could not be scored on the test data. {error}"]
+        errors, data = validation.errors(self.steps), validation.data
+        run = f"{errors.kind.capitalize()} on the{' simulated' * data.simulated} test data"
+        if errors.diverged_at is not None:
+            return [f"{run}: it diverged at sample {errors.diverged_at}. Do not use this model."]
+        others = [r.errors for r in validation.runs if (r.name, r.steps) == (ARX, self.steps)]
+        sentences = []
+        for j, name in enumerate(data.outputs):
+            size = f"{errors.rmse[j]:.4g} {data.units.get(name, '')}".rstrip()
+            sentence = f"{run}: {name} has RMSE {size}, a fit of {errors.fit[j]:.1f} %."
+            if others:
+                sentence += _beside_arx(errors.rmse[j], others[0].rmse[j])
+            sentences.append(sentence)
+        return sentences
+
+
+def _beside_arx(own: float, arx: float) -> str:
+    if arx == float("inf"):
+        return " Linear ARX diverged."
+    if own < 0.98 * arx:
+        return f" That error is {100 * (1 - own / arx):.0f} % below the {arx:.4g} of linear ARX."
+    return f" Linear ARX does {'better' if own > 1.02 * arx else 'as well'}, with {arx:.4g}."

@@ -1,0 +1,78 @@
+"""Pieces of HTML for the panels and the report, in which users' text stays text."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from sysid_workbench.study.comparison import Comparison, Standing
+
+ORDERS = ("free run", "1 step", "parameters", "number")
+"""What a comparison can be sorted by."""
+
+
+def text(content: object) -> str:
+    # Jupyter typesets what stands between dollar signs, but not across elements.
+    return escape(str(content)).replace("$", "<span>$</span>")
+
+
+def tag(name: str, content: object, look: str = "") -> str:
+    """An element that holds plain text, with the CSS classes in `look`."""
+    classes = f' class="{look}"' if look else ""
+    return f"<{name}{classes}>{text(content)}</{name}>"
+
+
+def paragraphs(sentences: Iterable[str], look: str = "") -> str:
+    return "".join(tag("p", sentence, look) for sentence in sentences)
+
+
+def table(rows: Sequence[Sequence[object]], looks: Sequence[str] = ()) -> str:
+    """A table whose first row is its header. `looks` gives each later row its CSS classes."""
+    head = "".join(tag("th", cell) for cell in rows[0])
+    body = "".join(
+        f'<tr class="{look}">{"".join(tag("td", cell) for cell in row)}</tr>'
+        for row, look in zip(rows[1:], looks or [""] * len(rows), strict=False)
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def shown(result: object) -> str:
+    """A result as it shows itself in a notebook."""
+    html = getattr(result, "_repr_html_", None)
+    return str(html()) if html else tag("pre", repr(result))
+
+
+def data_address(content: bytes, media: str = "application/octet-stream") -> str:
+    return f"data:{media};base64,{b64encode(content).decode()}"
+
+
+def standings(comparison: Comparison, output: int, order: str = ORDERS[0]) -> str:
+    """The models' errors on one output, with the least of the free run in bold."""
+    test = comparison.experiment.test
+    keys = {
+        "free run": lambda s: (s.rmse(None, output), s.rmse(1, output)),
+        "1 step": lambda s: s.rmse(1, output),
+        "parameters": lambda s: s.model.n_parameters,
+        "number": lambda s: s.fit.number if s.fit else 0,
+    }
+    ranked = sorted(comparison.standings, key=keys[order])
+    least = min(each.rmse(None, output) for each in ranked)
+    header = ["", "model", "parameters", "free-run RMSE", "free-run fit %", "1-step RMSE"]
+    looks = ["sysid-best" * (each.rmse(None, output) == least < float("inf")) for each in ranked]
+    caption = (
+        f"{test.label(test.outputs[output])}, on {len(test):,}{' simulated' * test.simulated} test "
+        f"samples of {test.name or 'the data'}. All models are scored on the same samples, after "
+        f"the first {comparison.window}. {comparison.problem}"
+    )
+    rows = [header, *(_row(each, output) for each in ranked)]
+    return table(rows, looks) + tag("p", caption, "sysid-help")
+
+
+def _row(standing: Standing, output: int) -> list[str]:
+    free, ahead = standing.errors(None), standing.errors(1)
+    return [
+        standing.name,
+        standing.model.description,
+        str(standing.model.n_parameters),
+        *(free.texts(output)[:2] if free else ["no free run", ""]),
+        ahead.texts(output)[0] if ahead else "",
+    ]

@@ -1,0 +1,66 @@
+"""A fit as one HTML page that needs no other file, and its figures as an archive."""
+
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.plots import png
+from sysid_workbench.study import markup
+from sysid_workbench.study.comparison import Comparison
+from sysid_workbench.study.fits import Fit
+from sysid_workbench.study.markup import paragraphs, shown, tag
+from sysid_workbench.study.script import script
+from sysid_workbench.study.views import View
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 54em; margin: 2em auto; padding: 0 1em }
+h2 { border-bottom: 1px solid #ccc; margin-top: 1.6em }
+img { max-width: 100%; display: block; margin: 1em 0 }
+table { border-collapse: collapse; margin: 0.5em 0; font-variant-numeric: tabular-nums }
+th, td { padding: 0.2em 0.8em; border-bottom: 1px solid #ddd; text-align: left }
+pre { background: #f5f5f5; padding: 0.8em; white-space: pre-wrap; overflow-wrap: anywhere }
+.sysid-best { font-weight: 600 }
+.sysid-help { color: #555; font-size: 0.9em }
+"""
+
+
+def report(fit: Fit, comparison: Comparison) -> str:
+    view, experiment = View(fit), fit.experiment
+    images = [
+        f'<img alt="{name}" src="{markup.data_address(png(figure), "image/png")}">'
+        for name, figure in view.figures()
+    ]
+    try:
+        equations = view.equations()
+    except WorkbenchError as error:
+        equations = tag("p", error)
+    split = (
+        f"The first {len(experiment.train):,} samples trained the model, and the last "
+        f"{len(experiment.test):,} test it."
+    )
+    outputs = range(len(experiment.data.outputs))
+    sections = {
+        "Data": [shown(experiment.summary), tag("p", split), images[0]],
+        "Validation": [shown(fit.validation()), *images[1:]],
+        "Comparison": [markup.standings(comparison, j) for j in outputs],
+        "Model": [shown(fit.model), equations],
+        "Code": [tag("pre", script(fit))],
+    }
+    body = "\n".join(tag("h2", title) + "\n".join(parts) for title, parts in sections.items())
+    return (
+        f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">{tag("title", fit.name)}'
+        f"<style>{_STYLE}</style></head>\n<body>{tag('h1', fit.title)}"
+        f"{paragraphs(fit.verdict())}\n{body}</body></html>\n"
+    )
+
+
+def figures(fit: Fit) -> bytes:
+    """A zip archive with each figure as PNG and as SVG."""
+    buffer = BytesIO()
+    with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
+        for name, figure in View(fit).figures():
+            for kind in ("png", "svg"):
+                image = BytesIO()
+                figure.savefig(image, format=kind, dpi=200)
+                archive.writestr(f"{name}.{kind}", image.getvalue())
+    return buffer.getvalue()

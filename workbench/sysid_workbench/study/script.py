@@ -1,0 +1,136 @@
+"""A short script that reproduces a fit. Users' text enters it only as quoted strings."""
+
+import dataclasses
+import keyword
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.study.experiment import Origin
+from sysid_workbench.study.fits import Fit
+
+WIDTH = 80
+
+
+def script(fit: Fit) -> str:
+    experiment = fit.experiment
+    lines = ["import sysid_workbench as wb", "", *_data(experiment.origin)]
+    if experiment.step is not None:
+        lines.append(f"data = data.resample({literal(experiment.step)})")
+    lines += [f"train, test = data.split({literal(experiment.share)})", ""]
+    return "\n".join([*lines, *_model(fit), "print(model.validate(test))", ""])
+
+
+def _data(origin: Origin) -> list[str]:
+    if origin.kind == "example":
+        return [_call("data = wb.examples.load", [origin.name], {})]
+    if origin.kind == "plant":
+        call = _call(f"data = wb.examples.{_identifier(origin.name)}.drive", [], origin.options)
+        return ["# These data are simulated.", call]
+    if origin.kind == "notebook":
+        if origin.name == "data":
+            return ["# Run this where `data` is the Dataset that the workbench was given."]
+        return [
+            "# Run this in the notebook that has the Dataset.",
+            f"data = {_identifier(origin.name)}",
+        ]
+    advice = ["# Run this in the folder that holds the uploaded file."] * (origin.kind == "upload")
+    return [*advice, _call("data = wb.read", [origin.name], origin.options)]
+
+
+def _model(fit: Fit) -> list[str]:
+    if fit.search is None:
+        recipe = fit.model.recipe
+        own = [
+            f"# First run the cell that registers {literal(part.name)}."
+            for part in vars(recipe).values()
+            if type(part).__module__ == "__main__"
+        ]
+        call = _call(f"recipe = wb.{type(recipe).__name__}", [], _changed(recipe))
+        return [*own, call, "model = recipe.fit(train)"]
+    if fit.search.interrupted:
+        return [
+            "# The search was cancelled, and no script can stop at the same moment.",
+            "# Download the model, and put it in this folder.",
+            'model = wb.load("model.json")',
+        ]
+    effort, seed = literal(fit.search.effort), literal(fit.search.seed)
+    return [
+        f"result = wb.identify(train, effort={effort}, seed={seed})",
+        f"model = result.{_identifier(fit.search.pick)}",
+    ]
+
+
+def literal(value: Any) -> str:
+    """Python source for a setting."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str):
+        if "\n" in value.strip():
+            lines = (f"        {_quoted(line)}\n" for line in value.splitlines(keepends=True))
+            return f"(\n{''.join(lines)}    )"
+        return _quoted(value)
+    if isinstance(value, float) and not np.isfinite(value):
+        return f'float("{value}")'
+    if value is None or isinstance(value, bool | int | float):
+        return repr(value)
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{literal(k)}: {literal(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+    if dataclasses.is_dataclass(value) and hasattr(value, "name"):
+        return _part(value)
+    raise WorkbenchError(f"A setting of type {type(value).__name__} cannot be written as code.")
+
+
+def _part(part: Any) -> str:
+    """A plugin or a trainer: by name alone if it has its default settings."""
+    settings = _changed(part)
+    if not settings:
+        return literal(part.name)
+    if part.kind in PROTOCOLS:
+        return f"wb.plugin({', '.join(_arguments([part.kind, part.name], settings))})"
+    return f"wb.trainer({', '.join(_arguments([part.name], settings))})"
+
+
+def _changed(owner: Any) -> dict[str, Any]:
+    """The fields whose code differs from that of their defaults."""
+    return {
+        field.name: getattr(owner, field.name)
+        for field in dataclasses.fields(owner)
+        if field.init
+        and (
+            field.default is dataclasses.MISSING
+            or literal(getattr(owner, field.name)) != literal(field.default)
+        )
+    }
+
+
+def _call(head: str, positional: list[Any], named: Mapping[str, Any]) -> str:
+    arguments = _arguments(positional, named)
+    line = f"{head}({', '.join(arguments)})"
+    if len(line) <= WIDTH and "\n" not in line:
+        return line
+    return "\n".join([f"{head}(", *(f"    {argument}," for argument in arguments), ")"])
+
+
+def _arguments(positional: list[Any], named: Mapping[str, Any]) -> list[str]:
+    return [
+        *map(literal, positional),
+        *(f"{_identifier(k)}={literal(v)}" for k, v in named.items()),
+    ]
+
+
+def _quoted(text: str) -> str:
+    return repr(text) if "'" in text or '"' in text else f'"{repr(text)[1:-1]}"'
+
+
+def _identifier(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise WorkbenchError(f"{name!r} is not a name that Python code can use.")
+    return name

@@ -1,0 +1,80 @@
+"""A study as the numbers, text and known classes that a saved file may hold."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.study.drafts import FAMILIES, Draft
+from sysid_workbench.study.experiment import Experiment
+from sysid_workbench.study.fits import Fit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sysid_workbench.study.study import Study
+
+_KEPT = ("u", "y", "inputs", "outputs", "units", "held", "name", "simulated", "notes")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a file held. `chosen` is a place in `fits`."""
+
+    experiment: Experiment | None
+    family: str
+    settings: dict[str, Draft]
+    equations: str
+    fits: list[Fit]
+    chosen: int | None
+
+
+def pack(study: "Study") -> dict[str, Any]:
+    """Each record and each experiment is stored once, and referred to by its place."""
+    fits, present, chosen = study.fits, study.experiment, study.chosen
+    experiments = list(dict.fromkeys(filter(None, [present, *(fit.experiment for fit in fits)])))
+    records = list(dict.fromkeys(each.record for each in experiments))
+    return {
+        "records": [_arguments(record) for record in records],
+        "experiments": [(records.index(e.record), e.origin, e.share, e.step) for e in experiments],
+        "family": study.family,
+        "settings": study.settings,
+        "equations": study.equations,
+        "fits": [(f.number, f.model, experiments.index(f.experiment), f.search) for f in fits],
+        "chosen": fits.index(chosen) if chosen else None,
+    }
+
+
+def unpack(content: Any) -> Saved:
+    try:
+        records = [_dataset(**arguments) for arguments in content["records"]]
+        experiments = [Experiment(records[i], *rest) for i, *rest in content["experiments"]]
+        fits = [Fit(int(n), m, experiments[i], search) for n, m, i, search in content["fits"]]
+        chosen = None if content["chosen"] is None else range(len(fits))[content["chosen"]]
+        settings: dict[str, Draft] = {name: dict(content["settings"][name]) for name in FAMILIES}
+        family = {name: name for name in FAMILIES}[content["family"]]
+        present = experiments[0] if experiments else None
+        return Saved(present, family, settings, str(content["equations"]), fits, chosen)
+    except (LookupError, TypeError, ValueError) as error:
+        raise WorkbenchError(f"The file is damaged, or is no saved study: {error}.") from error
+
+
+def as_rows(frame: "pd.DataFrame") -> list[list[str]]:
+    """A table as text, with its header first."""
+
+    def text(value: Any) -> str:
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    cells = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
+    rows: list[Any] = [frame.columns, *cells]
+    return [list(map(text, row)) for row in rows]
+
+
+def _arguments(record: Dataset) -> dict[str, Any]:
+    return {key: getattr(record, key) for key in (*_KEPT, "time", "sample_time", "timed")}
+
+
+def _dataset(timed: bool, **arguments: Any) -> Dataset:
+    record = Dataset(**arguments)
+    record.timed = bool(timed)
+    return record

@@ -1,0 +1,241 @@
+"""One piece of work: the data, the settings being edited, and every model fitted so far."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from contextvars import copy_context
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from sysid_workbench import progress as reporting
+from sysid_workbench.atomic import Location, write_atomically
+from sysid_workbench.data import Dataset, examples
+from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.models import saving
+from sysid_workbench.search import identify
+from sysid_workbench.study import storage
+from sysid_workbench.study.comparison import Comparison
+from sysid_workbench.study.drafts import FAMILIES, Draft, build
+from sysid_workbench.study.experiment import Experiment, Origin
+from sysid_workbench.study.fits import Fit, SearchAccount
+from sysid_workbench.study.report import report
+from sysid_workbench.study.script import script
+
+# A study keeps each note with its result. As warnings, they would land under some other cell.
+warnings.filterwarnings("ignore", category=WorkbenchWarning, module=r"sysid_workbench\.study")
+
+
+class Study:
+    """What the panels share. A change that fails, or is cancelled, leaves it as it was.
+
+    Attributes
+    ----------
+    experiment : the data and their split; None until there are data
+    family : the family of model being edited
+    settings : for each family, the settings that differ from its defaults
+    equations : the text of the qualitative model
+    fits : every model fitted so far
+    chosen : the fit to validate and export
+    """
+
+    def __init__(self, data: Dataset | None = None, split: float = 0.7) -> None:
+        self.experiment: Experiment | None = None
+        self.family = "multimodel"
+        self.settings: dict[str, Draft] = {family: {} for family in FAMILIES}
+        self.equations = ""
+        self.fits: tuple[Fit, ...] = ()
+        self.chosen: Fit | None = None
+        self.search_result: Any = None
+        self._numbers = count(1)
+        self._comparisons: dict[tuple[Fit, ...], Comparison] = {}
+        self._listeners: list[Callable[[], None]] = []
+        if data is not None:
+            self.experiment = Experiment(data, Origin(), split)
+
+    def __repr__(self) -> str:
+        data = repr(self.experiment.data) if self.experiment else "no data"
+        return f"<Study of {data}, with {len(self.fits)} fitted>"
+
+    def observe(self, listener: Callable[[], None]) -> None:
+        """Call `listener` after every change."""
+        self._listeners.append(listener)
+
+    @property
+    def data(self) -> Dataset:
+        return self.require_data().data
+
+    @property
+    def train(self) -> Dataset:
+        return self.require_data().train
+
+    @property
+    def test(self) -> Dataset:
+        return self.require_data().test
+
+    @property
+    def model(self) -> Any:
+        """The chosen model."""
+        return self.require_fit().model
+
+    def require_data(self) -> Experiment:
+        if self.experiment is None:
+            raise WorkbenchError("There are no data yet. Open a file or an example under Data.")
+        return self.experiment
+
+    def require_fit(self) -> Fit:
+        if self.chosen is None:
+            raise WorkbenchError("There is no model yet. Fit one under Model.")
+        return self.chosen
+
+    def use(self, data: Dataset, origin: Origin | None = None) -> None:
+        """Work on another record, with the same share for training. Earlier models are kept."""
+        before = self.experiment
+        self._adopt(Experiment(data, origin or Origin(), before.share if before else 0.7))
+
+    def use_example(self, name: str) -> None:
+        self.use(examples.load(name), Origin("example", name))
+
+    def drive(self, plant: str, **options: Any) -> None:
+        """Use an example plant's response to a generated signal; see `Plant.drive`."""
+        self.use(examples.plants()[plant].drive(**options), Origin("plant", plant, options))
+
+    def split(self, share: float) -> None:
+        """Train on this share of the record, and test on the rest."""
+        self._adopt(replace(self.require_data(), share=share))
+
+    def resample(self, step: float | None) -> None:
+        """Put the record on a regular clock; None returns to its own."""
+        self._adopt(replace(self.require_data(), step=step))
+
+    def edit(self, family: str, draft: Draft | None = None) -> None:
+        """Turn to a family of models, and replace the draft of its settings."""
+        self.family = family
+        self.settings[family] = self.settings[family] if draft is None else dict(draft)
+        self._changed()
+
+    def write_equations(self, text: str) -> None:
+        self.equations = text
+        self._changed()
+
+    def recipe(self) -> Any:
+        """The recipe that the present settings describe."""
+        return build(self.family, self.settings[self.family])
+
+    def fit(self, recipe: Any = None, progress: reporting.Callback | None = None) -> Fit:
+        """Fit a recipe, by default the present one, to the training data, and choose the model."""
+        experiment, recipe = self.require_data(), recipe or self.recipe()
+        with reporting.watch(progress):
+            with reporting.stage(0.0, 0.9, "Fitting"):
+                fit = Fit(0, recipe.fit(experiment.train), experiment)
+            with reporting.stage(0.9, 1.0, "Scoring on the test data"):
+                fit.verdict()
+            reporting.report(1.0)
+        return self._keep(fit)
+
+    def search(
+        self, effort: str = "normal", seed: int = 0, progress: reporting.Callback | None = None
+    ) -> Fit:
+        """Run `identify` on the training data. Keeps its best model, and its best single one."""
+        experiment = self.require_data()
+        with reporting.watch(progress):
+            receiver = partial(copy_context().run, reporting.report)  # Whoever is watching now.
+            result = identify(experiment.train, effort, seed, progress=receiver)
+        table = storage.as_rows(result.table)
+        picks = ["best_single"] * (result.best_single is not result.best) + ["best"]
+        fits = []
+        with reporting.watch(lambda share, text: None):  # A cancelled search keeps its best so far.
+            for pick in picks:
+                account = SearchAccount(effort, seed, pick, result.interrupted, table, result.notes)
+                fits.append(Fit(0, getattr(result, pick), experiment, account))
+                fits[-1].verdict()
+        self.search_result = result
+        return self._keep(*fits)
+
+    def choose(self, fit: Fit) -> None:
+        self.chosen = fit
+        self._changed()
+
+    def remove(self, fit: Fit) -> None:
+        self.fits = tuple(each for each in self.fits if each is not fit)
+        if self.chosen is fit:
+            self.chosen = self.fits[-1] if self.fits else None
+        self._changed()
+
+    def is_current(self, experiment: Experiment) -> bool:
+        """Whether a result of this experiment matches the present data and split."""
+        return self.experiment is not None and self.experiment.fingerprint == experiment.fingerprint
+
+    def comparisons(self) -> list[Comparison]:
+        """The models of each experiment beside linear ARX, those of the present data first."""
+        groups: dict[str, tuple[Fit, ...]] = {}
+        for fit in self.fits:
+            key = fit.experiment.fingerprint
+            groups[key] = (*groups.get(key, ()), fit)
+        known = self._comparisons
+        self._comparisons = known = {g: known.get(g) or Comparison.of(g) for g in groups.values()}
+        return sorted(known.values(), key=lambda each: not self.is_current(each.experiment))
+
+    def script(self) -> str:
+        """A short Python script that reproduces the chosen model."""
+        return script(self.require_fit())
+
+    def report(self) -> str:
+        """One HTML page on the chosen model, with its figures inside."""
+        fit = self.require_fit()
+        (own,) = (c for c in self.comparisons() if any(s.fit is fit for s in c.standings))
+        return report(fit, own)
+
+    def dumps(self) -> str:
+        """The text of the file that `save` writes."""
+        return saving.dumps("study", storage.pack(self))
+
+    def save(self, path: Location) -> None:
+        """Write the data, the settings and every model as one JSON file."""
+        write_atomically(path, self.dumps())
+
+    def open(self, source: Location | bytes) -> "Study":
+        """Take the data, settings and models of a saved study. Models already here are kept."""
+        read = saving.loads if isinstance(source, bytes) else saving.read
+        saved = storage.unpack(read(source, "study"))  # type: ignore[arg-type]
+        for i, fit in enumerate(saved.fits):
+            reporting.report(i / len(saved.fits), f"Scoring {fit.name}")
+            fit.verdict()
+        reporting.report(1.0)
+        taken = {fit.number for fit in self.fits}
+        self._numbers = count(max(taken | {fit.number for fit in saved.fits}, default=0) + 1)
+        added = [
+            replace(f, number=next(self._numbers)) if f.number in taken else f for f in saved.fits
+        ]
+        self.experiment, self.family = saved.experiment or self.experiment, saved.family
+        self.settings, self.equations = saved.settings, saved.equations
+        self.fits += tuple(added)
+        self.chosen = self.chosen if saved.chosen is None else added[saved.chosen]
+        self._changed()
+        return self
+
+    def _adopt(self, experiment: Experiment) -> None:
+        _ = experiment.summary, experiment.fingerprint  # Now, so that no redraw waits for them.
+        reporting.report(1.0)
+        before, self.experiment = self.experiment, experiment
+        if before and _channels(before) != _channels(experiment):
+            self.settings = {key: _for_any_channels(d) for key, d in self.settings.items()}
+        self._changed()
+
+    def _keep(self, *fits: Fit) -> Fit:
+        self.fits += tuple(replace(fit, number=next(self._numbers)) for fit in fits)
+        self.chosen = chosen = self.fits[-1]
+        self._changed()
+        return chosen
+
+    def _changed(self) -> None:
+        for listener in self._listeners:
+            listener()
+
+
+def _channels(experiment: Experiment) -> tuple[tuple[str, ...], ...]:
+    return experiment.data.inputs, experiment.data.outputs
+
+
+def _for_any_channels(draft: Draft) -> Mapping[str, Any]:
+    return {name: v for name, v in draft.items() if name not in ("index_on", "cluster_on")}
