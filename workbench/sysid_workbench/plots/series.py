@@ -52,7 +52,7 @@ def plot_outputs(
     """
     data, outputs, kind = _estimates(data, models, steps)
     labels = [data.label(name) for name in data.outputs]
-    timeline = Timeline(data, labels, kind, span)
+    timeline = Timeline(data, labels, kind.capitalize(), span)
     bounds = [_like_outputs(bound, data, "The band") for bound in (() if band is None else band)]
     measured = on_shared_rows(data.y, [y for y in outputs.values() if not np.isnan(y).all()])
     for j, axes in enumerate(timeline.panels):

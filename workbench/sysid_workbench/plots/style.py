@@ -62,7 +62,7 @@ def plain(text: object) -> str:
 
 def title(text: str, simulated: bool = False) -> str:
     """A figure's title, which says so if the data are simulated."""
-    return plain(textwrap.fill(text[:1].upper() + text[1:] + " (simulated data)" * simulated, 80))
+    return plain(textwrap.fill(text + " (simulated data)" * simulated, 80))
 
 
 def dress(axes: Axes, x: str = "", y: str = "", width: int = 30) -> None:
