@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 import webbrowser
 from argparse import Namespace
 from collections.abc import Iterator
@@ -127,6 +128,8 @@ def _require(module: str, title: str) -> None:
 def _serving(port: int, page: str, open_browser: bool) -> Iterator[tuple[str, Path]]:
     """Prepare for a server in this process. Yields its token, and a private scratch folder."""
     token = secrets.token_hex(24)
+    # The newer form of this option would turn the size into text.
+    warnings.filterwarnings("ignore", message="--tornado_settings")
     with tempfile.TemporaryDirectory(prefix="sysid-workbench-") as name:
         scratch = Path(name)
         # First on Jupyter's path, this kernel hides any "python3" that belongs to another Python.

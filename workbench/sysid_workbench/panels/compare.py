@@ -45,10 +45,10 @@ class ComparePanel(Panel):
         self.remove = self.button("Remove", "remove", self._remove)
         self._sorting = row(w.HTML("Sort by"), self.order, self.output, wrap=True)
         self._plot = w.VBox([row(self.run, self.overlay, wrap=True), self.picture, self.zoom])
-        self._plot.layout.max_width = "820px"
+        styled(self._plot, "section")
         self._choosing = row(w.HTML("Chosen to validate and export"), self.models, self.remove)
         styled(self.models, "grow")
-        self._choosing.layout.max_width = "820px"
+        styled(self._choosing, "section")
         return [self._sorting, self.table, self._choosing, self._plot, self.earlier]
 
     def draw(self) -> None:

@@ -100,8 +100,9 @@ class DataPanel(Panel):
                 "With no file at hand, choose Example."
             )
             return
-        summary = experiment.summary
-        self.share.value = round(100 * len(experiment.train) / len(experiment.data))
+        summary, share = experiment.summary, experiment.share
+        share = share if share < 1 else share / len(experiment.data)
+        self.share.value = round(100 * share)
         self.step.value = write_value(experiment.step)
         parts = f"{len(experiment.train):,} samples train, and {len(experiment.test):,} test."
         self._parts.value = markup.tag("p", parts, "sysid-help")
@@ -116,6 +117,11 @@ class DataPanel(Panel):
             split = experiment.test.time[0]
             self.picture.draw(plots.plot_data(experiment.data, span=span, split=split))
             self._drawn = experiment, span
+
+    def _busy(self, working: bool) -> None:
+        super()._busy(working)
+        if not working:  # After a refusal, the controls return to the split and step in force.
+            self.refresh()
 
     def _examples(self) -> Any:
         titles = [(title, name) for name, title in examples.titles().items()]

@@ -27,6 +27,7 @@ class ExportPanel(Panel):
 
     def build(self) -> list[Any]:
         self.models, self._linked = self.model_menu(), self.study.chosen
+        self.single = self.single_button()
         self._own_file: Path | None = None
         self.buttons: dict[str, Any] = {}
         self.links: dict[str, Any] = {}
@@ -50,16 +51,18 @@ class ExportPanel(Panel):
         self.reopen = self.button("Open", "open", lambda: self._open(self._path()))
         self.links["study.json"] = styled(w.HTML(), "link")
         self.buttons["study.json"] = self.button("Download the study", "get-study", self._study)
-        self.upload = Upload("Upload a study", self.guarded(lambda _, content: self._open(content)))
+        self.upload = Upload(self.guarded(lambda _, content: self._open(content)))
         side = [
             heading("Model"),
             self.models,
+            self.single,
             heading("The whole study"),
             hint("The data, the settings and every model, in one file."),
             row(self.path, self.save, self.reopen),
             hint("A path on the computer that runs Python. Opening keeps the models here."),
             self.buttons["study.json"],
             self.links["study.json"],
+            heading("Open a downloaded study"),
             self.upload,
         ]
         return [columns(side, [self.text, self._files])]
@@ -67,6 +70,7 @@ class ExportPanel(Panel):
     def draw(self) -> None:
         fit = self.study.chosen
         self.list_models(self.models)
+        self.offer_single(self.single)
         show(self._files, fit)
         self.text.value = self.account(fit) if fit else empty(NO_MODEL)
         self.links["study.json"].value = ""

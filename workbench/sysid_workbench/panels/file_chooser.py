@@ -55,7 +55,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self._file: tuple[str, bytes | Path] | None = None
         self._table: tuple[Table, Origin] | None = None
         self.preview = styled(w.HTML(), "preview")
-        self.upload = Upload("Upload a file", panel.guarded(self._open))
+        self.upload = Upload(panel.guarded(self._open))
         self.path = styled(w.Text(placeholder="or a path, such as log.csv"), "path", "grow")
         self.read = panel.button("Read", "read", self._open_path)
         self.inputs = styled(Picker("add a column…"), "inputs")

@@ -13,6 +13,8 @@ from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.panels.parts import show, styled
 from sysid_workbench.study import markup
 
+CANCELLED = "Cancelled. Your earlier work is kept."
+
 PAGE = threading.RLock()
 """Held while the page changes, so that a click and a finished job never draw at once."""
 
@@ -72,7 +74,7 @@ class Job(w.HBox):  # type: ignore[misc]
                 self.text.value = "Cancelling, and keeping the best so far…"
             elif self._run:
                 self.abandon()
-                self._say("Cancelled. Nothing was changed.", "warning")
+                self._say(CANCELLED, "warning")
 
     def abandon(self) -> None:
         """Free the page at once. The thread ends at its next report, and its result is dropped."""
@@ -99,7 +101,7 @@ class Job(w.HBox):  # type: ignore[misc]
             if self._run is run:
                 self._end()
                 if isinstance(failure, Cancelled):
-                    self._say("Cancelled. Nothing was changed.", "warning")
+                    self._say(CANCELLED, "warning")
                 elif failure:
                     self._say(sentence(failure), "error")
                 elif done:

@@ -26,7 +26,6 @@ from sysid_workbench.study.drafts import FAMILIES
 from sysid_workbench.study.views import View
 
 
-
 class ModelPanel(Panel):
     title = "Model"
     intro = "Models learn from the training data alone. The test data only judge them."

@@ -149,6 +149,15 @@ class Panel(w.VBox):  # type: ignore[misc]
         offer(menu, fits, self.study.chosen)
         menu.disabled = not fits
 
+    def single_button(self) -> Any:
+        """Turns from a committee to its best single model; `offer_single` keeps it up to date."""
+        return self.button("", "single", lambda: self.study.choose(self.study.single()))
+
+    def offer_single(self, button: Any) -> None:
+        single = self.study.chosen and self.study.single()
+        show(button, single is not self.study.chosen)
+        button.description = f"Best single model: {single.name}" if single else ""
+
     def account(self, fit: Fit) -> str:
         """HTML with a fit's title and verdict, and a warning if the data have changed since."""
         stale = (

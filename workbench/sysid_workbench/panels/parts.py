@@ -173,8 +173,8 @@ class Upload(w.VBox):  # type: ignore[misc]
     other. So the button can be renewed, and is after each file.
     """
 
-    def __init__(self, label: str, receive: Callable[[str, bytes], None]) -> None:
-        self._label, self._receive, self._slot = label, receive, styled(w.VBox(), "grow")
+    def __init__(self, receive: Callable[[str, bytes], None]) -> None:
+        self._receive, self._slot = receive, styled(w.VBox(), "grow")
         self.reset = styled(w.Button(description="Reset", tooltip="After a failed upload"), "reset")
         self.reset.on_click(lambda _: self.renew())
         if limit := os.environ.get(UPLOAD_LIMIT):
@@ -188,7 +188,7 @@ class Upload(w.VBox):  # type: ignore[misc]
         self.renew()
 
     def renew(self) -> None:
-        self.button = w.FileUpload(description=self._label, button_style="primary")
+        self.button = w.FileUpload(description="Upload a file", button_style="primary")
         self.button.observe(self._arrived, "value")
         earlier, self._slot.children = self._slot.children, [self.button]
         for button in earlier:

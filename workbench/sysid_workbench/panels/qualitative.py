@@ -1,5 +1,6 @@
 """The Qualitative panel: from what is known of a plant to its behaviours, rules and a fit."""
 
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as w
@@ -79,9 +80,12 @@ class QualitativePanel(Panel):
         ]
         self.view = self.on(styled(w.ToggleButtons(), "view"))
         self.behaviour = self.on(styled(w.Dropdown(), "behaviour"))
-        self.groups = self.on(styled(w.SelectMultiple(rows=7), "groups"))
+        self.groups = self.on(styled(w.SelectMultiple(rows=5), "groups"))
         self._choosing = w.VBox(
-            [self.groups, hint("Behaviours that look alike form a group. Ctrl-click for several.")]
+            [
+                self.groups,
+                hint("Behaviours that look alike form a group. Hold Ctrl to choose several."),
+            ]
         )
         self.text, self.picture = styled(w.HTML(), "result"), Picture()
         self.details = styled(w.HTML(), "details")
@@ -151,14 +155,13 @@ class QualitativePanel(Panel):
         self.study.write_equations(text)
         self._simulate()
 
-    def _simulate(self, then: Any = None) -> None:
+    def _simulate(self, then: Callable[[], None] | None = None) -> None:
         text, data = self.study.equations, self._data
 
         def done(found: Reasoning) -> None:
             with self.quietly():
-                self.reasoning, behaviours = found, found.tree.behaviours
-                labels = (f"Behaviour {i}: {b.outcome}" for i, b in enumerate(behaviours))
-                offer(self.behaviour, zip(labels, range(len(behaviours)), strict=True), 0)
+                self.reasoning = found
+                offer(self.behaviour, [(b, i) for i, b in enumerate(found.behaviour_labels)], 0)
                 self.groups.options = [(label, i) for i, label in enumerate(found.labels)]
                 self.groups.value = found.complete
                 offer(self.view, ["Behaviours"])

@@ -20,7 +20,7 @@ from sysid_workbench.panels.parts import (
     warning,
 )
 from sysid_workbench.plots import png
-from sysid_workbench.study import markup
+from sysid_workbench.study import Fit, markup
 from sysid_workbench.study.views import View
 
 VIEWS = {
@@ -49,8 +49,8 @@ class ValidatePanel(Panel):
 
     def build(self) -> list[Any]:
         self._drawn: object = None
-        self.models = self.model_menu()
-        self.view = self.on(styled(w.Select(options=list(VIEWS), rows=len(VIEWS)), "view"))
+        self.models, self.single = self.model_menu(), self.single_button()
+        self.view = self.on(styled(w.ToggleButtons(options=list(VIEWS)), "view", "grid"))
         self.run = self.on(styled(w.Dropdown(options=_RUNS), "run"))
         parts = [("test data", False), ("training data", True)]
         self.part = self.on(styled(w.Dropdown(options=parts), "part"))
@@ -66,12 +66,15 @@ class ValidatePanel(Panel):
         self._advice, self.text = w.HTML(), styled(w.HTML(), "result")
         self.picture, self.zoom, self.details = Picture(), Zoom(), styled(w.HTML(), "details")
         self.on(self.zoom.slider)
-        side = [self.models, self.view, *self._fields.values(), self._advice]
+        side = [self.models, self.single, self.view, *self._fields.values(), self._advice]
         return [columns(side, [self.text, self.picture, self.zoom, self.details])]
 
     def draw(self) -> None:
         self.list_models(self.models)
-        fit, name = self.study.chosen, self.view.value
+        fit = self.study.chosen
+        self.offer_single(self.single)
+        offer(self.view, [name for name in VIEWS if fit is None or _has(fit.model, name)])
+        name = self.view.value
         self._advice.value = markup.tag("h4", "How to read it") + markup.tag("p", VIEWS[name])
         if fit:
             offer(self.output, fit.model.outputs)
@@ -84,6 +87,7 @@ class ValidatePanel(Panel):
         show(self.zoom, fit and name in _ALONG_TIME)
         if fit is None:
             self.text.value, self._drawn = empty(NO_MODEL), None
+            self.job.abandon()
             self._present((None, ""))
             return
         self.text.value = self.account(fit)
@@ -92,19 +96,26 @@ class ValidatePanel(Panel):
         view = replace(view, span=span, input=self.input.value)
         if self._drawn != (view, name):
             self._drawn = view, name
-            self._present((None, ""), keep=True)
+            styled(self.picture, "stale")
+            styled(self.details, "stale")
             self.start("Drawing", lambda: _render(view, name), self._present)
 
-    def _run_for(self, fit: Any) -> int | None:
+    def _run_for(self, fit: Fit) -> int | None:
         """Back to the free run after a model that had none; otherwise, the user's choice."""
         return 0 if fit.model.can_simulate and len(self.run.options) == 1 else None
 
-    def _present(self, result: tuple[bytes | None, str], keep: bool = False) -> None:
+    def _present(self, result: tuple[bytes | None, str]) -> None:
+        self.picture.draw(result[0])
+        self.details.value = result[1]
         for widget in (self.picture, self.details):
-            (widget.add_class if keep else widget.remove_class)("sysid-stale")
-        if not keep:
-            self.picture.draw(result[0])
-            self.details.value = result[1]
+            widget.remove_class("sysid-stale")
+
+
+def _has(model: Any, view: str) -> bool:
+    recipe = getattr(model, "recipe", None)
+    if view == "Shapes":
+        return hasattr(recipe, "rules") or hasattr(recipe, "curves")
+    return view != "Validities" or getattr(model, "n_models", 1) > 0
 
 
 def _render(view: View, name: str) -> tuple[bytes | None, str]:

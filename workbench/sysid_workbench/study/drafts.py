@@ -64,6 +64,8 @@ def build(family: str, draft: Draft) -> Any:
     """The recipe, or an error that names the faulty setting."""
     if family not in FAMILIES:
         raise WorkbenchError(f'No family is named "{family}". Known: {", ".join(FAMILIES)}.')
+    if hasattr(FAMILIES[family].recipe, "qde") and not draft.get("qde"):
+        raise WorkbenchError("This model needs equations. Type them here, or under Qualitative.")
     settings = {name: configured(name, value) for name, value in draft.items()}
     return FAMILIES[family].recipe(**settings)
 

@@ -63,9 +63,18 @@ class Reasoning:
 
     @property
     def labels(self) -> list[str]:
-        """Each group in one line."""
-        lines = (repr(group).splitlines() for group in self.groups)
-        return [f"{i}: {' |'.join(each)}" for i, each in enumerate(lines)]
+        """A line for each group, with the numbers of its behaviours."""
+        return [
+            f"Group {i}, {group.outcome}: behaviour{'s' * (len(group.members) > 1)} "
+            + ", ".join(map(str, group.members[:12]))
+            + ", …" * (len(group.members) > 12)
+            for i, group in enumerate(self.groups)
+        ]
+
+    @property
+    def behaviour_labels(self) -> list[str]:
+        places = sorted((n, i, g.outcome) for i, g in enumerate(self.groups) for n in g.members)
+        return [f"Behaviour {n}: {outcome}, in group {i}" for n, i, outcome in places]
 
     @property
     def complete(self) -> tuple[int, ...]:

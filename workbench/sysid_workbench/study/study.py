@@ -156,6 +156,13 @@ class Study:
         self.chosen = fit
         self._changed()
 
+    def single(self) -> Fit:
+        """If the chosen fit is a committee, the best single model of its search; else itself."""
+        chosen = self.require_fit()
+        table = chosen.search and chosen.search.table
+        singles = (f for f in self.fits if f.search and f.search.pick == "best_single")
+        return next((f for f in singles if f.search and f.search.table == table), chosen)
+
     def remove(self, fit: Fit) -> None:
         self.fits = tuple(each for each in self.fits if each is not fit)
         if self.chosen is fit:

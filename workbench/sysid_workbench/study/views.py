@@ -124,6 +124,6 @@ def single(fit: Fit, what: str) -> Any:
     if hasattr(fit.model, "members"):
         raise WorkbenchError(
             f"{fit.name} is a committee of several models, so it has no {what} of its own. "
-            "Choose the best single model, which the search listed before it."
+            "Choose the best single model of the search, on the left."
         )
     return fit.model

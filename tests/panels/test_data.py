@@ -1,0 +1,114 @@
+import runpy
+from datetime import UTC, datetime
+
+import numpy as np
+
+import sysid_workbench as wb
+from sysid_workbench.panels import panel as panel_module
+from sysid_workbench.panels.parts import UPLOAD_LIMIT, Upload
+
+LOG = "Time (s);Pump (V);Valve;Level (cm)\n" + "".join(
+    f"{2 * k};{k % 7},5;{k % 3};{'' if k == 5 else k % 11}\n" for k in range(60)
+)
+
+
+def upload(panel, name, content):
+    file = {"name": name, "type": "", "size": len(content), "content": memoryview(content)}
+    panel.file.upload.button.value = [file | {"last_modified": datetime.now(UTC)}]
+    panel.wait(60)
+
+
+def test_columns_are_chosen_from_an_upload(press, words):
+    panel = wb.panels.DataPanel()
+    upload(panel, "log.csv", LOG.encode())
+    assert "Level (cm)" in words(panel.file.preview)
+    assert "Choose the inputs" in press(panel, panel.file.use)
+    for name in ("Level", "Valve", "Pump"):
+        panel.file.inputs.menu.value = name
+    panel.file.inputs.chips.children[0].click()
+    panel.file.outputs.menu.value = "Level"
+    press(panel, panel.file.use)
+    data = panel.study.data
+    assert (data.inputs, data.outputs, data.sample_time) == (("Valve", "Pump"), ("Level",), 2)
+    assert data.u[1].tolist() == [1, 1.5]
+    assert "gaps in 1 of 60 samples" in words(panel.summary)
+
+
+def test_reading_options_reach_the_data_and_the_script(press, tmp_path):
+    rows = "".join(f"{k % 7 + 1},250;{k % 5 + 1},500\n" for k in range(90))
+    (tmp_path / "log.csv").write_text(f"u;y\n{rows}")
+    panel = wb.panels.DataPanel()
+    panel.file.path.value = str(tmp_path / "log.csv")
+    press(panel, panel.file.read)
+    panel.file.reading.controls["decimal"].value = "."
+    panel.wait(60)
+    panel.file.clock.controls["sample_time"].value = "0.5"
+    press(panel, panel.file.use)
+    assert (panel.study.data.u[0, 0], panel.study.data.sample_time) == (1250, 0.5)
+    panel.study.fit(wb.MultiModel(n_models=1, structure="narx"))
+    (tmp_path / "script.py").write_text(panel.study.script())
+    again = runpy.run_path(str(tmp_path / "script.py"))["data"]
+    assert np.array_equal(again.u, panel.study.data.u)
+    assert again.sample_time == 0.5
+
+
+def test_a_bad_file_gives_a_sentence_and_keeps_the_data(bench, press, words):
+    panel, before = bench.tab("Data"), bench.study.experiment
+    for content in (b"", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), b"Dear all,\nsee you soon.\n"):
+        upload(panel, "bad.csv", content)
+        assert "sysid-error" in panel.message.value
+        assert "unexpected" not in words(panel.message)
+    panel.file.path.value = "no such file.csv"
+    assert "Cannot open" in press(panel, panel.file.read)
+    upload(panel, "log.csv", ("u,y\n" + "1,2\n2,3\n" * 30 + "3,fault\n4,5\n").encode())
+    assert 'row 62 ("fault")' in press(panel, panel.file.use)
+    assert bench.study.experiment is before
+
+
+def test_the_upload_states_its_limit_and_can_be_renewed(monkeypatch, words):
+    monkeypatch.delenv(UPLOAD_LIMIT, raising=False)
+    plain = Upload(print)
+    stuck = plain.button
+    plain.reset.click()
+    assert plain.button is not stuck
+    assert "10 MB" in words(plain.children[-1])
+    monkeypatch.setenv(UPLOAD_LIMIT, "250")
+    assert "250 MB" in words(Upload(print).children[-1])
+
+
+def test_a_generated_experiment_is_the_plants_response(press):
+    panel = wb.panels.DataPanel()
+    panel.signal.value = "prbs"
+    panel.signal_forms["prbs"].controls["hold"].value = "8"
+    panel.drive.controls["n"].value = 200
+    press(panel, panel.generate)
+    expected = wb.examples.tanks.drive("prbs", 200, hold=8, noise_db=30)
+    assert np.array_equal(panel.study.data.y, expected.y)
+
+
+def test_the_split_and_the_step(bench, words):
+    panel = bench.tab("Data")
+    panel.share.value = 50
+    panel.wait(60)
+    panel.step.value = "8"
+    panel.wait(60)
+    assert (len(bench.study.train), bench.study.data.sample_time) == (75, 8)
+    panel.step.value = "-1"
+    panel.wait(60)
+    assert "above 0" in words(panel.message)
+    assert panel.step.value == "8"
+
+
+def test_a_dataset_of_the_notebook_is_offered_by_name(monkeypatch, press):
+    from types import SimpleNamespace
+
+    hooks = []
+    events = SimpleNamespace(register=lambda _, hook: hooks.append(hook))
+    shell = SimpleNamespace(user_ns={}, events=events)
+    monkeypatch.setattr(panel_module, "get_ipython", lambda: shell)
+    panel = wb.panels.DataPanel()
+    shell.user_ns["furnace"] = furnace = wb.examples.gas_furnace()
+    hooks[0](None)
+    press(panel, panel.take)
+    assert panel.study.data is furnace
+    assert wb.Workbench(furnace).study.experiment.origin.name == "furnace"

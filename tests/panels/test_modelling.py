@@ -1,0 +1,170 @@
+import threading
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+import sysid_workbench as wb
+from sysid_workbench.panels.workbench import PANELS
+
+
+@pytest.mark.parametrize("cls", PANELS)
+def test_a_panel_works_alone_and_without_data(cls, press):
+    panel = cls()
+    assert "sysid-intro" in panel.message.value
+    for button in panel._actions:
+        assert "unexpected" not in press(panel, button)
+
+
+def test_the_controls_make_the_recipe(bench, press, words):
+    panel = bench.tab("Model")
+    controls = panel.form.controls
+    controls["nb"].value = "3"
+    controls["local_model"].value = "polynomial"
+    panel.form.inner("local_model").controls["degree"].value = 1
+    controls["index_on"].menu.value = "pump[k-2]"
+    controls["trainer"].value = "lm"
+    assert "Model 1 is ready" in press(panel, panel.fit)
+    assert bench.model.recipe == wb.MultiModel(
+        nb=3,
+        local_model=wb.plugin("local_model", "polynomial", degree=1),
+        index_on=["pump[k-2]"],
+        trainer="lm",
+    )
+    assert "not this model's" not in words(panel.text)
+    controls["nb"].value = "two"
+    assert "not this model's" in words(panel.text)
+    assert "nb must be a whole number" in press(panel, panel.fit)
+    assert len(bench.study.fits) == 1
+
+
+def test_every_family_has_controls_with_the_advanced_ones_folded(bench):
+    panel = bench.tab("Model")
+    for _, family in panel.family.options:
+        panel.family.value = family
+        assert panel.form.children[-1].titles == ("Advanced",)
+        assert panel.form.children[-1].selected_index is None
+        assert "sysid-intro" in panel.message.value
+
+
+def make_plugin(action):
+    @wb.register
+    @dataclass(frozen=True)
+    class Halves:
+        """Cuts the first variable at a quantile."""
+
+        kind: ClassVar[str] = "clusterer"
+        name: ClassVar[str] = "halves"
+        share: float = wb.setting(0.5, above=0.0, below=1.0, help="Where to cut.")
+
+        def partition(self, problem, n_clusters, rng):
+            action()
+            first = problem.features[:, 0]
+            labels = (first > np.quantile(first, self.share)).astype(int)
+            return wb.Partition.from_labels(problem.features, labels, n_clusters)
+
+
+def choose_plugin(bench):
+    panel = bench.tab("Model")
+    panel.form.controls["clusterer"].value = "halves"
+    panel.form.controls["n_models"].value = "2"
+    return panel
+
+
+def test_a_plugin_registered_later_appears_with_its_settings(bench, press, own_registry):
+    bench.tab("Model")
+    make_plugin(lambda: None)
+    panel = choose_plugin(bench)
+    share = panel.form.inner("clusterer").controls["share"]
+    share.value = 2
+    assert "below 1" in press(panel, panel.fit)
+    share.value = 0.25
+    press(panel, panel.fit)
+    assert bench.model.recipe.clusterer.share == 0.25
+
+
+def test_a_failing_plugin_is_named_on_the_page(bench, press, own_registry):
+    make_plugin(lambda: 1 / 0)
+    panel = choose_plugin(bench)
+    assert 'The clusterer "halves" failed. ZeroDivisionError' in press(panel, panel.fit)
+    assert not panel.fit.disabled
+
+
+def test_cancel_frees_the_page_even_while_a_plugin_blocks(bench, words, own_registry):
+    entered, release, workers = threading.Event(), threading.Event(), []
+    make_plugin(lambda: (workers.append(threading.current_thread()), entered.set(), release.wait()))
+    panel = choose_plugin(bench)
+    panel.fit.click()
+    assert entered.wait(60)
+    assert panel.fit.disabled
+    panel.job.stop.click()
+    assert "Cancelled" in words(panel.message)
+    assert not panel.fit.disabled
+    release.set()
+    workers[0].join(60)
+    assert not workers[0].is_alive()
+    assert bench.study.fits == ()
+
+
+def test_regimes_share_their_settings_and_go_stale(bench, press, words):
+    panel = bench.tab("Regimes")
+    press(panel, panel.find)
+    assert words(panel.text) == "3 clusters of level[k-1], pump[k-1]"
+    press(panel, panel.use_validity)
+    assert "changed" not in words(panel.text)
+    panel.form.controls["n_models"].value = "2"
+    assert "changed" in words(panel.text)
+    controls = bench.tab("Model").form.controls
+    chosen = [controls[name].value for name in ("n_models", "validity", "structure")]
+    assert chosen == ["2", "simple", "narx"]
+
+
+def test_adopted_orders_are_those_of_the_fit(bench, press, words):
+    panel = bench.tab("Orders")
+    panel.estimator.controls["order_estimator"].value = "bic"
+    panel.estimator.inner("order_estimator").controls["max_order"].value = 3
+    press(panel, panel.estimate)
+    press(panel, panel.adopt)
+    local = bench.study.fit().model.local_models()
+    assert [len(each.poles) for each in local] == [c.order for c in panel.finding.curves["bic"]]
+    bench.study.split(0.5)
+    assert "changed" in words(panel.text)
+
+
+def test_from_equations_to_rules_and_fits(bench, press, words):
+    panel = bench.tab("Qualitative")
+    panel.equations.value = "variable x\nd(x) = = 1"
+    assert "Line 2" in press(panel, panel.simulate)
+    panel.example.value = "Bathtub"
+    panel.wait(60)
+    assert "3 behaviours" in words(panel.text)
+    assert "# d(x) = = 1" in panel.equations.value
+    assert 'need the variables "pump", "level"' in press(panel, panel.fit_rules)
+
+    panel.example.value = "Your data's channels"
+    panel.wait(60)
+    panel.view.value, panel.groups.value = "Rules", (1,)
+    count = int(words(panel.details).split()[0])
+    panel.forms["fuzzy"].controls["loops"].value = 2
+    press(panel, panel.fit_rules)
+    assert len(bench.model.rules()) == count
+    assert bench.model.recipe.rule_builder.groups == (1,)
+
+    panel.forms["greybox"].controls["pieces"].value = 1
+    press(panel, panel.fit_grey)
+    assert len(bench.model.curves()) == 2
+    panel.equations.value += "\nvariable z"
+    assert "changed" in words(panel.text)
+
+
+@pytest.mark.slow
+def test_the_search_shows_its_candidates_and_leads_to_a_single_model(bench, press, words):
+    panel = bench.tab("Model")
+    assert "is ready" in press(panel, panel.search)
+    assert "linear ARX" in words(panel.search_table)
+    assert panel.search_picture.layout.display is None
+    export = bench.tab("Export")
+    press(export, export.single)
+    press(export, export.buttons["model.c"])
+    assert "Download model.c" in words(export.links["model.c"])

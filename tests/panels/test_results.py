@@ -1,0 +1,122 @@
+import re
+from base64 import b64decode
+
+import numpy as np
+import pytest
+
+import sysid_workbench as wb
+from sysid_workbench.panels.parts import Zoom
+
+QUICK = wb.MultiModel(structure="narx")
+RESIDUAL = wb.MultiModel(structure="narx", validity="simple")
+
+
+def test_every_view_shows_a_picture_or_a_sentence(bench, words):
+    bench.study.fit(RESIDUAL)
+    panel = bench.tab("Validate")
+    assert "1-step prediction on the simulated test data" in words(panel.text)
+    for _, view in panel.view.options:
+        panel.view.value = view
+        panel.wait(60)
+        assert "sysid-intro" in panel.message.value
+        assert panel.picture.layout.display is None or words(panel.details)
+    assert "level[k] = " in words(panel.details)
+    bench.study.fit(QUICK)
+    assert panel.run.label == "free run"
+    panel.wait(60)
+
+
+def test_the_table_follows_the_run_and_the_part(bench, words):
+    model = bench.study.fit(QUICK).model
+    panel = bench.tab("Validate")
+    panel.run.value, panel.part.value = 10, True
+    panel.wait(60)
+    rmse = model.validate(bench.study.train, 10).errors(10).rmse[0]
+    assert f"10-step predictionmodel{rmse:.4g}" in words(panel.details)
+    assert "flatter" in words(panel.details)
+    whole = bytes(panel.picture.value)
+    panel.zoom.buttons["+"].click()
+    panel.wait(60)
+    assert bytes(panel.picture.value) != whole
+
+
+def test_zooming_stays_inside_the_record():
+    zoom, time = Zoom(), 10.0 + np.arange(101)
+    assert zoom.cover(time) == (10, 110)
+    for label, span in [("+", (35, 85)), ("→", (60, 110)), ("→", (60, 110)), ("All", (10, 110))]:
+        zoom.buttons[label].click()
+        assert zoom.cover(time) == span
+    zoom.buttons["+"].click()
+    assert zoom.cover(time[:9]) == (10, 18)
+
+
+def test_comparing_sorts_and_marks_earlier_data(bench, press, words):
+    study = bench.study
+    study.fit(wb.MultiModel(na=1, nb=1, n_models=1))
+    study.fit(RESIDUAL)
+    study.fit(wb.MultiModel())
+    panel = bench.tab("Compare")
+    panel.wait(60)
+
+    def listed():
+        return re.findall(r"Model \d|linear ARX", words(panel.table))
+
+    assert listed() == ["Model 3", "linear ARX", "Model 1", "Model 2"]
+    panel.order.value = "number"
+    assert listed() == ["linear ARX", "Model 1", "Model 2", "Model 3"]
+    press(panel, panel.remove)
+    assert "Model 3" not in listed()
+    study.split(0.5)
+    assert listed() == []
+    assert "earlier data" in words(panel.earlier)
+    assert "have changed" in words(bench.tab("Export").text)
+
+
+def linked(panel, name):
+    return b64decode(re.search(r'base64,([^"]*)', panel.links[name].value)[1])
+
+
+def test_downloads_hold_the_chosen_model(bench, press, tmp_path):
+    first = bench.study.fit(QUICK)
+    panel = bench.tab("Export")
+    for name in ("model.json", "model.c"):
+        press(panel, panel.buttons[name])
+    (tmp_path / "model.json").write_bytes(linked(panel, "model.json"))
+    u = bench.study.test.u
+    assert np.array_equal(wb.load(tmp_path / "model.json").simulate(u), first.model.simulate(u))
+    assert linked(panel, "model.c").decode() == first.model.c_source("model")
+    bench.study.fit(RESIDUAL)
+    assert not any(link.value for link in panel.links.values())
+
+
+def test_saving_never_replaces_another_file(bench, press, tmp_path):
+    bench.study.fit(QUICK)
+    panel, other = bench.tab("Export"), tmp_path / "log.csv"
+    other.write_text("precious")
+    panel.path.value = str(other)
+    assert "exists" in press(panel, panel.save)
+    assert "damaged" in press(panel, panel.reopen)
+    assert "exists" in press(panel, panel.save)
+    assert other.read_text() == "precious"
+    panel.path.value = str(tmp_path / "study.json")
+    assert "is saved" in press(panel, panel.save)
+    assert "is saved" in press(panel, panel.save)
+
+    fresh = wb.panels.ExportPanel()
+    fresh.path.value = panel.path.value
+    press(fresh, fresh.reopen)
+    assert fresh.text.value == panel.text.value
+
+
+@pytest.mark.slow
+def test_two_outputs_in_every_panel(coupled, press):
+    bench = wb.Workbench(coupled())
+    for title, button in (("Regimes", "find"), ("Orders", "estimate"), ("Model", "fit")):
+        panel = bench.tab(title)
+        press(panel, getattr(panel, button))
+        assert "sysid-error" not in panel.message.value
+    panel = bench.tab("Compare")
+    panel.wait(60)
+    panel.output.value = 1
+    assert "y2, on 120 test samples" in panel.table.value
+    assert bench.study.report().count("residuals-") == 2

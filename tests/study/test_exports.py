@@ -1,0 +1,101 @@
+import runpy
+from io import BytesIO
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+import sysid_workbench as wb
+from sysid_workbench.study import Origin
+from sysid_workbench.study.reasoning import starter
+from sysid_workbench.study.report import figures
+
+ODD = "<b>$x$</b> */ =1+1"
+
+
+def rerun(study, folder, **variables):
+    (folder / "script.py").write_text(study.script(), encoding="utf-8")
+    return runpy.run_path(str(folder / "script.py"), variables)
+
+
+def assert_same(study, found):
+    assert np.array_equal(found["test"].y, study.test.y)
+    ours, theirs = (model.predict(study.test) for model in (study.model, found["model"]))
+    assert np.array_equal(ours, theirs, equal_nan=True)
+
+
+RECIPES = {
+    "multimodel": lambda data: wb.MultiModel(
+        nb=[3],
+        clusterer="som",
+        local_model=wb.plugin("local_model", "polynomial", degree=3, select_terms=6),
+        validity=wb.plugin("validity", "gaussian", width=0.7),
+        index_on=["pump[k-2]"],
+        trainer=wb.trainer("lm", iterations=4),
+        seed=3,
+    ),
+    "neural": lambda data: wb.NeuralModel(layers=(2,), restarts=1, seed=1),
+    "fuzzy": lambda data: wb.FuzzyModel(
+        rule_builder=wb.plugin("rule_builder", "qsim", qde=starter(data), groups=[0, 1]),
+        memberships={"pump": ([0, 9], 4)},
+        loops=3,
+    ),
+    "grey box": lambda data: wb.GreyBoxModel(starter(data), pieces=1, restarts=1, iterations=3),
+}
+
+
+@pytest.mark.parametrize("family", RECIPES)
+def test_the_script_gives_the_same_model(study, tmp_path, family):
+    study.resample(8)
+    study.split(0.6)
+    study.fit(RECIPES[family](study.data))
+    assert_same(study, rerun(study, tmp_path))
+
+
+@pytest.mark.parametrize("name", [ODD, "a\"\n'''b\\"])
+def test_names_stay_text_in_the_script(study, tmp_path, name):
+    data = study.data.replace(inputs=[name])
+    study.use(data, Origin("notebook", "rig"))
+    study.fit(wb.MultiModel(structure="narx", index_on=[f"{name}[k-1]"]))
+    assert_same(study, rerun(study, tmp_path, rig=data))
+
+
+@pytest.mark.slow
+def test_the_script_repeats_a_search_and_its_results_are_saved(study, tmp_path):
+    study.search("quick", seed=1)
+    again = wb.Study().open(study.dumps().encode())
+    assert not hasattr(again.single().model, "members")
+    for fit in again.fits:
+        again.choose(fit)
+        assert_same(again, rerun(again, tmp_path))
+        assert fit.title in again.report()
+
+
+@pytest.mark.slow
+def test_a_cancelled_search_keeps_its_best_and_does_not_claim_to_repeat(study):
+    def cancel(share, text):
+        if share > 0.2:
+            raise wb.Cancelled
+
+    assert study.search("normal", progress=cancel).search.interrupted
+    assert "identify" not in study.script()
+    assert 'wb.load("model.json")' in study.script()
+
+
+def test_the_report_is_one_page_in_which_names_stay_text(study):
+    study.use(study.data.replace(outputs=[ODD], name=ODD))
+    fit = study.fit(wb.MultiModel(structure="narx"))
+    page = study.report()
+    assert "<b>" not in page
+    assert "&lt;b&gt;" in page
+    assert page.count("<img") == page.count('src="data:image/png;base64,') >= 6
+    assert f"{fit.validation().errors().rmse[0]:.4g}" in page
+    assert "simulated" in page
+
+
+@pytest.mark.slow
+def test_the_figures_are_those_that_the_model_has(study):
+    archive = ZipFile(BytesIO(figures(study.fit(RECIPES["grey box"](study.data)))))
+    assert {"outputs.svg", "shapes.png"} <= set(archive.namelist())
+    assert "validities.png" not in archive.namelist()
+    assert archive.read("outputs.png").startswith(b"\x89PNG")
