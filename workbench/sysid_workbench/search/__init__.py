@@ -18,7 +18,7 @@ from sysid_workbench.search import choice
 from sysid_workbench.search.result import Identification, table
 from sysid_workbench.search.stages import Search
 
-EFFORTS = {"quick": 0.1, "normal": 1.0, "thorough": 6.0}
+EFFORTS = {"quick": 0.08, "normal": 1.0, "thorough": 6.0}
 MIN_SAMPLES = 40
 
 
@@ -98,7 +98,7 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
             "than the output's mean. Check the columns, or excite the plant more strongly."
         )
         choices, members = search.trials[:1], []
-    tried, model = choice.final_model(search, choices, finish=not interrupted)
+    tried, model = choice.final_model(search, choices, members, finish=not interrupted)
     model = _with_baseline(model, search.arx)
     best: Model | Committee = model
     if members:

@@ -1,14 +1,14 @@
 """Choosing among the trials: the simplest kind that nothing clearly beats, and a committee."""
 
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from sysid_workbench import progress
 from sysid_workbench.arrays import Array
-from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
 from sysid_workbench.models import fitting
 from sysid_workbench.models.model import Model
 from sysid_workbench.search import trial
@@ -41,7 +41,7 @@ def estimates(search: Search, tried: Trial | None) -> Array | None:
 
 
 def best_linear(search: Search) -> Trial:
-    """Linear ARX, unless another linear model is clearly better; then the smallest near the best."""
+    """Linear ARX, unless a linear model is clearly better; then the smallest near the best."""
     arx, ranked = search.trials[0], _no_output_worse(search, search.ranked(linear=True))
     if not ranked or not clearly_better(search, ranked[0].estimates, estimates(search, arx)):
         return arx
@@ -72,25 +72,39 @@ def committee(search: Search) -> tuple[list[Trial], Array | None]:
     return groups[chosen], medians[chosen]
 
 
-def final_model(search: Search, choices: Sequence[Trial], finish: bool) -> tuple[Trial, Model]:
-    """One of the first choices, fitted to all the data. Without `finish`, as it stands."""
+def final_model(
+    search: Search, choices: Sequence[Trial], members: Sequence[Trial], finish: bool
+) -> tuple[Trial, Model]:
+    """One of the first choices, fitted to all the data; without `finish`, as it stands.
+
+    Beside a committee it is the member that agrees best with the rest.
+    """
     if choices[0] is search.trials[0]:
         return choices[0], search.arx
-    for tried in choices[:3] if finish else ():
-        with suppress(WorkbenchError), warnings.catch_warnings(action="ignore"):
-            model = _on_everything(search, tried)
-            # A new fit can end in a poor minimum, or be unstable where the validated ones were not.
-            stable = not search.fault(replace(tried, reach=search.judge.reach(model)))
-            errors = [_whole_error(search, m) for m in (model, *tried.models)]
-            if stable and errors[0] <= 1.1 * np.median(errors[1:]):
-                return tried, model
-    model = (
-        min(choices[0].models, key=lambda m: _whole_error(search, m))
-        if finish
-        else choices[0].models[0]
-    )
+    among = members if members and not search.long else ()
+    fits = _sound_fits(search, among or choices[:3]) if finish else iter(())
+    if among and (sound := list(fits)):
+        probe, unit = search.judge.probe, search.judge.unit
+        median = np.median([probe(model) for tried in among for model in tried.models], axis=0)
+        return min(sound, key=lambda fit: float(np.abs((probe(fit[1]) - median) / unit).mean()))
     note = "This model was fitted to part of the training data, so its recipe alone gives another."
-    return choices[0], _dressed(search, model, note)
+    return next(fits, None) or (choices[0], _dressed(search, choices[0].models[0], note))
+
+
+def _sound_fits(search: Search, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Model]]:
+    """A new fit can end in a poor minimum, or be unstable where the validated ones were not."""
+    for tried in trials:
+        try:
+            with progress.stage(0.0, 0.0), warnings.catch_warnings(action="ignore"):
+                model = _on_everything(search, tried)
+        except Cancelled:
+            raise
+        except WorkbenchError:
+            continue
+        stable = not search.fault(replace(tried, reach=search.judge.reach(model)))
+        errors = [_whole_error(search, each) for each in (model, *tried.models)]
+        if stable and errors[0] <= 1.1 * np.median(errors[1:]):
+            yield tried, model
 
 
 def _on_everything(search: Search, tried: Trial) -> Model:

@@ -2,11 +2,11 @@
 
 import queue
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sysid_workbench import progress
+from sysid_workbench.errors import Cancelled
 
 T = TypeVar("T")
 
@@ -15,8 +15,14 @@ def results(
     function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], n_jobs: int
 ) -> Iterator[T]:
     """``function(*job)`` for each job, in order, on the backend that joblib is set to."""
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs
 
+    if effective_n_jobs(n_jobs) == 1:
+        for job in jobs:
+            with progress.stage(0.0, 0.0):
+                result = function(*job)
+            yield result
+        return
     # Made here, because joblib's configuration belongs to the calling thread.
     parallel = Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
     arrived: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -28,8 +34,7 @@ def results(
             for result in stream:
                 arrived.put(result)
                 if abandoned.is_set():
-                    with warnings.catch_warnings(action="ignore"):  # Of the unused results.
-                        stream.close()
+                    stream.throw(Cancelled())  # joblib then stops its workers.
         except BaseException as error:
             arrived.put(error)
 

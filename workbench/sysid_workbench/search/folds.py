@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sysid_workbench.arrays import Array
+from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data import Dataset
 from sysid_workbench.models.model import Model
 
 LONG = 6000
 """Up to this many rows every row is held back in turn; past it, one part is."""
+STRETCHES = 12
 MAX_JUDGED = 20_000
 WINDOW = 50
 """The most rows from which a judged run takes its initial state."""
@@ -22,7 +23,7 @@ class Fold:
 
     train: Sequence[Dataset]
     judged: Sequence[Dataset]
-    rows: slice
+    rows: Mask | slice
 
     def run(self, model: Model) -> Array:
         runs = [model.free_run(data, min(WINDOW, len(data) // 10)) for data in self.judged]
@@ -34,11 +35,15 @@ class Fold:
 
 
 def rotating(experiments: Sequence[Dataset], n_folds: int) -> list[Fold]:
-    """Each fold hides one stretch of the outputs. The inputs stay, so a run passes through it."""
+    """The folds take turns to hide stretches of the outputs. Runs pass through those on the inputs.
+
+    With one long stretch a fold, a short record loses whole regimes, and the candidates are ranked
+    by their luck in extrapolating.
+    """
     ends = np.cumsum([len(data) for data in experiments])
-    edges = np.linspace(0, ends[-1], n_folds + 1).astype(int)
+    turn = np.arange(ends[-1]) * STRETCHES // ends[-1] % n_folds
     folds = []
-    for rows in map(slice, edges, edges[1:]):
+    for rows in (turn == i for i in range(n_folds)):
         y = np.concatenate([data.y for data in experiments])
         y[rows] = np.nan
         parts = zip(experiments, np.split(y, ends[:-1]), strict=True)

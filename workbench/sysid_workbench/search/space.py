@@ -27,12 +27,12 @@ T = TypeVar("T")
 ORDERS = (1, 2, 3, 4, 6, 8)
 MAX_ORDER = 16
 MAX_MODELS = 16
-RIDGES = (0.1, 1.0, 10.0, 100.0)
+RIDGES = (0.3, 1.0, 10.0, 100.0, 0.03)
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A point of the search. `index` is ``"newest"``, ``"all"``, ``"u"``, ``"y"`` or one channel."""
+    """A point of the search. `index` is "newest", "all", "u", "y" or one channel."""
 
     lags: Lags
     parts: dict[str, Any] = field(default_factory=dict)
@@ -91,8 +91,27 @@ class Space:
         found += [replace(base.using(clusterer=c), n_models=4) for c in self.options["clusterer"]]
         return found
 
+    def random(self, linear: Lags) -> Candidate:
+        """A fresh guess. The best linear lags are only a hint: they can miss much of the memory."""
+        order, extra = self._pick((1, 2, 2, 3, 3, 4, 4, 5, 6)), self._pick((0, 1))
+        early = int(self.rng.integers(order + 1))
+        nk = tuple(max(delay - early, 0) for delay in linear.nk)
+        lags = Lags((order,) * len(linear.na), (order + extra,) * len(nk), nk)
+        if self.rng.random() > 0.8 / len(nk) ** 0.5:
+            lags = linear
+        structures = list(filter(_runs_freely, self.options["structure"]))
+        guess = Candidate(lags, ridge=self._pick(RIDGES[:3])).using(
+            structure=self._pick(structures)
+        )
+        if self.rng.random() < 0.2:
+            return guess.using(local_model=self._pick(self.options["local_model"]))
+        validity = self._pick(self.options["validity"])
+        guess = guess.using(validity=validity, clusterer=self._pick(self.options["clusterer"]))
+        index = self._pick(("newest", "all" if getattr(validity, "refine", False) else "u"))
+        return replace(guess, n_models=self._pick((2, 3, 3, 4, 5)), index=index)
+
     def with_other_lags(self, candidate: Candidate) -> Candidate:
-        """One step in the order, the number of input lags or the delay, of one channel or of all."""
+        """One step in the order, the input lags or the delay, of one channel or of all."""
         na, nb, nk = (
             np.array(n) for n in (candidate.lags.na, candidate.lags.nb, candidate.lags.nk)
         )

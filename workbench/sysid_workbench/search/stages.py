@@ -11,11 +11,13 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models.channels import Channels
 from sysid_workbench.models.fitting import lags_for
 from sysid_workbench.models.model import Model
+from sysid_workbench.registry.problems import Lags
 from sysid_workbench.search import folds, trial, work
 from sysid_workbench.search.dispatch import results
 from sysid_workbench.search.space import Candidate, Space
 from sysid_workbench.search.trial import Judge, Trial
 
+MAX_GENERATIONS = 200
 GENERATION = 8
 """Candidates made at a time. It is fixed, so that the number of workers changes nothing."""
 
@@ -37,7 +39,7 @@ class Search:
             parts = folds.rotating(experiments, 4 if effort >= 1 and self.n_rows <= 1500 else 3)
         self.judge = Judge(parts, channels.y.unit, channels.y.low, channels.y.high)
         self.measured = np.concatenate([fold.measured for fold in parts])
-        self.allowance = self.budget / effort**0.5 / (70 if self.long else 60 * len(parts))
+        self.allowance = self.budget / effort**0.5 / (150 if self.long else 80 * len(parts))
         self.space = Space(channels, seed)
         self.trials: list[Trial] = []
         self.spent = 0.0
@@ -50,11 +52,16 @@ class Search:
         return self.judge.error(tried.estimates, self.measured)
 
     def fault(self, tried: Trial) -> str:
-        """Why a candidate is out. An integrating plant leaves its range in a linear model too."""
+        """Why a candidate is out."""
+        return tried.fault or "Unstable on inputs like the training ones." * self._is_unstable(
+            tried
+        )
+
+    def _is_unstable(self, tried: Trial) -> bool:
+        """An integrating plant leaves its range in the linear models too, and is allowed to."""
         linear = [t for t in self.trials[:20] if not t.fault and self.space.is_linear(t.recipe)]
         usual = np.median([t.reach for t in linear]) if linear else 0.0
-        unstable = tried.reach > max(1.0, 2 * float(usual)) or tried.reach == np.inf
-        return tried.fault or "Unstable on inputs like the training ones." * unstable
+        return tried.reach > max(2.0, 2 * float(usual)) or tried.reach == np.inf
 
     def ranked(self, linear: bool | None = None) -> list[Trial]:
         """The candidates that are not out, best first; only the linear or nonlinear if asked."""
@@ -67,20 +74,16 @@ class Search:
         lags = lags_for(self.arx.channels, na=recipe.na, nb=recipe.nb, nk=recipe.nk)
         progress.report(0.0, "Trying linear models")
         self._candidates[repr(recipe)] = Candidate(lags)
-        with progress.stage(0.0, 0.0):
-            arx = trial.screen(recipe, self.judge, self.allowance, self._limits(None))
-        self._add(arx)
+        job = Trial(recipe), self.judge, self.allowance, self._limits(None)
+        self._add(*results(trial.screen, [job], n_jobs=1))
         self._screen(self.space.linear(lags), linear=True)
         self._evolve(0.12, self.space.with_other_lags, linear=True, generations=4)
 
         progress.report(text="Trying each plugin")
-        first, *others = self._promising_lags()
-        self._screen(self.space.nonlinear(first.lags), linear=False)
-        best = [self._candidates[repr(t.recipe)] for t in self.ranked(linear=False)[:3]]
-        self._screen([replace(c, lags=o.lags) for o in others for c in best], linear=False)
-
+        lags = self._promising_lags()
+        self._sweep(lags, 0.35 if self.long else 0.5)
         progress.report(text="Varying the best models")
-        self._evolve(0.5 if self.long else 0.95, self.space.neighbour, linear=False)
+        self._evolve(0.55 if self.long else 0.95, self.space.neighbour, linear=False)
         # A nonlinear model must not win merely because it found better lags.
         best = [self._candidates[repr(t.recipe)] for t in self.ranked(linear=False)[:3]]
         self._screen([Candidate(c.lags) for c in best], linear=True)
@@ -90,22 +93,36 @@ class Search:
                 self._refine(self.ranked()[:survivors], share * self.budget)
             self._refine(self.ranked(linear=True)[:1], 0.01 * self.budget)
 
-    def _promising_lags(self) -> list[Candidate]:
-        """The smallest linear model near the best, the best, and the second order."""
+    def _promising_lags(self) -> Lags:
+        """Those of the smallest linear model near the best."""
         ranked = self.ranked(linear=True) or self.trials[:1]
         near = [t for t in ranked if self.error(t) <= 1.05 * self.error(ranked[0])]
         small = min(near, key=lambda t: t.models[0].n_parameters if t.models else 0)
-        first, best = (self._candidates[repr(t.recipe)] for t in (small, ranked[0]))
-        if not any(first.lags.na):  # The plant's memory may show only to a nonlinear model.
-            first = replace(first, lags=first.lags.of_order(2))
-        return [first, best, *(replace(first, lags=first.lags.of_order(n)) for n in (2, 4))]
+        return self._candidates[repr(small.recipe)].lags
+
+    def _sweep(self, lags: Lags, until: float) -> None:
+        """Try every plugin, and then fresh guesses, on one fold. The best fifth get the others."""
+        first, batch = len(self.trials), self.space.nonlinear(lags)
+        for generation in range(MAX_GENERATIONS):
+            self._screen(batch, False, GENERATION if generation else len(batch), one_fold=True)
+            cost = sum(t.work for t in self.trials[first:]) * (len(self.judge.folds) - 1) / 5
+            if self.spent + cost >= until * self.budget or self._is_exact():
+                break
+            batch = [self.space.random(lags) for _ in range(4 * GENERATION)]
+        waiting = [t for t in self.trials[first:] if t.fault == trial.SCREENED_OUT]
+        waiting.sort(key=lambda t: (self._is_unstable(t), t.errors[0]))
+        best = [replace(t, fault="", work=0.0) for t in waiting[: len(waiting) // 5 + 1]]
+        jobs = [(t, self.judge, self.allowance, [np.inf] * len(self.judge.folds)) for t in best]
+        for before, after in zip(waiting, results(trial.screen, jobs, self.n_jobs), strict=False):
+            self.trials[self.trials.index(before)] = after
+            self._spend(after.work)
 
     def _evolve(
         self,
         until: float,
         vary: Callable[[Candidate], Candidate],
         linear: bool,
-        generations: int = 200,
+        generations: int = MAX_GENERATIONS,
     ) -> None:
         """Vary the better candidates until this share of the budget is spent."""
         for _ in range(generations):
@@ -120,8 +137,14 @@ class Search:
     def _is_exact(self) -> bool:
         return self.error(self.ranked()[0]) <= 1.001 * trial.FLOOR
 
-    def _screen(self, candidates: Sequence[Candidate], linear: bool, most: int = 1000) -> None:
-        jobs, limits = [], self._limits(linear)
+    def _screen(
+        self,
+        candidates: Sequence[Candidate],
+        linear: bool,
+        most: int = 1000,
+        one_fold: bool = False,
+    ) -> None:
+        jobs, limits = [], [0.0] * len(self.judge.folds) if one_fold else self._limits(linear)
         for candidate in candidates:
             try:
                 recipe = self.space.recipe(candidate)
@@ -130,15 +153,15 @@ class Search:
             fresh = repr(recipe) not in self._candidates
             if fresh and len(jobs) < most and self.space.is_linear(recipe) == linear:
                 self._candidates[repr(recipe)] = candidate
-                jobs.append((recipe, self.judge, self.allowance, limits))
+                jobs.append((Trial(recipe), self.judge, self.allowance, limits))
         for tried in results(trial.screen, jobs, self.n_jobs):
             self._add(tried)
 
     def _limits(self, linear: bool | None) -> list[float]:
         """For each fold, the error past which a candidate is not worth its other folds."""
-        leaders = self.ranked(linear)[:5]
+        leaders = self.ranked(linear)[:8]
         return [
-            2 * max((t.errors[i] for t in leaders), default=np.inf)
+            1.2 * max((t.errors[i] for t in leaders), default=np.inf)
             for i in range(len(self.judge.folds))
         ]
 

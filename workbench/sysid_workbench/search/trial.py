@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from sysid_workbench.training.least_squares import LevenbergMarquardt
 from sysid_workbench.training.loop import Outcome, train
 from sysid_workbench.training.objective import Objective
 
+SCREENED_OUT = "Screened out: behind the best on one fold."
 MAX_STEPS = 120
 MAX_PARAMETERS = 1500
 FLOOR = 1e-6
@@ -63,25 +65,29 @@ class Judge:
         shares = np.maximum(self.rmse(estimates, measured) / self.unit, FLOOR)
         return float(np.exp(np.mean(np.log(shares))))
 
-    def reach(self, model: Model) -> float:
-        """How many spans the outputs leave their range by, on inputs reversed, and a fifth larger."""
+    def probe(self, model: Model) -> Array:
+        """A free run on inputs like the training ones: reversed, and then a fifth larger."""
         data = max(self.folds[0].judged, key=len)
         u = data.u[~np.isnan(data.u).any(axis=1)]
-        probe = np.concatenate([u[::-1], u + 0.2 * (u - u.mean(axis=0))])
+        inputs = np.concatenate([u[::-1], u + 0.2 * (u - u.mean(axis=0))])
         try:
-            y = model.runner.simulate(probe, (self.low + self.high)[None] / 2, None)
+            return model.runner.simulate(inputs, (self.low + self.high)[None] / 2, None)
         except DivergenceError:
-            return np.inf
+            return np.full((len(inputs), len(self.unit)), np.inf)
+
+    def reach(self, model: Model) -> float:
+        """By how many times their range the outputs leave it on the probe."""
+        y = self.probe(model)
         return float((np.maximum(y - self.high, self.low - y) / (self.high - self.low)).max())
 
 
-def screen(recipe: MultiModel, judge: Judge, allowance: float, limits: Sequence[float]) -> Trial:
-    """Fit and judge fold by fold, and give up at the first whose error is past its limit."""
-    trial = Trial(recipe)
-    for fold, limit in zip(judge.folds, limits, strict=True):
-        trial = _extended(trial, judge, fold, lambda: fit(recipe, fold.train, allowance))  # noqa: B023
-        if not trial.fault and trial.errors[-1] > limit and len(judge.folds) > len(trial.errors):
-            trial = replace(trial, fault="Screened out: far behind the best on one fold.")
+def screen(trial: Trial, judge: Judge, allowance: float, limits: Sequence[float]) -> Trial:
+    """Fit and judge the remaining folds, but give up at one whose error is past its limit."""
+    for i in range(len(trial.errors), len(judge.folds)):
+        fold = judge.folds[i]
+        trial = _extended(trial, judge, fold, partial(fit, trial.recipe, fold.train, allowance))
+        if not trial.fault and trial.errors[-1] > limits[i] and i + 1 < len(judge.folds):
+            trial = replace(trial, fault=SCREENED_OUT)
         if trial.fault:
             break
     return trial
@@ -136,7 +142,7 @@ class _Limited(MultiModelTask):
 def _extended(
     trial: Trial, judge: Judge, fold: Fold, make: Callable[[], tuple[Model, float]]
 ) -> Trial:
-    """The trial with one more fold. Whatever goes wrong is the candidate's fault, not the search's."""
+    """The trial with one more fold. Whatever goes wrong puts out only this candidate."""
     trial = replace(trial, work=trial.work + work.FIXED)
     try:
         with fitting.fitting(None), warnings.catch_warnings(action="ignore"):

@@ -22,4 +22,4 @@ def per_step(system: System, n_rows: int, n_segments: int = 1) -> float:
 
 def budget(effort: float, n_values: int) -> float:
     """The work of a whole search. It grows with the data, but only so far."""
-    return effort * min(28 * max(n_values / 2000, 1.0) ** 0.6, 140.0)
+    return effort * min(40 * max(n_values / 2000, 1.0) ** 0.5, 160.0)
