@@ -58,7 +58,7 @@ class DataPanel(Panel):
             "Generate": self._generator(),
             "Notebook": self._notebook(),
         }
-        self.source = self.on(styled(w.ToggleButtons(options=list(self._sources)), "source"))
+        self.source = self.on(styled(w.ToggleButtons(), "source"))
         self.share = w.IntSlider(70, min=5, max=95, continuous_update=False, readout_format="d")
         self.on(styled(self.share, "share"), self._split)
         self.step = w.Text(placeholder="the record's own step", continuous_update=False)
@@ -81,11 +81,13 @@ class DataPanel(Panel):
         return [columns(side, main)]
 
     def draw(self) -> None:
+        datasets = notebook_datasets()
+        offer(self.source, [name for name in self._sources if name != "Notebook" or datasets])
         for name, widget in self._sources.items():
             show(widget, name == self.source.value)
         for name, form in self.signal_forms.items():
             show(form, name == self.signal.value)
-        offer(self.variable, notebook_datasets())
+        offer(self.variable, datasets)
         self._plant_help.value = markup.tag(
             "p", examples.plants()[self.plant.value].description, "sysid-help"
         )

@@ -64,6 +64,9 @@ class Panel(w.VBox):  # type: ignore[misc]
             shell.events.register("post_run_cell", self._after_cell)
         self.refresh()
 
+    def __repr__(self) -> str:
+        return f"<{self.title} panel: {self.study!r}>"
+
     def build(self) -> list[Any]:
         raise NotImplementedError
 

@@ -6,7 +6,6 @@ from typing import Any
 import ipywidgets as w
 
 from sysid_workbench.errors import Cancelled, WorkbenchError
-from sysid_workbench.panels.job import PAGE
 from sysid_workbench.panels.panel import NO_MODEL, Panel
 from sysid_workbench.panels.parts import (
     Picture,
@@ -132,5 +131,4 @@ def _render(view: View, name: str) -> tuple[bytes | None, str]:
         raise
     except WorkbenchError as error:
         return None, empty(str(error))
-    with PAGE:  # Matplotlib lays out mathematical text in one parser for all threads.
-        return png(figure), details
+    return png(figure), details

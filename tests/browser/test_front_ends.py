@@ -1,0 +1,179 @@
+import json
+import re
+import subprocess
+import sys
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+
+import sysid_workbench as wb
+
+pytestmark = pytest.mark.slow
+FRONT_ENDS = pytest.mark.parametrize("command", ["lab", "app"])
+ODD = "<b>$x$</b> */ =1+1"
+
+
+def write_log(path, n, name="Level"):
+    """A logger's file of the simulated tanks, with 52 bytes in each row."""
+    run = wb.examples.tanks.drive(n=n, noise_db=35)
+    table = np.column_stack([run.time, run.u, run.y])
+    np.savetxt(path, table, "%.10e", ", ", header=f"Time (s),Pump (V),{name} (cm)", comments="")
+    return path
+
+
+def write_start(folder, *cells):
+    """Put the user's own start notebook where the launcher will open it."""
+    import nbformat
+
+    made = [
+        nbformat.v4.new_markdown_cell(cell) if cell[0] == "$" else nbformat.v4.new_code_cell(cell)
+        for cell in cells
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    (folder / "sysid-notebooks").mkdir()
+    notebook = nbformat.v4.new_notebook(cells=made, metadata={"kernelspec": kernel})
+    nbformat.write(notebook, folder / "sysid-notebooks" / "start.ipynb")
+
+
+def use_file(screen, path):
+    screen.tab("Data")
+    screen.upload(path)
+    screen.sees("message", f"{path.name} has")
+    screen.press("use")
+    screen.sees("message", "The data are ready")
+
+
+def assert_plain(place):
+    """The odd name is there letter for letter, neither bold nor typeset."""
+    from playwright.sync_api import expect
+
+    expect(place).to_contain_text(ODD)
+    assert place.locator("b:has-text('x'), mjx-container, .MathJax").count() == 0
+
+
+@FRONT_ENDS
+def test_the_whole_job(launch, command, tmp_path):
+    large, bad = write_log(tmp_path / "large.csv", 1_000_000), tmp_path / "photo.csv"
+    log = write_log(tmp_path / "log.csv", 1000, ODD)
+    bad.write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    assert large.stat().st_size > 50_000_000
+
+    with launch(command) as screen:
+        address = urlsplit(screen.address)
+        assert address.hostname == "127.0.0.1"
+        without_token = HTTPConnection(address.hostname, address.port, timeout=120)
+        without_token.request("GET", address.path)
+        assert "/login" in without_token.getresponse().getheader("Location")
+        without_token.close()
+
+        use_file(screen, large)
+        screen.sees("summary", "1,000,000 samples")
+        screen.tab("Model")
+        screen.toggle("family", "Neural")
+        screen.find("set-layers").wait_for()
+        screen.press("fit")
+        screen.press("cancel")
+        screen.sees("message", "Cancelled")
+
+        use_file(screen, log)
+        assert_plain(screen.panel)
+        screen.upload(bad)
+        screen.sees("error", "not a text table")
+        screen.sees("summary", "log.csv: 1,000 samples")
+
+        screen.tab("Regimes")
+        screen.press("find")
+        assert_plain(screen.find("main"))
+        screen.tab("Model")
+        screen.toggle("family", "Multimodel")
+        screen.type("set-n_models", "2")
+        screen.choose("set-validity", "gaussian")
+        screen.press("fit")
+        screen.sees("result", "Model 1: noe, 2 linear local models, gaussian validities")
+        assert_plain(screen.find("result"))
+        screen.press("search")
+        screen.sees("candidates", "linear ARX")
+
+        screen.tab("Compare")
+        screen.sees("standings", "Model 1")
+        screen.sees("standings", "linear ARX")
+        assert_plain(screen.find("standings"))
+        screen.toggle("order", "number")
+        screen.sees("standings", re.compile("linear ARX.*Model 1.*Model 2"))
+        screen.find("picture").wait_for()
+        screen.find("models", "select").select_option(index=0)
+
+        screen.tab("Validate")
+        screen.sees("details", "2 linear local models, gaussian")
+        assert_plain(screen.find("details"))
+        shown = [row.split("\t") for row in screen.find("details").inner_text().splitlines()]
+        screen.toggle("view", "Equations")
+        screen.sees("details", "[k-2]")
+        assert_plain(screen.find("details", "pre"))
+
+        screen.tab("Export")
+        model = wb.load(screen.download("get-model-json", "model.json"))
+        assert "model_step" in screen.download("get-model-c", "model.c").read_text("utf-8")
+        assert "Model 1" in screen.download("get-report-html", "report.html").read_text("utf-8")
+        study = wb.Study().open(screen.download("get-study", "study.json"))
+        script = screen.download("get-reproduce-py", "reproduce.py").read_text("utf-8")
+        assert screen.find("code", "pre").text_content() == script
+        assert_plain(screen.panel)
+        assert_plain(screen.page.locator(".sysid-header"))
+
+    command = [sys.executable, "-X", "utf8", "-c", script + "model.save('again.json')"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout.decode()
+    rows = [re.split(" {2,}", line) for line in printed.splitlines() if line.startswith(ODD)]
+    assert len(rows) == 4
+    assert all(row in shown for row in rows)
+    again, u = wb.load(tmp_path / "again.json"), study.test.u
+    assert np.array_equal(again.simulate(u), model.simulate(u))
+    assert np.array_equal(study.model.simulate(u), model.simulate(u))
+
+
+@FRONT_ENDS
+def test_the_upload_recovers_from_a_file_past_jupyters_own_limit(launch, command, tmp_path):
+    write_start(tmp_path, "import sysid_workbench as wb\nwb.Workbench()")
+    with launch(command, stock_limit=True) as screen:
+        screen.tab("Data")
+        with screen.page.expect_websocket(lambda socket: "/channels" in socket.url):
+            screen.upload(write_log(tmp_path / "large.csv", 250_000))  # The server hangs up.
+        stuck = screen.panel.locator(".widget-upload").element_handle()
+        for _ in range(20):  # A click is lost if it comes before the page has reconnected.
+            screen.press("reset")
+            screen.page.wait_for_timeout(3000)
+            if not stuck.is_visible():
+                break
+        use_file(screen, write_log(tmp_path / "log.csv", 100))
+
+
+def test_cells_keep_names_plain_and_reach_an_open_panel(launch, tmp_path):
+    other = tmp_path / "jupyter" / "data" / "kernels" / "python3"
+    other.mkdir(parents=True)
+    spec = {"argv": ["another-python", "{connection_file}"], "display_name": "Another"}
+    (other / "kernel.json").write_text(json.dumps(spec | {"language": "python"}))
+    write_start(
+        tmp_path,
+        "import sysid_workbench as wb\n"
+        f"data = wb.examples.gas_furnace().replace(outputs=[{ODD!r}], name={ODD!r})\n"
+        "model = wb.MultiModel().fit(data)\n"
+        "committee = wb.Committee((model, model), model)\n"
+        "display(data, model, model.score(data), model.validate(data), model.equations())\n"
+        "display(model.local_models(), committee)",
+        "wb.panels.RegimesPanel(data)",
+        "from dataclasses import dataclass\n"
+        "@wb.register\n@dataclass(frozen=True)\n"
+        "class Late(wb.plugins('clusterer')['fcm']):\n    name = 'late'",
+        "$a^2$",
+    )
+    with launch("lab") as screen:
+        page = screen.page
+        page.set_viewport_size({"width": 1280, "height": 3600})
+        page.locator(".sysid-set-clusterer option[value=late]").wait_for(state="attached")
+        page.locator(".jp-RenderedMarkdown mjx-container").wait_for()  # MathJax is at work.
+        outputs = page.locator(".jp-Cell").first.locator(".jp-RenderedHTML").all()
+        assert len(outputs) == 7
+        for output in outputs:
+            assert_plain(output)
