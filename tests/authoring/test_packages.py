@@ -14,6 +14,18 @@ from sysid_workbench.cli import main
 from sysid_workbench.registry.protocols import PROTOCOLS
 
 EXAMPLE = Path(__file__).parents[2] / "plugins" / "example"
+IN_THE_PANELS = """
+import sysid_workbench as wb
+
+bench = wb.Workbench(wb.examples.tanks.record())
+assert "gustafson_kessel" in str(bench.tab("Regimes").form.controls["clusterer"].options)
+panel = bench.tab("Model")
+panel.form.controls["clusterer"].value = "gustafson_kessel"
+panel.form.inner("clusterer").controls["restarts"].value = 2
+panel.fit.click()
+panel.job.wait(300)
+print(bench.model.recipe.clusterer)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -91,9 +103,12 @@ def test_a_package_of_each_kind_installs_passes_its_tests_and_fits():
 
 
 @pytest.mark.slow
-def test_gustafson_kessel_installs_and_passes_its_tests():
+def test_gustafson_kessel_installs_passes_its_tests_and_fits_in_the_panels():
     assert "gustafson_kessel" not in wb.plugins("clusterer")
     install(EXAMPLE)
     assert "  gustafson_kessel Soft ellipsoids" in listing()
     assert "4 passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", EXAMPLE / "tests")
     assert "free run" in run_readme(EXAMPLE)
+    assert "GustafsonKessel(fuzziness=2.0, elongation=100.0, restarts=2" in python(
+        "-c", IN_THE_PANELS
+    )

@@ -1,0 +1,24 @@
+"""The plants and checks of the stock assignments, and the means to write more."""
+
+from sysid_workbench.classroom.answers import NotYet, array, expect, near
+from sysid_workbench.classroom.assignment import Assignment
+from sysid_workbench.classroom.excitation import Excitation
+from sysid_workbench.classroom.plugin import Plugin
+from sysid_workbench.classroom.qualitative import Qualitative
+from sysid_workbench.classroom.recurrent import Recurrent
+from sysid_workbench.classroom.regimes import Regimes
+from sysid_workbench.classroom.validities import Validities
+
+__all__ = [
+    "Assignment",
+    "Excitation",
+    "NotYet",
+    "Plugin",
+    "Qualitative",
+    "Recurrent",
+    "Regimes",
+    "Validities",
+    "array",
+    "expect",
+    "near",
+]

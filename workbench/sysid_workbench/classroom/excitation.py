@@ -1,0 +1,124 @@
+"""Assignment 1: excitation, and prediction against simulation."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from scipy.signal import lfilter
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.assignment import Assignment
+from sysid_workbench.data import Dataset, signals
+from sysid_workbench.models.model import Model
+from sysid_workbench.models.multimodel import MultiModel
+
+
+class Excitation(Assignment):
+    """An oven: a heater whose power is a power of its voltage, and two thermal lags."""
+
+    input = "heater"
+    output = "temperature"
+    units: ClassVar[dict[str, str]] = {"heater": "V", "temperature": "°C", "time": "s"}
+    sample_time = 5.0
+
+    def prepare(self, rng: Generator) -> None:
+        self._room, self._span = rng.uniform(10, 30), 50 * 5 ** rng.random()
+        self._power = rng.uniform(1.7, 2.1)
+        self._lags = np.poly([np.exp(-1 / rng.uniform(4, 14)), rng.uniform(0.3, 0.6)])
+
+    def excite(self, n: int, rng: Generator) -> Array:
+        return signals.pulses(n, 0, 10, width=(8, 30), seed=rng)
+
+    def respond(self, u: Array, noise: Array) -> Array:
+        heat = lfilter([0, self._lags.sum()], self._lags, (np.abs(u) / 10) ** self._power)
+        return np.asarray(self._room + self._span * (heat + 0.005 * noise))
+
+    def task_step(self, gain: float, rise_time: float) -> None:
+        rise = self.respond(np.full(300, 8.0), np.zeros(300)) - self._room
+        expect(
+            near(array(gain, (), "The gain"), rise[-1] / 8, 0.03),
+            "The gain is over 3 % out. It is a change of temperature over a change of voltage. "
+            "Has the oven settled, and have you averaged the noise away at both ends?",
+        )
+        expect(
+            near(
+                array(rise_time, (), "The rise time"),
+                np.interp(0.63 * rise[-1], rise, self.sample_time * np.arange(300)),
+                0.12,
+            ),
+            "The rise time is over 12 % out. Count seconds, not samples, from the step itself. "
+            "The threshold may lie between two samples.",
+        )
+
+    def task_signal(self, signal: Any) -> str:
+        u = array(signal, (300,), "The signal")
+        record = self.experiment(u)
+        expect(
+            np.histogram(u, 5, self.input_range)[0].min() >= 10,
+            "Some fifth of the heater's range is hardly visited. How could a model know what "
+            "happens there?",
+        )
+        model = MultiModel(n_models=2, validity="softmax", index_on=["heater[k-1]"]).fit(record)
+        hint = "Does the signal both change quickly, and stay long enough for the oven to follow?"
+        return self.expect_fit(model, 96, hint)
+
+    def task_predict(self, predict: Callable[..., Any]) -> None:
+        theta, data = self._arx_case()
+        u, y, model = data.u[:, 0], data.y[:, 0], self._arx(theta)
+        found = array(predict(theta.copy(), u.copy(), y.copy()), y.shape, "The prediction")
+        expect(np.isnan(found[:2]).all(), "The first two samples have no full past. Make them NaN.")
+        expect(
+            not near(found[2:], model.free_run(data)[2:, 0]),
+            "This is a simulation. Which past outputs may a predictor use?",
+        )
+        expect(
+            near(found, model.predict(data)[:, 0]),
+            "The values differ. Write out k = 2 by hand, and check the lags and theta's order.",
+        )
+
+    def task_simulate(self, simulate: Callable[..., Any]) -> None:
+        theta, data = self._arx_case()
+        u, y0 = data.u[:, 0], data.y[:2, 0]
+        found = array(simulate(theta.copy(), u.copy(), y0.copy()), u.shape, "The simulation")
+        expect(near(found[:2], y0), "The run must begin with the two values in y0.")
+        expect(
+            near(found, self._arx(theta).simulate(u, y0)[:, 0]),
+            "The values differ. Each sample must be computed from the two that you computed last.",
+        )
+
+    def task_theta(self, theta: Any) -> None:
+        own = self._arx(array(theta, (5,), "theta")).score(self.data).one_step.rmse
+        least = MultiModel(n_models=1, structure="narx").fit(self.data).score(self.data).one_step
+        expect(
+            own[0] <= 1.0001 * least.rmse[0],
+            "Other coefficients predict your lab.data better. Does each row of the table hold the "
+            "past of its own target, in the order of theta?",
+        )
+
+    def task_errors(self, theta: Any, one_step: float, free_run: float) -> None:
+        self.task_theta(theta)
+        score = self._arx(array(theta, (5,), "theta")).score(self.test)
+        for name, answer, errors in (
+            ("one-step", one_step, score.one_step),
+            ("free-run", free_run, score.free_run),
+        ):
+            expect(
+                errors and near(array(answer, (), f"The {name} error"), errors.rmse[0], 0.01),
+                f"The {name} RMSE differs. Use lab.test from its third sample on, and take care "
+                "not to subtract a column from a flat array.",
+            )
+
+    def task_model(self, model: Model) -> str:
+        hint = "Which variable does the gain depend on? Does the steady-state curve bend smoothly?"
+        return self.expect_fit(model, 97, hint)
+
+    def _arx(self, theta: Array) -> Model:
+        return MultiModel(n_models=1).from_coefficients(
+            [theta], inputs=[self.input], outputs=[self.output], sample_time=self.sample_time
+        )
+
+    def _arx_case(self) -> tuple[Array, Dataset]:
+        rng = self.fresh()
+        return rng.uniform(0.1, 0.45, 5), self.experiment(rng.uniform(0, 10, rng.integers(20, 40)))
