@@ -25,7 +25,8 @@ def plot_data(data: Dataset, *, span: Span = None, split: float | None = None) -
         steps = "steps-post" if is_input and data.held else "default"
         timeline.line(axes, column, color=style.GREEN if is_input else style.BLUE, drawstyle=steps)
         if split is not None:
-            test = axes.axvspan(split, data.time[-1], color=style.ORANGE, alpha=0.15, linewidth=0)
+            test = axes.axvspan(split, data.time[-1], color=style.ORANGE, alpha=0.2, linewidth=0)
+            test.set_zorder(3)  # A long record fills the panel, and would hide it.
             if not j:
                 style.legend(axes, [(test, "test data")])
     return timeline.figure
