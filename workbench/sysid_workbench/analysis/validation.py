@@ -128,10 +128,10 @@ def compare(
 
 
 def on_shared_rows(measured: Array, estimates: Sequence[Array]) -> Array:
-    """The measured outputs, with NaN wherever any of the estimates has none."""
+    """The measured outputs, with NaN wherever an estimate of that output has none."""
     missing = np.zeros(measured.shape, dtype=bool)
     for y in estimates:
-        missing |= np.isnan(y)
+        missing |= np.isnan(y) & ~np.isnan(y).all(axis=0)
     return np.where(missing, np.nan, measured)
 
 

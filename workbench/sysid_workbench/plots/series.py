@@ -55,7 +55,7 @@ def plot_outputs(
     labels = [data.label(name) for name in data.outputs]
     timeline = Timeline(data, labels, kind.capitalize(), span)
     bounds = [_like_outputs(bound, data, "The band") for bound in (() if band is None else band)]
-    measured = on_shared_rows(data.y, [y for y in outputs.values() if not np.isnan(y).all()])
+    measured = on_shared_rows(data.y, list(outputs.values()))
     for j, axes in enumerate(timeline.panels):
         own = "data" if data.simulated else "measured"
         entries: list[Any] = [
