@@ -48,6 +48,9 @@ def serving(command, folder, stock_limit=False):
         ' "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",'
         ' "extension_manager": "readonly"}}'
     )
+    news = home / "config/lab/user-settings/@jupyterlab/apputils-extension"
+    news.mkdir(parents=True)  # Its question would cover a corner of the page.
+    (news / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     places = {"JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "IPYTHONDIR": "ipython"}
     environment = os.environ | {name: str(home / place) for name, place in places.items()}
     code = LAUNCH.format(STOCK_LIMIT * stock_limit)

@@ -149,6 +149,22 @@ def test_the_upload_recovers_from_a_file_past_jupyters_own_limit(launch, command
         use_file(screen, write_log(tmp_path / "log.csv", 100))
 
 
+def test_leaving_the_app_stops_its_kernel(launch):
+    with launch("app") as screen:
+        screen.tab("Data")
+        kernel = screen.page.evaluate(
+            "JSON.parse(document.getElementById('jupyter-config-data').textContent).kernelId"
+        )
+        address = urlsplit(screen.address)._replace(path=f"/api/kernels/{kernel}").geturl()
+        assert screen.page.request.get(address).ok
+        screen.page.goto("about:blank")
+        for _ in range(120):
+            if screen.page.request.get(address).status == 404:
+                break
+            screen.page.wait_for_timeout(500)
+        assert screen.page.request.get(address).status == 404
+
+
 def test_cells_keep_names_plain_and_reach_an_open_panel(launch, tmp_path):
     other = tmp_path / "jupyter" / "data" / "kernels" / "python3"
     other.mkdir(parents=True)

@@ -4,6 +4,8 @@ import pytest
 import sysid_workbench as wb
 from sysid_workbench.study.drafts import Choice, build, parts, read_value, write_value
 from sysid_workbench.study.findings import OrderFinding, RegimeFinding, with_validity
+from sysid_workbench.study.reasoning import starter
+from sysid_workbench.study.views import View
 
 QUICK = wb.MultiModel(structure="narx")
 
@@ -38,8 +40,22 @@ def test_models_are_compared_on_the_same_samples(study):
     errors = (short.simulate(study.test.u, y0=study.test.y[:21]) - study.test.y)[21:]
     assert comparison.window == 21
     assert comparison.standings[0].rmse(None, 0) == pytest.approx(np.sqrt(np.mean(errors**2)))
-    assert comparison.standings[2].errors(None) is None
+    assert comparison.standings[2].errors(None, 0) is None
     assert np.isfinite(comparison.standings[2].rmse(1, 0))
+
+
+def test_a_grey_box_of_one_output_is_compared_on_that_output(study):
+    level = study.data.y[:, 0]
+    equations = starter(study.data)
+    study.use(study.data.replace(y=np.column_stack([100 - level, level]), outputs=["air", "level"]))
+    study.fit(wb.MultiModel(n_models=1, na=1, structure="narx"))
+    model = study.fit(wb.GreyBoxModel(equations, pieces=1, restarts=1, iterations=3)).model
+    (comparison,) = study.comparisons()
+    both, grey, _ = comparison.standings
+    assert grey.rmse(None, 1) == model.score(study.test, comparison.window).free_run.rmse[0]
+    assert grey.errors(None, 0) is None
+    assert np.isfinite(both.rmse(None, 0))
+    assert [axes.get_ylabel() for axes in View(study.chosen).outputs().axes] == ["level (cm)"]
 
 
 def test_a_refused_or_cancelled_change_leaves_the_study_as_it_was(study):

@@ -1,6 +1,7 @@
 """``sysid-workbench lab`` and ``sysid-workbench app``."""
 
 import json
+import logging
 import os
 import secrets
 import shutil
@@ -9,7 +10,6 @@ import sys
 import tempfile
 import threading
 import time
-import warnings
 import webbrowser
 from argparse import Namespace
 from collections.abc import Iterator
@@ -56,6 +56,7 @@ def run_lab(options: Namespace) -> None:
             "ServerApp.allow_root": True,
             "ServerApp.tornado_settings": _SERVER_SETTINGS,
             "ServerApp.log_level": "WARN",
+            "LabApp.log_level": "WARN",
             "IdentityProvider.token": token,
             "LabApp.default_url": f"/{page}",
         }
@@ -78,7 +79,10 @@ def run_app(options: Namespace) -> None:
             "Voila.tornado_settings": _SERVER_SETTINGS,
             "Voila.log_level": "WARN",
         }
-        import_module("voila.app").Voila.launch_instance([str(notebook), *_arguments(settings)])
+        config = import_module("traitlets.config").Config()
+        config.VoilaConfiguration.prelaunch_hook = _set_xsrf_cookie
+        arguments = [str(notebook), *_arguments(settings)]
+        import_module("voila.app").Voila.launch_instance(arguments, config=config)
 
 
 def shipped_notebooks() -> Path:
@@ -128,8 +132,7 @@ def _require(module: str, title: str) -> None:
 def _serving(port: int, page: str, open_browser: bool) -> Iterator[tuple[str, Path]]:
     """Prepare for a server in this process. Yields its token, and a private scratch folder."""
     token = secrets.token_hex(24)
-    # The newer form of this option would turn the size into text.
-    warnings.filterwarnings("ignore", message="--tornado_settings")
+    logging.captureWarnings(True)  # The servers' deprecation notices are not for our users.
     with tempfile.TemporaryDirectory(prefix="sysid-workbench-") as name:
         scratch = Path(name)
         # First on Jupyter's path, this kernel hides any "python3" that belongs to another Python.
@@ -162,6 +165,11 @@ def _announce(port: int, address: str, forward: Path | None) -> None:
 
 def _arguments(settings: dict[str, Any]) -> list[str]:
     return ["--no-browser", *(f"--{name}={value}" for name, value in settings.items())]
+
+
+def _set_xsrf_cookie(handler: Any, notebook: Any, cwd: str) -> None:
+    """Without it, Voila refuses a closing page's request to stop its kernel."""
+    _ = handler.xsrf_token
 
 
 def _app_notebook() -> str:

@@ -17,7 +17,7 @@ from sysid_workbench.study.report import figures
 from sysid_workbench.study.script import script
 from sysid_workbench.study.views import single
 
-MAX_DOWNLOAD = 100_000_000
+MAX_DOWNLOAD = 50_000_000
 """A download travels inside the page, which gets sluggish past this many bytes."""
 
 

@@ -167,9 +167,11 @@ class Panel(w.VBox):  # type: ignore[misc]
             "The data or the split have changed since this model was fitted. It is shown with its "
             "own, earlier data; fit again to use the present ones."
         )
+        committee = "A committee runs each of its members, and answers with their median."
         return (
             warning(stale) * (not self.study.is_current(fit.experiment))
             + markup.tag("h4", fit.title)
+            + markup.tag("p", committee, "sysid-help") * hasattr(fit.model, "members")
             + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'
         )
 

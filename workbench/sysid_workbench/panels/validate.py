@@ -25,7 +25,7 @@ from sysid_workbench.study.views import View
 VIEWS = {
     "Outputs": "A free run sees only the inputs, so its errors add up: it is the hard test. A "
     "prediction also sees the measured outputs of some steps before. A fit of 100 % is perfect, "
-    "and 0 % is no better than the mean.",
+    "and 0 % is no better than the mean. The first samples only start the model.",
     "Errors": "Errors that gather at one level of the output point to a regime that the model "
     "lacks. The relative error is large wherever the measured value is near zero.",
     "Residuals": "If the model has caught everything, what is left is noise, and the points stay "

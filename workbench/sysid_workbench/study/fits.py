@@ -56,7 +56,10 @@ class Fit:
         return None if self.model.can_simulate else 1
 
     def data(self, training: bool = False) -> Dataset:
-        return self.experiment.train if training else self.experiment.test
+        """The test or the training data, in the model's channels. A grey box may use only some."""
+        part = self.experiment.train if training else self.experiment.test
+        aligned: Dataset = self.remember(("data", training), lambda: self.model.align(part))
+        return aligned
 
     def remember(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """The result of `compute`, worked out once for each key."""

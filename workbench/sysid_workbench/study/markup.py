@@ -68,11 +68,11 @@ def standings(comparison: Comparison, output: int, order: str = ORDERS[0]) -> st
 
 
 def _row(standing: Standing, output: int) -> list[str]:
-    free, ahead = standing.errors(None), standing.errors(1)
+    free, ahead = standing.errors(None, output), standing.errors(1, output)
     return [
         standing.name,
         standing.model.description,
         str(standing.model.n_parameters),
-        *(free.texts(output)[:2] if free else ["no free run", ""]),
+        *(free.texts(output)[:2] if free else ["no free run" if ahead else "not scored", ""]),
         ahead.texts(output)[0] if ahead else "",
     ]

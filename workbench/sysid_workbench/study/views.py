@@ -78,7 +78,7 @@ class View:
             ("outputs", self.outputs),
             ("errors", self.errors),
         ]
-        for j, name in enumerate(experiment.data.outputs, 1):
+        for j, name in enumerate(self.fit.model.outputs, 1):
             makers.append((f"residuals-{j}", View(self.fit, output=name).residuals))
         makers += [
             ("validities", self.validities),
