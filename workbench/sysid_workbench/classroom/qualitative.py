@@ -13,8 +13,7 @@ from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.models.greybox import GreyBoxModel
 from sysid_workbench.models.model import Model
 
-SIGNS = {"-": (-2, -1), "0": (0,), "+": (1, 2)}
-"""Enough numbers of each sign for their sums to take every sign that they can."""
+SIGNS = "-0+"
 
 
 class Qualitative(Assignment):
@@ -40,14 +39,15 @@ class Qualitative(Assignment):
         return self.limit * (shares + 0.005 * noise)
 
     def task_add(self, add: Callable[..., Any]) -> None:
-        for a, b in product(SIGNS, repeat=2):
-            found = add(a, b)
-            expect(isinstance(found, set | frozenset), 'Return a set, such as {"+"}.')
-            sums = {"-0+"[np.sign(x + y) + 1] for x, y in product(SIGNS[a], SIGNS[b])}
-            expect(
-                sums <= found, f"Some numbers of signs {a} and {b} have a sum that you rule out."
-            )
-            expect(found <= sums, f"For signs {a} and {b}, you allow a sum that no numbers give.")
+        allowed = {(a, b): add(a, b) for a, b in product(SIGNS, repeat=2)}
+        expect(
+            all(isinstance(signs, set | frozenset) for signs in allowed.values()),
+            'Return a set, such as {"+"}.',
+        )
+        for x, y in product(range(-2, 3), repeat=2):
+            a, b, total = (SIGNS[np.sign(number) + 1] for number in (x, y, x + y))
+            expect(total in allowed[a, b], f"For signs {a} and {b}, you rule out a possible sum.")
+        expect(sum(map(len, allowed.values())) == 13, "You allow a sum that no numbers give.")
 
     def task_episodes(self, episodes: Callable[..., Any]) -> None:
         """The series is made from a random list of episodes, which the function must recover."""

@@ -30,9 +30,11 @@ mark_as_student(c, key={key!r})
 NEXT = """
 Next, in that folder:
 
-  nbgrader generate_assignment {first}    # the students' copy appears in release/
-  nbgrader autograde {first}              # marks submitted/STUDENT/{first}/
-  nbgrader export                         # writes grades.csv"""
+  nbgrader generate_assignment {first}    # writes the students' copy to release/
+  nbgrader autograde {first}              # marks submitted/IDENTIFIER/{first}/
+  nbgrader export
+
+The last command writes grades.csv."""
 
 
 def add_to(commands: Any) -> None:
