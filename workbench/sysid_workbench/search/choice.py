@@ -17,7 +17,7 @@ from sysid_workbench.search.trial import Trial
 
 MARGIN = 0.95
 BLOCKS = 12
-COMMITTEE_SIZES = (2, 3, 5, 8)
+COMMITTEE_SIZES = (2, 3, 5, 8, 12)
 
 
 def clearly_better(search: Search, new: Array | None, old: Array | None) -> bool:
@@ -57,7 +57,7 @@ def nonlinear(search: Search) -> list[Trial]:
 
 def committee(search: Search) -> tuple[list[Trial], Array | None]:
     """The leading candidates whose median does best on the held-back rows, and that median."""
-    ranked = search.ranked()
+    ranked = search.leaders(max(COMMITTEE_SIZES))
     groups = [ranked[:size] for size in COMMITTEE_SIZES if size <= len(ranked)]
     medians = [
         np.median([t.estimates for t in group if t.estimates is not None], axis=0)
@@ -67,7 +67,7 @@ def committee(search: Search) -> tuple[list[Trial], Array | None]:
     if not groups:
         return [], None
     # The leaders' errors flatter them, so a larger committee that is nearly as good is safer.
-    slack = 1.0 if search.long else 1.1
+    slack = 1.0 if search.long else 1.15
     chosen = max(i for i, error in enumerate(errors) if error <= slack * min(errors))
     return groups[chosen], medians[chosen]
 

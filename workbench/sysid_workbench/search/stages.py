@@ -11,12 +11,14 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models.channels import Channels
 from sysid_workbench.models.fitting import lags_for
 from sysid_workbench.models.model import Model
+from sysid_workbench.models.multimodel import MultiModel
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.search import folds, trial, work
 from sysid_workbench.search.dispatch import results
 from sysid_workbench.search.space import Candidate, Space
 from sysid_workbench.search.trial import Judge, Trial
 
+MAX_KIN = 2
 MAX_GENERATIONS = 200
 GENERATION = 8
 """Candidates made at a time. It is fixed, so that the number of workers changes nothing."""
@@ -69,6 +71,18 @@ class Search:
         errors = [self.error(t) for t in kept]
         return [kept[i] for i in np.argsort(errors, kind="stable") if np.isfinite(errors[i])]
 
+    def leaders(self, count: int, linear: bool | None = None) -> list[Trial]:
+        """The best few that differ. Without variety, a search tunes one idea to its folds."""
+        chosen: list[Trial] = []
+        for tried in self.ranked(linear):
+            kin = [t for t in chosen if _family(t.recipe) == _family(tried.recipe)]
+            twin = any(np.allclose(t.errors, tried.errors, rtol=1e-3, atol=0) for t in kin)
+            if not twin and (linear or len(kin) < MAX_KIN):
+                chosen.append(tried)
+            if len(chosen) == count:
+                break
+        return chosen
+
     def run(self) -> None:
         recipe = self.arx.recipe
         lags = lags_for(self.arx.channels, na=recipe.na, nb=recipe.nb, nk=recipe.nk)
@@ -90,7 +104,7 @@ class Search:
         if self.long:
             progress.report(text="Refining the best models")
             for survivors, share in ((4, 0.04), (2, 0.06), (2, 0.06)):
-                self._refine(self.ranked()[:survivors], share * self.budget)
+                self._refine(self.leaders(survivors), share * self.budget)
             self._refine(self.ranked(linear=True)[:1], 0.01 * self.budget)
 
     def _promising_lags(self) -> Lags:
@@ -126,7 +140,7 @@ class Search:
     ) -> None:
         """Vary the better candidates until this share of the budget is spent."""
         for _ in range(generations):
-            ranked = self.ranked(linear)[:12]
+            ranked = self.leaders(12, linear)
             if self.spent >= until * self.budget or not ranked or self._is_exact():
                 return
             odds = (0.5 if self.long or linear else 0.8) ** np.arange(len(ranked))
@@ -159,7 +173,7 @@ class Search:
 
     def _limits(self, linear: bool | None) -> list[float]:
         """For each fold, the error past which a candidate is not worth its other folds."""
-        leaders = self.ranked(linear)[:8]
+        leaders = self.leaders(8, linear)
         return [
             1.2 * max((t.errors[i] for t in leaders), default=np.inf)
             for i in range(len(self.judge.folds))
@@ -185,3 +199,7 @@ class Search:
     def _spend(self, amount: float) -> None:
         self.spent += amount
         progress.report(0.95 * min(self.spent / self.budget, 1.0))
+
+
+def _family(recipe: MultiModel) -> tuple[object, ...]:
+    return recipe.structure, recipe.local_model, recipe.n_models > 1 and recipe.validity
