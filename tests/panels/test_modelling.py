@@ -10,7 +10,8 @@ from sysid_workbench.panels.workbench import PANELS
 
 
 @pytest.mark.parametrize("cls", PANELS)
-def test_a_panel_works_alone_and_without_data(cls, press):
+def test_a_panel_works_alone_and_without_data(cls, press, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     panel = cls()
     assert "sysid-intro" in panel.message.value
     for button in panel._actions:
