@@ -25,6 +25,15 @@ def test_with_measured_outputs_it_predicts(residual):
     np.testing.assert_allclose(y, model.predict(data)[2:])
 
 
+def test_a_network_predicts_as_predict_does():
+    data = wb.examples.gas_furnace()
+    model = wb.NeuralModel(layers=(3,), restarts=1).fit(data)
+    stepper = model.stepper(data.u[:50], data.y[:50])
+    y = [stepper.step(u, y) for u, y in zip(data.u[50:], data.y[50:], strict=True)]
+    np.testing.assert_allclose(y, model.predict(data)[50:])
+    assert np.abs(y - model.free_run(data)[50:]).max() > 0.5
+
+
 def test_peeking_and_refused_steps_leave_the_state(first_order):
     stepper = first_order(0.5).stepper()
     assert stepper.peek(5.0) == pytest.approx(10)

@@ -21,6 +21,7 @@ RECIPES = {
     "polynomial": wb.MultiModel(n_models=1, local_model="polynomial"),
     "simple": wb.MultiModel(structure="narx", validity="simple"),
     "reinforced": wb.MultiModel(structure="parallel", validity="reinforced"),
+    "state_space": wb.MultiModel(structure="state_space", n_models=2, na=1, nb=1),
     "elman": wb.NeuralModel(layers=(5,), restarts=2),
     "perceptron": wb.NeuralModel(structure="noe", layers=(4,), restarts=1),
 }
@@ -55,8 +56,13 @@ def test_k_steps_ahead_is_a_free_run_from_the_last_measurement(model, coupled):
             model.simulate(data.u)
         assert model.score(data).free_run is None
         return
-    seen = model.window(data) if model.system.hidden else 56
-    expected = model.simulate(data.u[:61], y0=data.y[:seen])[60]
+    expected = model.simulate(data.u[:61], y0=data.y[:56])[60]
+    if model.system.hidden:
+        run = model.simulate(data.u, y0=data.y[: model.window(data)])
+        errors = data.y - run
+        for k in range(56, 61):
+            errors[k] = (model.training.disturbance.T * errors[k - 1 : k - 9 : -1]).sum(axis=0)
+        expected = run[60] + errors[60]
     np.testing.assert_allclose(model.predict(data, steps=5)[60], expected, atol=1e-10)
 
 
@@ -155,6 +161,15 @@ def test_no_lag_crosses_between_experiments(structure):
     model = wb.MultiModel(na=1, nb=1, n_models=1, structure=structure).fit(experiments)
     assert model.training.rmse < 1e-8
     assert model.training.n_samples == 345 - 5
+
+
+def test_a_state_space_model_predicts_a_slow_disturbance():
+    e = 0.1 * np.random.default_rng(1).standard_normal((3000, 1))
+    data = linear_plant(3000)
+    train, test = data.replace(y=data.y + lfilter([1], [1, -0.95], e, axis=0)).split(0.5)
+    score = wb.MultiModel(structure="state_space", n_models=1, na=1, nb=1).fit(train).score(test)
+    assert score.free_run.rmse > 0.25
+    assert score.one_step.rmse == pytest.approx(0.1, rel=0.05)
 
 
 def test_an_output_that_reacts_at_once():

@@ -18,6 +18,7 @@ from sysid_workbench.models.baseline import Baseline
 from sysid_workbench.models.channels import Channels, aligned, check_step
 from sysid_workbench.models.model import Model, Training
 from sysid_workbench.registry.problems import Lags
+from sysid_workbench.training.disturbance import fit_disturbance
 from sysid_workbench.training.loop import Outcome, Trainer
 from sysid_workbench.training.updating import learning_after
 
@@ -153,6 +154,7 @@ def finish(
         curve=outcome.curve,
         held_back=outcome.held_back,
         notes=tuple(notes),
+        disturbance=fit_disturbance(objective, outcome.step.theta),
         simulated=any(experiment.simulated for experiment in experiments),
         baseline=Baseline.pending(experiments),
     )

@@ -37,7 +37,8 @@ class Training:
 
     `rmse` is that of each output on the training data, under the `criterion` that was minimised.
     `curve` is the learning curve, as RMSE in scaled units after each step, and `held_back` the
-    same on the rows that early stopping kept out.
+    same on the rows that early stopping kept out. `disturbance` is the autoregressive model of the
+    free run's error, with which a network or a state-space model predicts.
     """
 
     criterion: str
@@ -48,6 +49,7 @@ class Training:
     notes: tuple[str, ...] = ()
     simulated: bool = False
     baseline: Baseline | None = None
+    disturbance: Array | None = None
 
 
 @storable
@@ -140,7 +142,8 @@ class Model(Uses):
         """Runs the model. Each is new, so threads can share a model."""
         noise = np.mean((self.training.rmse / self.channels.y.unit) ** 2) if self.training else 0.0
         kind = InterpolatingRunner if self.channels.interpolates else Runner
-        return kind(self.system, self.channels, float(noise))
+        disturbance = self.training.disturbance if self.training else None
+        return kind(self.system, self.channels, float(noise), disturbance)
 
     def simulate(
         self, u: ArrayLike | Dataset, y0: ArrayLike | None = None, time: ArrayLike | None = None
@@ -175,7 +178,7 @@ class Model(Uses):
         """Each output from the outputs measured `steps` samples before and earlier.
 
         It has the shape of ``data.y``, with NaN in the first `window` rows and where lags are
-        missing. A model whose only memory is hidden states uses no measurement after the window.
+        missing. An Elman or state-space model adds a forecast of its error to its free run.
         """
         data = self.align(data)
         return self.runner.over(data, steps, self.window(data) if window is None else window)

@@ -48,7 +48,9 @@ class NeuralModel:
         1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
     )
     trainer: Any = setting(None, advanced=True, help="By default LM, or Adam for a large network.")
-    restarts: int = setting(10, at_least=1, at_most=1000, help="Random starts; the best is kept.")
+    restarts: int = setting(
+        10, at_least=1, at_most=1000, help="Random starts, of which one is kept."
+    )
     hold_back: float = setting(
         0.2,
         at_least=0.0,

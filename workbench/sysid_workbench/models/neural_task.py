@@ -90,10 +90,12 @@ class NeuralTask:
         runs = sorted(runs, key=lambda run: run.error)[: (len(runs) + 2) // 3]
         with progress.stage(0.4, 0.95):
             _advance(runs, None, "Refining start")
-        outcome = min(runs, key=lambda run: run.error).outcome()
+        runs.sort(key=lambda run: run.error)
+        outcomes = [run.outcome() for run in runs if run.error <= 4 * runs[0].error]
         if held_back is not None:
-            with progress.stage(0.95, 1.0, "Learning from the held-back samples"):
-                outcome = self._polished(trainer, outcome)
+            with progress.stage(0.95, 0.95, "Learning from the held-back samples"):
+                outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
+        outcome = _most_typical(outcomes)
         errors = outcome.objective.squares(outcome.step.theta) / outcome.objective.counts
         for name in np.array(self.channels.y.names)[
             errors > 0.9 * np.nanvar(self.record.y, axis=0)
@@ -149,6 +151,14 @@ class NeuralTask:
         # Training cannot correct the random weights of an input that never moves.
         weights[:, [i for i, tap in taps.items() if tap.source == "u" and still[tap.channel]]] = 0.0
         return Parameters(weights, decay=True)
+
+
+def _most_typical(outcomes: Sequence[Outcome]) -> Outcome:
+    """Networks that fit alike can part on new inputs, and the best fit is often the odd one out."""
+    if len(outcomes) < 3 or outcomes[0].objective.measured:
+        return outcomes[0]
+    runs = np.array([outcome.objective.probe(outcome.step.theta) for outcome in outcomes])
+    return outcomes[int(np.abs(runs - np.median(runs, axis=0)).mean(axis=(1, 2)).argmin())]
 
 
 def _advance(runs: Sequence[Run], n_steps: int | None, text: str) -> None:

@@ -39,7 +39,7 @@ def linear_states(record: Record, lags: Lags, constant: bool) -> Array:
     delays -= delays[known].mean(axis=0) * constant
     a, _, c, _ = linearise(machine, np.zeros(n), np.zeros(record.u.shape[1]))
     responses = np.concatenate([c @ np.linalg.matrix_power(a, k) for k in range(2 * n + 10)])
-    visible = np.linalg.qr(responses, mode="r").T
+    visible = np.linalg.qr(responses).R.T
     sample = delays[known][:: known.sum() // MAX_ROWS + 1] @ visible
     _, sizes, axes = np.linalg.svd(sample / np.sqrt(len(sample)), full_matrices=False)
     kept = sizes > 1e-6 * sizes.max(initial=0.0)

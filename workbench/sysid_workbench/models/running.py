@@ -15,13 +15,17 @@ from sysid_workbench.engine.steady import rest
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.models.channels import Channels
+from sysid_workbench.training.disturbance import forecast
 from sysid_workbench.training.initial import start
 
 
 class Runner:
     """A machine with a model's scaling. `noise` is the variance of its scaled training errors."""
 
-    def __init__(self, system: System, channels: Channels, noise: float) -> None:
+    def __init__(
+        self, system: System, channels: Channels, noise: float, disturbance: Array | None = None
+    ) -> None:
+        self.disturbance = disturbance
         self.system, self.channels, self.noise = system, channels, noise
         # Given coefficients come with no scale, so only a far larger value proves divergence.
         self._limit = LIMIT if np.isfinite(channels.y.high).all() else 1e15
@@ -34,9 +38,9 @@ class Runner:
                 f"u has a gap in row {np.argwhere(np.isnan(u))[0, 0]}, and a simulation needs "
                 "every input. model.free_run(data) starts again after each gap."
             )
-        scaled = self.channels.scaled_inputs(u, time)
         given = self.given(y0, len(u))
         y0 = self.channels.y.apply(given)
+        scaled = self.channels.scaled_inputs(u, time)
         row = self.begin(scaled, y0)
         y = np.empty((len(u), len(self.system.outputs)))
         with self._located(row):
@@ -82,12 +86,15 @@ class Runner:
         if steps != 1:
             self.require_free_run()
         out = np.full(data.y.shape, np.nan)
-        for rows, seen, u, y in self._segments(data, steps is not None, window):
+        measured = steps is not None and self.disturbance is None
+        for rows, seen, u, y in self._segments(data, measured, window):
             with self._located(rows.start):
-                if steps is None:
-                    out[rows] = self.machine.run(u, y[:seen])
-                else:
+                if steps and measured:
                     out[rows] = self.machine.predict(u, y, steps)
+                else:
+                    out[rows] = self.machine.run(u, y[:seen])
+            if steps and self.disturbance is not None:
+                out[rows] += forecast(self.disturbance, y - out[rows], steps)
             # Hidden states have been fitted to the window, so nothing close to it is a prediction.
             out[rows][: seen + (steps - 1 if steps and self.system.hidden else 0)] = np.nan
         out[:window] = np.nan

@@ -9,6 +9,7 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.models.channels import check_step
 from sysid_workbench.models.running import Runner
+from sysid_workbench.training.disturbance import MAX_ORDER
 
 
 class Stepper:
@@ -21,6 +22,8 @@ class Stepper:
         self.system, self._runner, self._started = runner.system, runner, False
         self.sample = 0
         """The number of the next sample."""
+        self._errors = np.zeros((MAX_ORDER, len(runner.system.outputs)))  # Newest first.
+        self._predicting = False
 
     def start(self, u: Array, y0: ArrayLike | None, time: Array | None) -> None:
         """Go to where `simulate` is after the rows of y0."""
@@ -32,7 +35,8 @@ class Stepper:
             check_step(Dataset(u, u, time=time), runner.channels.sample_time)
         scaled = runner.channels.scaled_inputs(u, time if self.system.timed else None)
         row = runner.begin(scaled, given)
-        runner.machine.run(scaled[row : len(given)], given[row:])
+        errors = given[row:] - runner.machine.run(scaled[row : len(given)], given[row:])
+        self._remember(errors)
         self._started, self.sample = True, len(given)
 
     @property
@@ -56,18 +60,31 @@ class Stepper:
             raise WorkbenchError("This model needs the measured outputs: use step(u, y).")
         scale = self._runner.channels.y
         measured = None if y is None else scale.apply(one_sample(y, scale.names, "y", gaps=True))
-        outputs = self._run(self._scaled(u, dt), None if measured is None else measured[None])
+        fed = None if measured is None or self._runner.disturbance is not None else measured[None]
+        outputs = self._run(self._scaled(u, dt), fed)
+        self._predicting = measured is not None
+        result = self._finished(outputs)
+        self._remember((0 * outputs if measured is None else measured - outputs)[None])
         self.sample += 1
-        return outputs
+        return result
 
     def peek(self, u: ArrayLike, dt: float | None = None) -> Array:
         """What `step` would return for these inputs, without moving on."""
         scaled, started = self._scaled(u, dt), self._started
         state = self._runner.machine.state.copy()
         try:
-            return self._run(scaled, None)
+            return self._finished(self._run(scaled, None))
         finally:
             self._runner.machine.state[:], self._started = state, started
+
+    def _finished(self, outputs: Array) -> Array:
+        """In the user's units and, in a prediction, with the forecast of the model's error."""
+        if self._predicting and self._runner.disturbance is not None:
+            outputs = outputs + (self._runner.disturbance.T * self._errors).sum(axis=0)
+        return self._runner.channels.y.undo(outputs)
+
+    def _remember(self, errors: Array) -> None:
+        self._errors = np.concatenate([np.nan_to_num(errors[::-1]), self._errors])[:MAX_ORDER]
 
     def _scaled(self, u: ArrayLike, dt: float | None) -> Array:
         channels, timed = self._runner.channels, self.system.timed
@@ -86,7 +103,7 @@ class Stepper:
         runner.allow(u)
         runner.machine.limit = max(limit, runner.machine.limit)
         try:
-            return runner.channels.y.undo(runner.machine.run(u, y)[0])
+            return np.asarray(runner.machine.run(u, y)[0])
         except DivergenceError:
             message = f"The model diverged at sample {self.sample}."
             raise DivergenceError(message, self.sample) from None

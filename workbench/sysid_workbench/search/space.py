@@ -116,7 +116,8 @@ class Space:
             np.array(n) for n in (candidate.lags.na, candidate.lags.nb, candidate.lags.nk)
         )
         step = self._pick((-1, 1, 1, 2))
-        ys, us = (self._pick((slice(None), self.rng.integers(len(n)))) for n in (na, nb))
+        ones = (int(self.rng.integers(len(n))) for n in (na, nb))
+        ys, us = (self._pick((slice(None), slice(j, j + 1))) for j in ones)
         move = self._pick(("order", "order", "na", "nb", "nk", "reach"))
         if move == "order":
             na, nb = na + step, nb + step * (nb > 0)
@@ -153,7 +154,8 @@ class Space:
         if move == "index":
             side = self._pick(("u", "y"))
             one = side, int(self.rng.integers(len(getattr(self.channels, side).names)))
-            return replace(candidate, index=self._pick(("newest", "all", "all", "u", "y", one)))
+            indexes: list[str | tuple[str, int]] = ["newest", "all", "all", "u", "y", one]
+            return replace(candidate, index=self._pick(indexes))
         return candidate.using(**{move: self._pick(self.options[move])})
 
     def _index(self, candidate: Candidate) -> list[str] | None:
@@ -166,13 +168,14 @@ class Space:
         return [self.channels.text(v) for v in (lags.regressors() if index == "all" else chosen)]
 
     def _pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
 
 def _variants(kind: str) -> Iterator[Any]:
     """The installed plugins of a kind that a simulating multimodel can use as they are."""
     for name, cls in plugins(kind).items():
-        for settings in getattr(cls, "variants", ({},)):
+        variants: Sequence[dict[str, Any]] = getattr(cls, "variants", [{}])
+        for settings in variants:
             with suppress(WorkbenchError):
                 part = plugin(kind, name, **settings)
                 check_needs([part], offered=[LOCAL_MODELS])

@@ -158,7 +158,8 @@ class Search:
         most: int = 1000,
         one_fold: bool = False,
     ) -> None:
-        jobs, limits = [], [0.0] * len(self.judge.folds) if one_fold else self._limits(linear)
+        jobs: list[tuple[Trial, Judge, float, list[float]]] = []
+        limits = [0.0] * len(self.judge.folds) if one_fold else self._limits(linear)
         for candidate in candidates:
             try:
                 recipe = self.space.recipe(candidate)
@@ -202,4 +203,4 @@ class Search:
 
 
 def _family(recipe: MultiModel) -> tuple[object, ...]:
-    return recipe.structure, recipe.local_model, recipe.n_models > 1 and recipe.validity
+    return recipe.structure, recipe.local_model, recipe.n_models != 1 and recipe.validity

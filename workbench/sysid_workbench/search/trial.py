@@ -16,6 +16,7 @@ from sysid_workbench.models.multimodel import MultiModel
 from sysid_workbench.models.multimodel_task import MultiModelTask
 from sysid_workbench.search import work
 from sysid_workbench.search.folds import Fold
+from sysid_workbench.training.disturbance import fit_disturbance
 from sysid_workbench.training.least_squares import LevenbergMarquardt
 from sysid_workbench.training.loop import Outcome, train
 from sysid_workbench.training.objective import Objective
@@ -173,4 +174,5 @@ def _account(outcome: Outcome, unit: Array) -> Training:
     objective = outcome.objective
     rmse = np.sqrt(objective.squares(outcome.step.theta) / objective.counts) * unit
     criterion = "1-step prediction" if objective.measured else "free run"
-    return Training(criterion, rmse, int(objective.counts.max()), outcome.curve, outcome.held_back)
+    figures = rmse, int(objective.counts.max()), outcome.curve, outcome.held_back
+    return Training(criterion, *figures, disturbance=fit_disturbance(objective, outcome.step.theta))

@@ -14,7 +14,7 @@ MAX_INITIAL_STATES = 1000
 """Past this many unknown initial values, the shortest segments start from the default state."""
 
 PROBE = 10_000
-"""The most rows of a record that the test of boundedness uses."""
+"""The most rows of a record that a probe uses."""
 
 
 class Objective:
@@ -149,26 +149,29 @@ class Objective:
             self.machine.learn(self.record.u[at], fed, self.record.y[at], self.weight[at], s, rule)
         return np.concatenate([self.machine.theta, theta[self._n_free :]])
 
-    def is_bounded(self, theta: Array) -> bool:
-        """Whether a free run stays near the outputs' range on inputs like the training ones.
-
-        Training can tune an unstable mode to stay quiet on its own record. The probe is that record
-        forwards and backwards, without a restart. It does not judge one-step models.
-        """
-        if self.measured or not self._n_free:
-            return True
+    def probe(self, theta: Array) -> Array:
+        """A free run on inputs like the training ones: forwards and backwards, with no restart."""
         longest = self.segments[0]
         u = self.record.u[longest.start : longest.stop][:PROBE]
         others = self.record.u[~np.isnan(self.record.u).any(axis=1)][:PROBE]
+        inputs = np.concatenate([u, u[::-1], others, others[::-1]])
         self.machine.theta[:] = theta[: self._n_free]
         self._enter(0, theta)
         try:
-            y = self.machine.run(np.concatenate([u, u[::-1], others, others[::-1]]))
+            return self.machine.run(inputs)
         except DivergenceError:
-            return False
+            return np.full((len(inputs), len(self.counts)), self.machine.limit)
+
+    def is_bounded(self, theta: Array) -> bool:
+        """Whether the probe stays near the outputs' range. One-step models are not judged by it.
+
+        Training can tune an unstable mode to stay quiet on its own record.
+        """
+        if self.measured or not self._n_free:
+            return True
         low, high = np.nanmin(self.record.y, axis=0), np.nanmax(self.record.y, axis=0)
         # Wide, since an integrating plant drifts on through all four parts of the probe.
-        return bool((np.abs(y - (low + high) / 2) <= 10 * (high - low)).all())
+        return bool((np.abs(self.probe(theta) - (low + high) / 2) <= 10 * (high - low)).all())
 
     def system(self, theta: Array) -> System:
         """The system with these parameters."""

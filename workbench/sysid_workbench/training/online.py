@@ -47,57 +47,59 @@ class RecursiveLeastSquares(Trainer):
     def rule(self, covariance: Array, measured: bool) -> tuple[Rule, Array]:
         """The update rule that goes on from a covariance, and a live view of that covariance."""
         n = len(covariance)
-        head = [self.forgetting, self.covariance * n]
-        memory = np.concatenate([covariance.ravel(), np.zeros(n), head])
+        size = n + -n % 4
+        memory = np.append(np.zeros((size + 2, size)), [self.forgetting, self.covariance * n])
+        live = memory[: size * size].reshape(size, size)[:n, :n]
+        live[:] = covariance
         # Feeding back outputs from before the update, or errors from after it, diverges.
-        return Rule(_rls, memory, posterior=not measured), memory[: n * n].reshape(n, n)
+        return Rule(_rls, memory, posterior=not measured), live
 
 
 def _rls(jacobian: Array, theta: Array, memory: Array, errors: Array) -> None:
-    """A ← A - AΦΦᵀA / (λ + ΦᵀAΦ) and θ ← θ + AΦ·e for each output in turn, and then A ← A/λ."""
-    n, one, two, four = np.uint64(len(theta)), np.uint64(1), np.uint64(2), np.uint64(4)
-    gain = n * n  # Where AΦ is kept, after A.
-    forgetting, ceiling = memory[-2], memory[-1]
-    if forgetting < 1.0:
-        trace = 0.0
-        for i in range(n):
-            trace += memory[i * n + i]
-        if trace > ceiling:  # Without excitation, forgetting would blow the covariance up.
-            forgetting = 1.0
+    """A ← A - AΦΦᵀA / (λ + ΦᵀAΦ) and θ ← θ + AΦ·e for each output in turn, and then A ← A/λ.
+
+    `memory` holds A, then room for AΦ and Φ, each padded with zeros so that four rows can be taken
+    at once; and at its end λ and the largest trace that forgetting may give A.
+    """
+    n, at = len(theta), np.uint64  # Unsigned indices spare a test for negative ones.
+    size = n + -n % 4
+    gain, phi = size * size, size * size + size
+    forgetting, trace = memory[-2], 0.0
+    for i in range(n if forgetting < 1.0 else 0):
+        trace += memory[i * size + i]
+    if trace > memory[-1]:  # Without excitation, forgetting would blow the covariance up.
+        forgetting = 1.0
     for output in range(len(errors)):
-        phi = np.uint64(output) * n
         for j in range(n):
-            memory[gain + j] = 0.0
-        for i in range(
-            np.uint64(0), n - n % four, four
-        ):  # Four rows at once: AΦ is stored a quarter as often.
-            a, b, c, d = i * n, (i + one) * n, (i + two) * n, (i + two + one) * n
-            fa, fb = jacobian[phi + i], jacobian[phi + i + one]
-            fc, fd = jacobian[phi + i + two], jacobian[phi + i + two + one]
-            for j in range(n):
-                first = fa * memory[a + j] + fb * memory[b + j]
-                memory[gain + j] += first + fc * memory[c + j] + fd * memory[d + j]
-        for i in range(n - n % four, n):
-            for j in range(n):
-                memory[gain + j] += jacobian[phi + i] * memory[i * n + j]
+            memory[at(gain + j)], memory[at(phi + j)] = 0.0, jacobian[at(output * n + j)]
+        for i in range(0, size, 4):
+            a, b, c, d = i * size, (i + 1) * size, (i + 2) * size, (i + 3) * size
+            fa, fb, fc, fd = memory[phi + i : phi + i + 4]
+            for j in range(size):
+                half = fa * memory[at(a + j)] + fb * memory[at(b + j)]
+                memory[at(gain + j)] += half + fc * memory[at(c + j)] + fd * memory[at(d + j)]
         spread = forgetting
-        for i in range(n):
-            spread += memory[gain + i] * jacobian[phi + i]
+        for j in range(n):
+            spread += memory[at(gain + j)] * memory[at(phi + j)]
         root = 1.0 / math.sqrt(spread)
-        for i in range(n):
-            memory[gain + i] *= root  # Sharing the divisor between both factors keeps A symmetric.
         step = errors[output] * root
-        for i in range(n):
-            g = memory[gain + i]
-            theta[i] += g * step
-            for j in range(n):
-                memory[i * n + j] -= g * memory[gain + j]
+        for j in range(n):
+            memory[at(gain + j)] *= root  # Half the divisor in each factor keeps A symmetric.
+            theta[j] += memory[at(gain + j)] * step
+        for i in range(0, size, 4):
+            a, b, c, d = i * size, (i + 1) * size, (i + 2) * size, (i + 3) * size
+            ga, gb, gc, gd = memory[gain + i : gain + i + 4]
+            for j in range(size):
+                g = memory[at(gain + j)]
+                memory[at(a + j)] -= ga * g
+                memory[at(b + j)] -= gb * g
+                memory[at(c + j)] -= gc * g
+                memory[at(d + j)] -= gd * g
         for later in range(output + 1, len(errors)):
-            for i in range(n):
-                errors[later] -= jacobian[np.uint64(later) * n + i] * memory[gain + i] * step
-    if forgetting < 1.0:
-        for i in range(gain):
-            memory[i] *= 1.0 / forgetting
+            for j in range(n):
+                errors[later] -= jacobian[later * n + j] * memory[gain + j] * step
+    for j in range(gain if forgetting < 1.0 else 0):
+        memory[j] *= 1.0 / forgetting
 
 
 @storable
