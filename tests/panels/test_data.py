@@ -112,3 +112,31 @@ def test_a_dataset_of_the_notebook_is_offered_by_name(monkeypatch, press):
     press(panel, panel.take)
     assert panel.study.data is furnace
     assert wb.Workbench(furnace).study.experiment.origin.name == "furnace"
+
+
+def test_other_columns_of_the_file_can_be_the_test(press, words):
+    rows = np.random.default_rng(0).integers(0, 99, (40, 4))
+    text = "uEst,uVal,yEst,yVal\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    panel = wb.panels.DataPanel()
+    upload(panel, "log.csv", text.encode())
+    assert panel.file.use_test.layout.display == "none"
+    panel.file.inputs.value, panel.file.outputs.value = ("uEst",), ("yEst",)
+    press(panel, panel.file.use)
+    assert "repeats the training samples" in press(panel, panel.file.use_test)
+    panel.file.inputs.value, panel.file.outputs.value = ("uVal",), ("yVal",)
+    assert "test data are ready" in press(panel, panel.file.use_test)
+    assert np.array_equal(panel.study.train.y[:, 0], rows[:, 2])
+    assert np.array_equal(panel.study.test.y[:, 0], rows[:, 3])
+    assert panel.test_picture.layout.display is None
+    press(panel, panel.rejoin)
+    assert len(panel.study.test) == 12
+    assert panel.test_picture.layout.display == "none"
+
+
+def test_irregular_times_are_resampled_by_one_button(press):
+    time = np.cumsum(np.tile([2, 2, 2, 0.7, 3.1], 20))
+    panel = wb.panels.DataPanel(wb.Dataset(np.sin(time), np.cos(time), time=time))
+    assert panel.regularise.description == "Resample to 2, the usual step"
+    press(panel, panel.regularise)
+    assert panel.study.data.sample_time == 2
+    assert panel.regularise.layout.display == "none"

@@ -62,6 +62,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self.outputs = styled(Picker("add a column…"), "outputs")
         self.time = styled(w.Dropdown(), "time")
         self.use = panel.button("Use these columns", "use", self._use, main=True)
+        self.use_test = panel.button("Use them as test data", "use-test", lambda: self._use(True))
         self.reading = Form(settings_of(_Reading), panel.guarded(lambda _: self._parse()))
         self.clock = Form(settings_of(_Clock))
         self._columns = w.VBox(
@@ -71,6 +72,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
                 field("outputs", self.outputs, "What the model is to predict."),
                 field("time", self.time),
                 self.use,
+                self.use_test,
             ]
         )
         options = folded("Reading options", self.reading, self.clock)
@@ -126,7 +128,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self._panel.refresh()
         self._panel.say(f"{table.name} has {len(table):,} rows. Check the columns, and use them.")
 
-    def _use(self) -> None:
+    def _use(self, as_test: bool = False) -> None:
         if self._table is None:
             raise WorkbenchError("Upload a file, or give its path, first.")
         table, origin = self._table
@@ -140,10 +142,14 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         def done(_: None) -> None:
             self.preview.value = ""
             self._panel.refresh()
-            self._panel.say("The data are ready. Next, find or fit a model under Model.")
+            self._panel.say(ready(as_test))
 
-        study = self._panel.study
-        self._panel.start("Checking", lambda: study.use(table.dataset(**choice), origin), done)
+        use = self._panel.study.use_test if as_test else self._panel.study.use
+        self._panel.start("Checking", lambda: use(table.dataset(**choice), origin), done)
+
+
+def ready(as_test: bool) -> str:
+    return f"The{' test' * as_test} data are ready. Next, find or fit a model under Model."
 
 
 def _given(draft: Draft) -> dict[str, Any]:

@@ -29,14 +29,18 @@ def notebook_datasets() -> dict[str, Dataset]:
     return {k: v for k, v in list(variables.items()) if type(v) is Dataset and k[0] != "_"}
 
 
-def study_of(source: Study | Dataset | None) -> Study:
-    if isinstance(source, Study):
-        return source
-    study = Study()
-    if source is not None:
-        names = [name for name, data in notebook_datasets().items() if data is source]
-        study.use(source, Origin("notebook", names[0]) if names else None)
+def study_of(source: Study | Dataset | None, test: Dataset | None = None) -> Study:
+    study = source if isinstance(source, Study) else Study()
+    if source is not None and not isinstance(source, Study):
+        study.use(source, _variable(source))
+    if test is not None:
+        study.use_test(test, _variable(test))
     return study
+
+
+def _variable(data: Dataset) -> Origin | None:
+    names = (name for name, each in notebook_datasets().items() if each is data)
+    return next((Origin("notebook", name) for name in names), None)
 
 
 class Panel(w.VBox):  # type: ignore[misc]

@@ -33,12 +33,12 @@ PANELS: tuple[type[Panel], ...] = (
 class Workbench(w.VBox):  # type: ignore[misc]
     """From a file to an exported model, by pointing and clicking.
 
-    `data` is a Dataset, a Study, or nothing. The work is in `study`, and the chosen `model` is
-    ready for use in the next cell.
+    `data` is a Dataset, a Study, or nothing; `test` is a test that was recorded separately. The
+    work is in `study`, and the chosen `model` is ready for use in the next cell.
     """
 
-    def __init__(self, data: Dataset | Study | None = None) -> None:
-        self.study = study_of(data)
+    def __init__(self, data: Dataset | Study | None = None, test: Dataset | None = None) -> None:
+        self.study = study_of(data, test)
         self.panels = {cls.title: cls(self.study, active=False) for cls in PANELS}
         self.tabs = w.Tab(list(self.panels.values()), titles=list(self.panels))
         self._header = styled(w.HTML(), "header")
@@ -79,7 +79,8 @@ class Workbench(w.VBox):  # type: ignore[misc]
             facts = [
                 (data.name or "Data") + " (simulated)" * data.simulated,
                 f"{inputs} → {', '.join(data.outputs)}",
-                f"{len(data):,} samples",
+                f"{len(data):,} samples"
+                + f", and {len(self.study.test):,} to test" * self.study.experiment.separate,
                 f"{count or 'no'} model{'s' * (count != 1)}",
             ]
         title = markup.tag("span", "sysid-workbench", "sysid-title")

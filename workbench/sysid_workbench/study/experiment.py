@@ -1,4 +1,4 @@
-"""A record, its split into training and test data, and where it came from."""
+"""The training and test data, from one record or two, and where they came from."""
 
 import hashlib
 from collections.abc import Mapping
@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.summary import Summary
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.models.baseline import linear_baseline
-from sysid_workbench.models.channels import at_lag
+from sysid_workbench.models.channels import aligned, at_lag, check_step
 from sysid_workbench.models.model import Model
 from sysid_workbench.storable import storable
 
@@ -33,19 +35,25 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A `record`, resampled if there is a `step`, whose first `share` is for training."""
+    """A `record`, resampled if there is a `step`, whose first `share` is for training.
+
+    With a `test_record`, which is resampled alike, the whole of `record` is for training.
+    """
 
     record: Dataset
     origin: Origin
     share: float = 0.7
     step: float | None = None
+    test_record: Dataset | None = None
+    test_origin: Origin = field(default_factory=lambda: Origin("notebook", "test"))
 
     def __post_init__(self) -> None:
-        if not isinstance(self.record, Dataset):
-            raise WorkbenchError(
-                f"The workbench takes one Dataset, not a {type(self.record).__name__}. "
-                "Make one with wb.read(file, ...) or wb.Dataset(u, y)."
-            )
+        for record in [self.record] + [self.test_record] * self.separate:
+            if not isinstance(record, Dataset):
+                raise WorkbenchError(
+                    f"The workbench takes one Dataset, not a {type(record).__name__}. "
+                    "Make one with wb.read(file, ...) or wb.Dataset(u, y)."
+                )
         _ = self.parts  # A faulty split or step is refused here, before it replaces anything.
 
     @cached_property
@@ -54,7 +62,35 @@ class Experiment:
 
     @cached_property
     def parts(self) -> tuple[Dataset, Dataset]:
-        return self.data.split(self.share)
+        if self.test_record is None:
+            return self.data.split(self.share)
+        test = _as_test_of(self.record, self.test_record)
+        test = test if self.step is None else test.resample(self.step)
+        if self.data.sample_time is not None:
+            try:
+                check_step(test, self.data.sample_time)
+            except WorkbenchError as error:
+                raise WorkbenchError(f"The test record does not fit. {error}") from error
+        return self.data, test
+
+    @property
+    def separate(self) -> bool:
+        """Whether the test was recorded separately."""
+        return self.test_record is not None
+
+    @property
+    def split_time(self) -> float | None:
+        """The time at which the test part of `data` begins, if it has one."""
+        return None if self.separate else float(self.test.time[0])
+
+    @property
+    def division(self) -> str:
+        """A sentence on which samples train, and which test."""
+        train, test = f"{len(self.train):,} samples", f"{len(self.test):,}"
+        if (own := self.test_record) is None:
+            return f"The first {train} train, and the last {test} test."
+        channels = f"{', '.join(own.inputs)} → {', '.join(own.outputs)}"
+        return f"All {train} train, and {test} of {own.name or 'another record'} ({channels}) test."
 
     @property
     def train(self) -> Dataset:
@@ -69,13 +105,33 @@ class Experiment:
         return self.data.summary()
 
     @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """What will trouble a fit, or its test."""
+        if not self.separate:
+            return self.summary.warnings
+        ours, theirs = self.data.units, self.test.units
+        units = [
+            f'"{name}" is in {theirs[name]}, but in {ours[name]} for training.'
+            for name in self.data.inputs + self.data.outputs
+            if name in ours and theirs[name] != ours[name]
+        ]
+        found = *units, *self.test.summary().warnings
+        return *self.summary.warnings, *(f"Test record: {each}" for each in found)
+
+    @property
+    def usual_step(self) -> float:
+        """The record's median step, in round figures."""
+        return float(f"{np.median(np.diff(self.record.time)):.3g}")
+
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for experiments that give the same fits and scores."""
         data = self.data
         facts = data.inputs, data.outputs, data.held, data.timed, len(self.train)
         digest = hashlib.sha256(repr(facts).encode())
-        for array in (data.u, data.y, data.time):
-            digest.update(array.tobytes())
+        for part in self.parts:
+            for array in (part.u, part.y, part.time):
+                digest.update(array.tobytes())
         return digest.hexdigest()
 
     @cached_property
@@ -97,3 +153,33 @@ class Experiment:
             for name in data.outputs + data.inputs
             if lag or present_outputs or name in data.inputs
         ]
+
+
+def _as_test_of(train: Dataset, record: Dataset) -> Dataset:
+    """The record under the training data's names, if it can test a model of those data."""
+    test = aligned(record, train.inputs, train.outputs)
+    own, renamed = dict(record.units), renaming(train, record)
+    for role, names in renamed.items():
+        pairs = zip(names, getattr(record, role), strict=True)
+        own |= {name: record.units[old] for name, old in pairs if old in record.units}
+    if test.timed != train.timed:
+        raise WorkbenchError(
+            f"The {'training' if test.timed else 'test'} record has no clock, and the other has "
+            "one. Give it a time column or a sample_time."
+        )
+    short, long = sorted((np.hstack([each.u, each.y]).tobytes() for each in (train, test)), key=len)
+    if short in long:
+        raise WorkbenchError(
+            "The test record repeats the training samples, and so would flatter every model. "
+            "Choose other columns, another file or another seed."
+        )
+    return test.replace(units=train.units | own, **renamed)
+
+
+def renaming(train: Dataset, test: Dataset) -> dict[str, list[str]]:
+    """The names that a test record's inputs and outputs take, where they match by position."""
+    return {
+        role: list(getattr(train, role))
+        for role in ("inputs", "outputs")
+        if not set(getattr(train, role)) <= set(getattr(test, role))
+    }

@@ -34,14 +34,11 @@ def report(fit: Fit, comparison: Comparison) -> str:
         equations = view.equations()
     except WorkbenchError as error:
         equations = tag("p", error)
-    split = (
-        f"The first {len(experiment.train):,} samples trained the model, and the last "
-        f"{len(experiment.test):,} test it."
-    )
+    records = 1 + experiment.separate
     outputs = range(len(experiment.data.outputs))
     sections = {
-        "Data": [shown(experiment.summary), tag("p", split), images[0]],
-        "Validation": [shown(fit.validation()), *images[1:]],
+        "Data": [shown(experiment.summary), tag("p", experiment.division), *images[:records]],
+        "Validation": [shown(fit.validation()), *images[records:]],
         "Comparison": [markup.standings(comparison, j) for j in outputs],
         "Model": [shown(fit.model), equations],
         "Code": [tag("pre", script(fit))],

@@ -9,36 +9,52 @@ import numpy as np
 
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.protocols import PROTOCOLS
-from sysid_workbench.study.experiment import Origin
+from sysid_workbench.study.experiment import Experiment, Origin, renaming
 from sysid_workbench.study.fits import Fit
 
 WIDTH = 80
 
 
 def script(fit: Fit) -> str:
-    experiment = fit.experiment
-    lines = ["import sysid_workbench as wb", "", *_data(experiment.origin)]
+    lines = ["import sysid_workbench as wb", "", *_data(fit.experiment), "", *_model(fit)]
+    return "\n".join([*lines, "print(model.validate(test))", ""])
+
+
+def _data(experiment: Experiment) -> list[str]:
+    if experiment.test_record is None:
+        origins = {"data": experiment.origin}
+        last = [f"train, test = data.split({literal(experiment.share)})"]
+    else:
+        origins = {"train": experiment.origin, "test": experiment.test_origin}
+        names = renaming(experiment.record, experiment.test_record)
+        last = [_call("test = test.replace", [], names)] * bool(names)
+    given = {name: each.name for name, each in origins.items() if each.kind == "notebook"}
+    lines = _variables(given) if given else []
+    for name, origin in origins.items():
+        if name not in given:
+            lines += [line for line in _loading(name, origin) if line not in lines]
     if experiment.step is not None:
-        lines.append(f"data = data.resample({literal(experiment.step)})")
-    lines += [f"train, test = data.split({literal(experiment.share)})", ""]
-    return "\n".join([*lines, *_model(fit), "print(model.validate(test))", ""])
+        lines += [f"{name} = {name}.resample({literal(experiment.step)})" for name in origins]
+    return lines + last
 
 
-def _data(origin: Origin) -> list[str]:
+def _variables(given: Mapping[str, str]) -> list[str]:
+    """One assignment, so that no variable of the notebook is replaced before it is read."""
+    listing = " and ".join(f"`{_identifier(name)}`" for name in given.values())
+    remark = f"# Run this where the workbench was given {listing}."
+    if moved := {ours: theirs for ours, theirs in given.items() if ours != theirs}:
+        return [remark, f"{', '.join(moved)} = {', '.join(moved.values())}"]
+    return [remark]
+
+
+def _loading(name: str, origin: Origin) -> list[str]:
     if origin.kind == "example":
-        return [_call("data = wb.examples.load", [origin.name], {})]
+        return [_call(f"{name} = wb.examples.load", [origin.name], {})]
     if origin.kind == "plant":
-        call = _call(f"data = wb.examples.{_identifier(origin.name)}.drive", [], origin.options)
+        call = _call(f"{name} = wb.examples.{_identifier(origin.name)}.drive", [], origin.options)
         return ["# These data are simulated.", call]
-    if origin.kind == "notebook":
-        if origin.name == "data":
-            return ["# Run this where `data` is the Dataset that the workbench was given."]
-        return [
-            "# Run this in the notebook that has the Dataset.",
-            f"data = {_identifier(origin.name)}",
-        ]
     advice = ["# Run this in the folder that holds the uploaded file."] * (origin.kind == "upload")
-    return [*advice, _call("data = wb.read", [origin.name], origin.options)]
+    return [*advice, _call(f"{name} = wb.read", [origin.name], origin.options)]
 
 
 def _model(fit: Fit) -> list[str]:

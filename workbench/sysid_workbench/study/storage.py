@@ -33,10 +33,15 @@ def pack(study: "Study") -> dict[str, Any]:
     """Each record and each experiment is stored once, and referred to by its place."""
     fits, present, chosen = study.fits, study.experiment, study.chosen
     experiments = list(dict.fromkeys(filter(None, [present, *(fit.experiment for fit in fits)])))
-    records = list(dict.fromkeys(each.record for each in experiments))
+    pairs = [(each.record, each.test_record) for each in experiments]
+    records = list(dict.fromkeys(filter(None, (record for pair in pairs for record in pair))))
+    place = {None: None} | {record: i for i, record in enumerate(records)}
     return {
         "records": [_arguments(record) for record in records],
-        "experiments": [(records.index(e.record), e.origin, e.share, e.step) for e in experiments],
+        "experiments": [
+            (place[e.record], e.origin, e.share, e.step, place[e.test_record], e.test_origin)
+            for e in experiments
+        ],
         "family": study.family,
         "settings": study.settings,
         "equations": study.equations,
@@ -48,7 +53,10 @@ def pack(study: "Study") -> dict[str, Any]:
 def unpack(content: Any) -> Saved:
     try:
         records = [_dataset(**arguments) for arguments in content["records"]]
-        experiments = [Experiment(records[i], *rest) for i, *rest in content["experiments"]]
+        experiments = [
+            Experiment(records[i], origin, share, step, None if j is None else records[j], source)
+            for i, origin, share, step, j, source in content["experiments"]
+        ]
         fits = [Fit(int(n), m, experiments[i], search) for n, m, i, search in content["fits"]]
         chosen = None if content["chosen"] is None else range(len(fits))[content["chosen"]]
         settings: dict[str, Draft] = {name: dict(content["settings"][name]) for name in FAMILIES}

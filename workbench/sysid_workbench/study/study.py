@@ -39,7 +39,9 @@ class Study:
     chosen : the fit to validate and export
     """
 
-    def __init__(self, data: Dataset | None = None, split: float = 0.7) -> None:
+    def __init__(
+        self, data: Dataset | None = None, split: float = 0.7, test: Dataset | None = None
+    ) -> None:
         self.experiment: Experiment | None = None
         self.family = "multimodel"
         self.settings: dict[str, Draft] = {family: {} for family in FAMILIES}
@@ -52,6 +54,8 @@ class Study:
         self._listeners: list[Callable[[], None]] = []
         if data is not None:
             self.experiment = Experiment(data, Origin(), split)
+        if test is not None:
+            self.use_test(test)
 
     def __repr__(self) -> str:
         data = repr(self.experiment.data) if self.experiment else "no data"
@@ -89,20 +93,29 @@ class Study:
         return self.chosen
 
     def use(self, data: Dataset, origin: Origin | None = None) -> None:
-        """Work on another record, with the same share for training. Earlier models are kept."""
+        """Work on another record, split by the same share. Earlier models are kept."""
         before = self.experiment
         self._adopt(Experiment(data, origin or Origin(), before.share if before else 0.7))
+
+    def use_test(self, data: Dataset | None, origin: Origin | None = None) -> None:
+        """Train on the whole record, and test on this other one; None returns to the split.
+
+        Its channels stand for those of the same names, or else for those in the same places.
+        """
+        origin = origin or Origin("notebook", "test")
+        self._adopt(replace(self.require_data(), test_record=data, test_origin=origin))
 
     def use_example(self, name: str) -> None:
         self.use(examples.load(name), Origin("example", name))
 
-    def drive(self, plant: str, **options: Any) -> None:
+    def drive(self, plant: str, *, as_test: bool = False, **options: Any) -> None:
         """Use an example plant's response to a generated signal; see `Plant.drive`."""
-        self.use(examples.plants()[plant].drive(**options), Origin("plant", plant, options))
+        use = self.use_test if as_test else self.use
+        use(examples.plants()[plant].drive(**options), Origin("plant", plant, options))
 
     def split(self, share: float) -> None:
         """Train on this share of the record, and test on the rest."""
-        self._adopt(replace(self.require_data(), share=share))
+        self._adopt(replace(self.require_data(), share=share, test_record=None))
 
     def resample(self, step: float | None) -> None:
         """Put the record on a regular clock; None returns to its own."""
@@ -222,7 +235,7 @@ class Study:
         return self
 
     def _adopt(self, experiment: Experiment) -> None:
-        _ = experiment.summary, experiment.fingerprint  # Now, so that no redraw waits for them.
+        _ = experiment.warnings, experiment.fingerprint  # Now, so that no redraw waits for them.
         reporting.report(1.0)
         before, self.experiment = self.experiment, experiment
         if before and _channels(before) != _channels(experiment):

@@ -11,6 +11,7 @@ from sysid_workbench.analysis.validation import MODEL
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.plots.timeline import Span
 from sysid_workbench.study import markup
+from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.fits import Fit
 
 
@@ -73,7 +74,9 @@ class View:
     def figures(self) -> Iterator[tuple[str, Figure]]:
         """Every figure that this model has, by name."""
         experiment = self.fit.experiment
-        yield "data", plots.plot_data(experiment.data, split=experiment.test.time[0])
+        yield "data", plots.plot_data(experiment.data, split=experiment.split_time)
+        if experiment.separate:
+            yield "test-data", plot_test_record(experiment)
         makers: list[tuple[str, Callable[[], Figure]]] = [
             ("outputs", self.outputs),
             ("errors", self.errors),
@@ -117,6 +120,11 @@ class View:
         elif model.n_models:
             parts.append(markup.shown(model.local_models()))
         return "".join([*parts, markup.tag("h4", "Equations"), markup.shown(model.equations())])
+
+
+def plot_test_record(experiment: Experiment) -> Figure:
+    """The test data alone, shaded as they are in a record that is split."""
+    return plots.plot_data(experiment.test, split=experiment.test.time[0])
 
 
 def single(fit: Fit, what: str) -> Any:
