@@ -75,12 +75,12 @@ class Polynomial:
         """Each product is an earlier one times a regressor: one multiplication a term."""
         terms = self.monomials(n_regressors)
         products = [(), *((i,) for i in range(n_regressors))]
-        products += sorted({t[:n] for t in terms for n in range(2, len(t) + 1)}, key=len)
+        products += sorted({t[:n] for t in terms for n in range(2, len(t))}, key=len)
         place = {product: i for i, product in enumerate(products)}
-        steps = [(place[t[:-1]], place[t[-1:]]) for t in products[n_regressors + 1 :]]
-        # Room for the products and their derivatives, then two tables of places, then the count.
-        parts = np.ones(2 * len(products)), np.ravel(steps), [place[term] for term in terms]
-        return Kernel(_forward, _backward, np.r_[*parts, len(products)])
+        pairs = [(place[t[:-1]], place[t[-1:]]) for t in [*products[n_regressors + 1 :], *terms]]
+        # Room for the products and their derivatives; the factors of each; and their number.
+        room = np.ones(2 * len(products))
+        return Kernel(_forward, _backward, np.r_[room, np.ravel(pairs), len(products)])
 
     def select(self, problem: Regression) -> "Polynomial":
         """Forward regression with orthogonal least squares (Chen, Billings & Luo, 1989).
@@ -113,33 +113,33 @@ def _forward(phi: Array, p: Array, c: Array, out: Array) -> None:
     n, at = int(c[-1]), np.uint32  # Unsigned indices spare a test for negative ones.
     for i in range(len(phi)):
         c[at(i + 1)] = phi[i]
-    table = 2 * n
+    pair = 2 * n
     for i in range(len(phi) + 1, n):
-        c[at(i)] = c[at(c[at(table)])] * c[at(c[at(table + 1)])]
-        table += 2
+        c[at(i)] = c[at(c[at(pair)])] * c[at(c[at(pair + 1)])]
+        pair += 2
     for t in range(len(out)):
-        out[t] = c[at(c[at(table + t)])]
+        out[t] = c[at(c[np.uint64(pair + 2 * t)])] * c[at(c[np.uint64(pair + 2 * t + 1)])]
 
 
 def _backward(
     phi: Array, p: Array, c: Array, out: Array, d_out: Array, d_phi: Array, d_p: Array
 ) -> None:
     n, at = int(c[-1]), np.uint32
-    table = len(c) - 1 - len(out)
-    for i in range(n):
-        c[at(n + i)] = 0.0
-    for t in range(len(out)):
-        c[at(n + c[at(table + t)])] += d_out[t]
     # The products are taken afresh, since a pass back through time does not restore c.
     for i in range(len(phi)):
         c[at(i + 1)] = phi[i]
+    pair = 2 * n
     for i in range(len(phi) + 1, n):
-        step = 2 * (n + i - len(phi) - 1)
-        c[at(i)] = c[at(c[at(step)])] * c[at(c[at(step + 1)])]
-    for i in range(n - 1, len(phi), -1):
-        table -= 2
-        earlier, factor = at(c[at(table)]), at(c[at(table + 1)])
-        c[at(n + earlier)] += c[at(n + i)] * c[factor]
-        c[at(n + factor)] += c[at(n + i)] * c[earlier]
+        c[at(i)] = c[at(c[at(pair)])] * c[at(c[at(pair + 1)])]
+        pair += 2
+    for i in range(n):
+        c[at(n + i)] = 0.0
+    pair = len(c) - 1
+    for i in range(n + len(out) - 1, len(phi), -1):
+        pair -= 2
+        slope = d_out[at(i - n)] if i >= n else c[at(n + i)]
+        first, second = at(c[at(pair)]), at(c[at(pair + 1)])
+        c[at(n + first)] += slope * c[second]
+        c[at(n + second)] += slope * c[first]
     for i in range(len(phi)):
         d_phi[i] += c[at(n + i + 1)]

@@ -84,6 +84,7 @@ def _dense_backward(
         first = np.uint64(j * (n + bias))
         for i in range(n):
             d_p[first + np.uint64(i)] += d_z * x[i]
+        for i in range(n):
             d_x[i] += d_z * p[first + np.uint64(i)]
         if bias:
             d_p[first + np.uint64(n)] += d_z

@@ -49,6 +49,7 @@ class Machine:
         self._recurrence = recurrence
         layout = Layout(system, free, through_time)
         self._program = program = layout.program
+        self._tables = tuple(program)
         self._m, self._a, self._interpreter = layout.memory, layout.mirror, layout.interpreter
         self.place = layout.place
         """The column of each signal in a trace."""
@@ -79,7 +80,7 @@ class Machine:
         y, trace = self._measured(y), self._nothing if trace is None else trace
         for rows in self.chunks(len(u)):
             arguments = u[rows], y[rows], self.limit, out[rows], trace[rows]
-            self._check(self._recurrence.run(self._program, self._m, *arguments), rows)
+            self._check(self._recurrence.run(self._tables, self._m, *arguments), rows)
         return out
 
     def new_trace(self, length: int) -> Array:
@@ -96,7 +97,7 @@ class Machine:
             self.run(u[rows], y[rows], trace)
             reached, ahead = self.state.copy(), out[steps - 1 :][rows]
             arguments = u[rows.start :], trace, steps, self.limit, ahead
-            self._recurrence.look_ahead(self._program, self._m, *arguments)
+            self._recurrence.look_ahead(self._tables, self._m, *arguments)
             self._interpreter.raise_failure()
             self.state[:] = reached
         if np.isinf(out).any():
@@ -148,7 +149,7 @@ class Machine:
             errors[np.isnan(errors)] = 0.0
             cost += float(np.vdot(errors, errors))
             arguments = y[rows], trace, errors * w, d_state
-            self._recurrence.adjoint(self._program, self._m, self._a, *arguments)
+            self._recurrence.adjoint(self._tables, self._m, self._a, *arguments)
             self._interpreter.raise_failure()
         return cost, self._a[self._program.n_signals :][: len(self.theta)].copy(), d_state
 
@@ -181,7 +182,7 @@ class Machine:
             row = call_row(address(rule.update), (jacobian, self.theta, rule.memory, errors))
             online = np.array([row], dtype=np.int64), rule.posterior
         data = u[rows], y[rows], self.limit, target[rows], weight[rows], s, jacobian, errors
-        done = self._recurrence.differentiate(self._program, self._m, self._a, *data, *online)
+        done = self._recurrence.differentiate(self._tables, self._m, self._a, *data, *online)
         self._check(done, rows)
 
     def _measured(self, y: Array | None) -> Array:

@@ -76,6 +76,30 @@ def _call(_: Any, calls: Any, row: Any) -> Any:
     return types.void(calls, types.intp), generate
 
 
+def _add_four(_: Any, array: Any, target: Any, factor: Any, source: Any) -> Any:
+    """``array[target:target + 4] += factor * array[source:source + 4]``, as one vector operation.
+
+    The compiler's own vector loops start at sixteen numbers, and test for overlap each time.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        four = ir.VectorType(ir.DoubleType(), 4)
+        into, out_of = (
+            builder.bitcast(builder.gep(data, [values[i]]), four.as_pointer()) for i in (1, 3)
+        )
+        factors = ir.Constant(four, ir.Undefined)
+        for lane in range(4):
+            factors = builder.insert_element(factors, values[2], ir.IntType(32)(lane))
+        product = builder.fmul(factors, builder.load(out_of, align=8), flags=["contract"])
+        total = builder.fadd(builder.load(into, align=8), product, flags=["contract"])
+        builder.store(total, into, align=8)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, types.float64, types.intp), generate
+
+
+add_four = intrinsic(_add_four)
 view = intrinsic(_view)
 row_of = intrinsic(_row_of)
 argument = intrinsic(_argument)

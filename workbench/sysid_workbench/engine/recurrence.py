@@ -18,6 +18,7 @@ from sysid_workbench.engine.layout import Program
 from sysid_workbench.engine.native import call, row_of, view
 
 F = TypeVar("F", bound=Callable[..., Any])
+Tables = tuple[Any, ...]  # A Program as a plain tuple, whose type numba finds far faster.
 
 
 def _kernel(function: F) -> F:
@@ -96,9 +97,10 @@ def _add(target: Array, factor: float, source: Array) -> None:
 
 @_kernel
 def run(
-    program: Program, m: Array, u: Array, y: Array, limit: float, out: Array, trace: Array
+    tables: Tables, m: Array, u: Array, y: Array, limit: float, out: Array, trace: Array
 ) -> int:
     """Fill `out`, and `trace` if it has rows. Returns the samples run before any divergence."""
+    program = Program(*tables)
     for k in range(len(u)):
         if not _estimate(program, m, u, k, limit):
             return k
@@ -112,9 +114,10 @@ def run(
 
 @_kernel
 def look_ahead(
-    program: Program, m: Array, u: Array, states: Array, steps: int, limit: float, out: Array
+    tables: Tables, m: Array, u: Array, states: Array, steps: int, limit: float, out: Array
 ) -> None:
     """From each state k, run freely and put the output of sample k + steps - 1 in out[k]."""
+    program = Program(*tables)
     for k in range(len(out)):
         _copy(view(m, 0, len(program.plus)), row_of(states, k))
         for i in range(k, k + steps):
@@ -126,7 +129,7 @@ def look_ahead(
 
 @_kernel
 def differentiate(
-    program: Program,
+    tables: Tables,
     m: Array,
     a: Array,
     u: Array,
@@ -146,6 +149,7 @@ def differentiate(
     the caller has seeded. If `rule` holds a call, it is made after each sample to update the
     parameters, and only that sample's derivatives and errors are kept.
     """
+    program = Program(*tables)
     n_y, first, n_free = len(program.outputs), program.n_signals, program.n_free
     for k in range(len(u)):
         if not _estimate(program, m, u, k, limit):
@@ -185,12 +189,13 @@ def differentiate(
 
 @_kernel
 def adjoint(
-    program: Program, m: Array, a: Array, y: Array, trace: Array, d_out: Array, d_state: Array
+    tables: Tables, m: Array, a: Array, y: Array, trace: Array, d_out: Array, d_state: Array
 ) -> None:
     """Go back along a traced run, adding Σ d_out[k]·∂ŷ[k]/∂θ to the parameters' part of a.
 
     d_state comes in as the derivative by the final state, and goes out as that by the initial one.
     """
+    program = Program(*tables)
     for k in range(len(trace) - 1, -1, -1):
         _copy(view(m, 0, program.n_signals), row_of(trace, k))
         _clear(view(a, 0, program.n_signals))

@@ -18,6 +18,8 @@ from sysid_workbench.models.channels import Channels
 from sysid_workbench.training.disturbance import forecast
 from sysid_workbench.training.initial import start
 
+PIECE = 2**14
+
 
 class Runner:
     """A machine with a model's scaling. `noise` is the variance of its scaled training errors."""
@@ -40,12 +42,16 @@ class Runner:
             )
         given = self.given(y0, len(u))
         y0 = self.channels.y.apply(given)
-        scaled = self.channels.scaled_inputs(u, time)
-        row = self.begin(scaled, y0)
         y = np.empty((len(u), len(self.system.outputs)))
-        with self._located(row):
-            ran = self.machine.run(scaled[row:], y0[row:], out=y[row:])
-        self.channels.y.undo(ran, out=ran)  # A copy would cost as much as a small model's run.
+        row = self.begin(self._scaled(u, time, slice(0, len(y0) + 1)), y0)
+        # In pieces and in place: filling fresh memory costs as much as a small model's run.
+        for first in range(row, len(u), PIECE):
+            at = slice(first, first + PIECE)
+            scaled = self._scaled(u, time, at)
+            self.allow(scaled, keep=True)
+            with self._located(first):
+                self.machine.run(scaled, y0[at], out=y[at])
+            self.channels.y.undo(y[at], out=y[at])
         y[: len(given)] = given
         return y
 
@@ -119,6 +125,12 @@ class Runner:
                 "outputs and cannot run freely. Use predict(data), one step ahead."
             )
 
+    def _scaled(self, u: Array, time: Array | None, rows: slice) -> Array:
+        """These rows of the scaled inputs. A time step needs the row before, or after the first."""
+        around = slice(max(rows.start - 1, 0), rows.stop + 1)
+        scaled = self.channels.scaled_inputs(u[around], None if time is None else time[around])
+        return scaled[rows.start - around.start :][: rows.stop - rows.start]
+
     def _segments(
         self, data: Dataset, measured: bool, window: int
     ) -> Iterator[tuple[slice, int, Array, Array]]:
@@ -139,10 +151,11 @@ class Runner:
                 at = slice(rows.start, stop)
                 yield at, seen - lag, record.u[at], record.y[at]
 
-    def allow(self, u: Array) -> None:
-        """A large response to a large input is no divergence."""
+    def allow(self, u: Array, keep: bool = False) -> None:
+        """A large response to a large input is no divergence. `keep` never lowers the limit."""
         largest = max(np.fmax.reduce(u, axis=None), -np.fmin.reduce(u, axis=None))
-        self.machine.limit = self._limit * float(np.fmax(largest, 1.0))
+        limit = self._limit * float(np.fmax(largest, 1.0))
+        self.machine.limit = max(limit, self.machine.limit) if keep else limit
 
     @contextmanager
     def _located(self, first: int) -> Iterator[None]:

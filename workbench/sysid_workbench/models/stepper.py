@@ -99,9 +99,7 @@ class Stepper:
         if not self._started:
             runner.begin(u, np.empty((0, len(self.system.outputs))))
             self._started = True
-        limit = runner.machine.limit
-        runner.allow(u)
-        runner.machine.limit = max(limit, runner.machine.limit)
+        runner.allow(u, keep=True)
         try:
             return np.asarray(runner.machine.run(u, y)[0])
         except DivergenceError:

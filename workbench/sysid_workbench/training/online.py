@@ -1,6 +1,5 @@
 """Trainers that change the parameters after every sample."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -46,60 +45,17 @@ class RecursiveLeastSquares(Trainer):
 
     def rule(self, covariance: Array, measured: bool) -> tuple[Rule, Array]:
         """The update rule that goes on from a covariance, and a live view of that covariance."""
+        from sysid_workbench.training.rls_kernel import update
+
         n = len(covariance)
         size = n + -n % 4
-        memory = np.append(np.zeros((size + 2, size)), [self.forgetting, self.covariance * n])
+        room = np.zeros((size + 2) * size + 6)
+        memory = room[-room.ctypes.data // 8 % 4 :][: len(room) - 4]  # Aligned for vector loads.
+        memory[-2:] = self.forgetting, self.covariance * n
         live = memory[: size * size].reshape(size, size)[:n, :n]
         live[:] = covariance
         # Feeding back outputs from before the update, or errors from after it, diverges.
-        return Rule(_rls, memory, posterior=not measured), live
-
-
-def _rls(jacobian: Array, theta: Array, memory: Array, errors: Array) -> None:
-    """A ← A - AΦΦᵀA / (λ + ΦᵀAΦ) and θ ← θ + AΦ·e for each output in turn, and then A ← A/λ.
-
-    `memory` holds A, then room for AΦ and Φ, each padded with zeros so that four rows can be taken
-    at once; and at its end λ and the largest trace that forgetting may give A.
-    """
-    n, at = len(theta), np.uint64  # Unsigned indices spare a test for negative ones.
-    size = n + -n % 4
-    gain, phi = size * size, size * size + size
-    forgetting, trace = memory[-2], 0.0
-    for i in range(n if forgetting < 1.0 else 0):
-        trace += memory[i * size + i]
-    if trace > memory[-1]:  # Without excitation, forgetting would blow the covariance up.
-        forgetting = 1.0
-    for output in range(len(errors)):
-        for j in range(n):
-            memory[at(gain + j)], memory[at(phi + j)] = 0.0, jacobian[at(output * n + j)]
-        for i in range(0, size, 4):
-            a, b, c, d = i * size, (i + 1) * size, (i + 2) * size, (i + 3) * size
-            fa, fb, fc, fd = memory[phi + i : phi + i + 4]
-            for j in range(size):
-                half = fa * memory[at(a + j)] + fb * memory[at(b + j)]
-                memory[at(gain + j)] += half + fc * memory[at(c + j)] + fd * memory[at(d + j)]
-        spread = forgetting
-        for j in range(n):
-            spread += memory[at(gain + j)] * memory[at(phi + j)]
-        root = 1.0 / math.sqrt(spread)
-        step = errors[output] * root
-        for j in range(n):
-            memory[at(gain + j)] *= root  # Half the divisor in each factor keeps A symmetric.
-            theta[j] += memory[at(gain + j)] * step
-        for i in range(0, size, 4):
-            a, b, c, d = i * size, (i + 1) * size, (i + 2) * size, (i + 3) * size
-            ga, gb, gc, gd = memory[gain + i : gain + i + 4]
-            for j in range(size):
-                g = memory[at(gain + j)]
-                memory[at(a + j)] -= ga * g
-                memory[at(b + j)] -= gb * g
-                memory[at(c + j)] -= gc * g
-                memory[at(d + j)] -= gd * g
-        for later in range(output + 1, len(errors)):
-            for j in range(n):
-                errors[later] -= jacobian[later * n + j] * memory[gain + j] * step
-    for j in range(gain if forgetting < 1.0 else 0):
-        memory[j] *= 1.0 / forgetting
+        return Rule(update, memory, posterior=not measured), live
 
 
 @storable
