@@ -106,10 +106,12 @@ def test_a_saved_study_comes_back_whole(study, tmp_path):
     assert again.fit(QUICK).number == 3
 
 
-def test_opening_a_study_keeps_the_models_at_hand(study):
-    own = study.fit(QUICK)
-    study.open(study.dumps().encode())
-    assert study.fits[0] is own
+def test_opening_a_study_keeps_the_models_at_hand_and_repeats_none(study):
+    own, other = study.fit(QUICK), wb.Study(study.data, split=0.5)
+    other.fit(QUICK)
+    for text in (other.dumps(), other.dumps(), study.dumps()):
+        study.open(text.encode())
+    assert study.fits[0] is own is study.chosen
     assert [fit.number for fit in study.fits] == [1, 2]
 
 

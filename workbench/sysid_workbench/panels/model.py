@@ -89,7 +89,9 @@ class ModelPanel(Panel):
         self.search_picture.draw(None)
         if fit and account:
             self.notes.value += markup.tag("h4", f"The {account.effort} search")
-            self.notes.value += markup.paragraphs(account.notes)
+            self.notes.value += markup.paragraphs(
+                n for n in account.notes if n not in fit.model.notes
+            )
             self.search_table.value = markup.table(account.table)
             if result is not None and getattr(result, account.pick) is fit.model:
                 self.search_picture.draw(plots.plot_search(result))
@@ -110,4 +112,4 @@ class ModelPanel(Panel):
         if fit.search and fit.search.interrupted:
             self.say(f"Cancelled. {fit.name} is the best that the search had found.", "warning")
         else:
-            self.say(f"{fit.name} is ready. Look closer under Validate, or take it under Export.")
+            self.announce(fit, "Look closer under Validate, or take it under Export.")

@@ -107,7 +107,7 @@ class Panel(w.VBox):  # type: ignore[misc]
     def say(self, text: str = "", look: str = "done") -> None:
         """Put a sentence in the status line; with none, what the panel is for."""
         text, look = (text, look) if text else (self.intro, "intro")
-        self.message.value = markup.tag("p", text, f"sysid-{look}")
+        self.message.value = markup.paragraphs([text], f"sysid-{look}")
 
     def guarded(self, handler: Callable[..., object]) -> Callable[..., None]:
         """The handler of a user's action: its errors are shown, and `draw` does not set it off."""
@@ -178,6 +178,13 @@ class Panel(w.VBox):  # type: ignore[misc]
             + markup.tag("p", committee, "sysid-help") * hasattr(fit.model, "members")
             + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'
         )
+
+    def announce(self, fit: Fit, onward: str) -> None:
+        """Say that a fit is done, and where to go on; or else why it is of no use."""
+        if doubt := fit.doubt():
+            self.say(f"{fit.name} {doubt} Try other settings, or more varied data.", "warning")
+        else:
+            self.say(f"{fit.name} is ready. {onward}")
 
     def _busy(self, working: bool) -> None:
         show(self.message, not working)

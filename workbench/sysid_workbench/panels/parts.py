@@ -16,6 +16,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.plots import png
 from sysid_workbench.plots.timeline import Span
 from sysid_workbench.study import markup
+from sysid_workbench.study.advice import for_page
 
 UPLOAD_LIMIT = "SYSID_UPLOAD_LIMIT_MB"
 """The environment variable in which our launchers state the limit that they have set."""
@@ -41,7 +42,7 @@ def hint(text: str) -> Any:
 
 def empty(text: str) -> str:
     """What stands in the place of a result until there is one."""
-    return markup.tag("div", text, "sysid-empty")
+    return markup.tag("div", for_page(text), "sysid-empty")
 
 
 def warning(*sentences: str) -> str:

@@ -194,6 +194,6 @@ class QualitativePanel(Panel):
                 self._fitted = fit
                 offer(self.view, ["Fit"])
             self.refresh()
-            self.say(f"{fit.name} is ready. Look closer under Validate.")
+            self.announce(fit, "Look closer under Validate.")
 
         self.start("Fitting", lambda: self.study.fit(recipe), done)

@@ -11,6 +11,9 @@ from sysid_workbench.models.validating import ARX
 from sysid_workbench.storable import storable
 from sysid_workbench.study.experiment import Experiment
 
+_TIE = 0.02
+"""Errors that differ by less than this share count as equal."""
+
 
 @storable
 @dataclass(frozen=True, eq=False)
@@ -95,10 +98,24 @@ class Fit:
             sentences.append(sentence)
         return sentences
 
+    def doubt(self) -> str:
+        """What the test says against using the model, to follow its name; empty if nothing."""
+        try:
+            validation = self.validation()
+        except WorkbenchError:
+            return "could not be scored on the test data."
+        errors = validation.errors(self.steps)
+        if errors.diverged_at is not None:
+            return "diverged on the test data."
+        others = [r.errors for r in validation.runs if (r.name, r.steps) == (ARX, self.steps)]
+        if others and (errors.rmse > (1 + _TIE) * others[0].rmse).all():
+            return "does worse than linear ARX on the test data."
+        return "does worse than a constant on the test data." * bool((errors.fit < 0).all())
+
 
 def _beside_arx(own: float, arx: float) -> str:
     if arx == float("inf"):
         return " Linear ARX diverged."
-    if own < 0.98 * arx:
+    if own < (1 - _TIE) * arx:
         return f" That error is {100 * (1 - own / arx):.0f} % below the {arx:.4g} of linear ARX."
-    return f" Linear ARX does {'better' if own > 1.02 * arx else 'as well'}, with {arx:.4g}."
+    return f" Linear ARX does {'better' if own > (1 + _TIE) * arx else 'as well'}, with {arx:.4g}."

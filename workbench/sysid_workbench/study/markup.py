@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from sysid_workbench.study.advice import for_page
 from sysid_workbench.study.comparison import Comparison, Standing
 
 ORDERS = ("free run", "1 step", "parameters", "number")
@@ -22,7 +23,8 @@ def tag(name: str, content: object, look: str = "") -> str:
 
 
 def paragraphs(sentences: Iterable[str], look: str = "") -> str:
-    return "".join(tag("p", sentence, look) for sentence in sentences)
+    """The library's messages and notes."""
+    return "".join(tag("p", for_page(sentence), look) for sentence in sentences)
 
 
 def table(rows: Sequence[Sequence[object]], looks: Sequence[str] = ()) -> str:
@@ -38,7 +40,7 @@ def table(rows: Sequence[Sequence[object]], looks: Sequence[str] = ()) -> str:
 def shown(result: object) -> str:
     """A result as it shows itself in a notebook."""
     html = getattr(result, "_repr_html_", None)
-    return str(html()) if html else tag("pre", repr(result))
+    return for_page(html()) if html else tag("pre", repr(result))
 
 
 def data_address(content: bytes, media: str = "application/octet-stream") -> str:
@@ -61,7 +63,7 @@ def standings(comparison: Comparison, output: int, order: str = ORDERS[0]) -> st
     caption = (
         f"{test.label(test.outputs[output])}, on {len(test):,}{' simulated' * test.simulated} test "
         f"samples of {test.name or 'the data'}. All models are scored on the same samples, after "
-        f"the first {comparison.window}. {comparison.problem}"
+        f"the first {comparison.window}. {for_page(comparison.problem)}"
     )
     rows = [header, *(_row(each, output) for each in ranked)]
     return table(rows, looks) + tag("p", caption, "sysid-help")

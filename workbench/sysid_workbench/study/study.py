@@ -224,13 +224,16 @@ class Study:
         reporting.report(1.0)
         taken = {fit.number for fit in self.fits}
         self._numbers = count(max(taken | {fit.number for fit in saved.fits}, default=0) + 1)
-        added = [
-            replace(f, number=next(self._numbers)) if f.number in taken else f for f in saved.fits
+        here = {_identity(fit): fit for fit in self.fits}
+        opened = [
+            here.get(_identity(f))
+            or (replace(f, number=next(self._numbers)) if f.number in taken else f)
+            for f in saved.fits
         ]
         self.experiment, self.family = saved.experiment or self.experiment, saved.family
         self.settings, self.equations = saved.settings, saved.equations
-        self.fits += tuple(added)
-        self.chosen = self.chosen if saved.chosen is None else added[saved.chosen]
+        self.fits += tuple(fit for fit in opened if fit not in self.fits)
+        self.chosen = self.chosen if saved.chosen is None else opened[saved.chosen]
         self._changed()
         return self
 
@@ -251,6 +254,11 @@ class Study:
     def _changed(self) -> None:
         for listener in self._listeners:
             listener()
+
+
+def _identity(fit: Fit) -> tuple[str, str]:
+    """Equal for a fit and its saved copy, so that opening a study twice adds nothing."""
+    return fit.experiment.fingerprint, saving.dumps("model", fit.model)
 
 
 def _channels(experiment: Experiment) -> tuple[tuple[str, ...], ...]:
