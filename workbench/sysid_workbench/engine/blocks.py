@@ -54,13 +54,21 @@ class Dense:
 
 
 def _dense(x: Array, p: Array, c: Array, out: Array) -> None:
-    n, bias = len(x), int(c[1])
-    for j in range(len(out)):
-        first = np.uint64(j * (n + bias))
-        z = p[first + np.uint64(n)] if bias else 0.0
+    n, bias, at = len(x), int(c[1]), np.uint64  # Unsigned indices spare a test for negative ones.
+    width, done = n + bias, len(out) & ~3
+    for j in range(0, done, 4):  # Four short sums side by side cost little more than one.
+        w0, w1, w2, w3 = j * width, (j + 1) * width, (j + 2) * width, (j + 3) * width
+        z0 = z1 = z2 = z3 = 0.0
+        for i in range(width):
+            value = x[i] if i < n else 1.0
+            z0, z1 = z0 + p[at(w0 + i)] * value, z1 + p[at(w1 + i)] * value
+            z2, z3 = z2 + p[at(w2 + i)] * value, z3 + p[at(w3 + i)] * value
+        out[at(j)], out[at(j + 1)], out[at(j + 2)], out[at(j + 3)] = z0, z1, z2, z3
+    for j in range(done, len(out)):
+        z = p[at(j * width + n)] if bias else 0.0
         for i in range(n):
-            z += p[first + np.uint64(i)] * x[i]
-        out[j] = z
+            z += p[at(j * width + i)] * x[i]
+        out[at(j)] = z
     if c[0] == 1.0:
         for j in range(len(out)):
             out[j] = 1.0 - 2.0 / (math.exp(2.0 * out[j]) + 1.0)  # tanh, in half the time

@@ -58,9 +58,9 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def address(function: Callable[..., None]) -> int:
+def address(function: Callable[..., None], online: bool = False) -> int:
     """Where the machine code of a per-sample function is, for the recurrence to call."""
-    return int(_entry(function).address)
+    return int(_entry(function, online).address)
 
 
 def call_row(code: int, arguments: Sequence[Array]) -> list[int]:
@@ -69,15 +69,15 @@ def call_row(code: int, arguments: Sequence[Array]) -> list[int]:
 
 
 @cache
-def _entry(function: Callable[..., None]) -> Any:
+def _entry(function: Callable[..., None], online: bool) -> Any:
     _numba()
     from sysid_workbench.engine.native import entry
 
     importable = _has_source(function) and not function.__closure__
     if not importable or function.__module__ == "__main__":
-        return entry(function, "")
+        return entry(function, "", online)
     text = function.__qualname__.encode() + Path(function.__code__.co_filename).read_bytes()
-    return entry(function, hashlib.sha256(text).hexdigest()[:16])
+    return entry(function, hashlib.sha256(text).hexdigest()[:16], online)
 
 
 def _has_source(function: Callable[..., Any]) -> bool:

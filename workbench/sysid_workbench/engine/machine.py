@@ -144,12 +144,10 @@ class Machine:
         self._a[:] = 0.0
         for rows, start in zip(chunks[::-1], starts[::-1], strict=True):
             self.state[:] = start
-            trace, w = self.new_trace(rows.stop - rows.start), weight[rows, None]
-            errors = (self.run(u[rows], y[rows], trace) - target[rows]) * w
-            errors[np.isnan(errors)] = 0.0
-            cost += float(np.vdot(errors, errors))
-            arguments = y[rows], trace, errors * w, d_state
-            self._recurrence.adjoint(self._tables, self._m, self._a, *arguments)
+            trace = self.new_trace(rows.stop - rows.start)
+            self.run(u[rows], y[rows], trace)
+            arguments = y[rows], target[rows], weight[rows], trace, d_state
+            cost += self._recurrence.adjoint(self._tables, self._m, self._a, *arguments)
             self._interpreter.raise_failure()
         return cost, self._a[self._program.n_signals :][: len(self.theta)].copy(), d_state
 
@@ -179,7 +177,9 @@ class Machine:
     ) -> None:
         online = np.empty((0, 1), dtype=np.int64), False
         if rule:
-            row = call_row(address(rule.update), (jacobian, self.theta, rule.memory, errors))
+            row = call_row(
+                address(rule.update, online=True), (jacobian, self.theta, rule.memory, errors)
+            )
             online = np.array([row], dtype=np.int64), rule.posterior
         data = u[rows], y[rows], self.limit, target[rows], weight[rows], s, jacobian, errors
         done = self._recurrence.differentiate(self._tables, self._m, self._a, *data, *online)

@@ -99,6 +99,17 @@ def _add_four(_: Any, array: Any, target: Any, factor: Any, source: Any) -> Any:
     return types.void(array, types.intp, types.float64, types.intp), generate
 
 
+def _short_loops(_: Any) -> Any:
+    """Tell the compiler not to unroll this function's loops: most run only a few times."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return types.void(), generate
+
+
+short_loops = intrinsic(_short_loops)
 add_four = intrinsic(_add_four)
 view = intrinsic(_view)
 row_of = intrinsic(_row_of)
@@ -106,22 +117,26 @@ argument = intrinsic(_argument)
 call = intrinsic(_call)
 
 
-def entry(function: Any, source: str) -> Any:
-    """A function of four or seven arrays, as a function of their argument table.
+def entry(function: Any, source: str, online: bool) -> Any:
+    """A kernel, or an `online` update rule, as a function of its argument table.
 
     `source` is a digest of the function's file. It goes into the name under which numba caches the
     result, so that a change there is noticed. Without it, nothing is cached.
     """
-    register_jitable(**PER_SAMPLE)(function)
+    register_jitable(inline="always", **PER_SAMPLE)(function)
 
-    def four(t: Any) -> None:
+    def forward(t: Any) -> None:
+        short_loops()
         function(argument(t, 0), argument(t, 1), argument(t, 2), argument(t, 3))
 
-    def seven(t: Any) -> None:
+    def rule(t: Any) -> None:
+        function(argument(t, 0), argument(t, 1), argument(t, 2), argument(t, 3))
+
+    def backward(t: Any) -> None:
         x, p, c, out = argument(t, 0), argument(t, 1), argument(t, 2), argument(t, 3)
         function(x, p, c, out, argument(t, 4), argument(t, 5), argument(t, 6))
 
-    chosen = four if function.__code__.co_argcount == 4 else seven
+    chosen = rule if online else forward if function.__code__.co_argcount == 4 else backward
     chosen.__qualname__ = f"{function.__name__}_{source or uuid.uuid4().hex}"
     signature = types.void(types.CPointer(types.int64))
     return cfunc(signature, cache=bool(source), **PER_SAMPLE)(chosen)

@@ -15,7 +15,7 @@ from numba import njit
 from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.engine.kernel import PER_SAMPLE
 from sysid_workbench.engine.layout import Program
-from sysid_workbench.engine.native import call, row_of, view
+from sysid_workbench.engine.native import call, row_of, short_loops, view
 
 F = TypeVar("F", bound=Callable[..., Any])
 Tables = tuple[Any, ...]  # A Program as a plain tuple, whose type numba finds far faster.
@@ -31,6 +31,7 @@ def _step(function: F) -> F:
 
 @_step
 def _forward(program: Program, m: Array) -> None:
+    short_loops()
     i = np.uint32(0)
     for n in range(len(program.forward)):
         while i != program.copied_by[n + 1]:
@@ -41,6 +42,7 @@ def _forward(program: Program, m: Array) -> None:
 
 @_step
 def _backward(program: Program, a: Array) -> None:
+    short_loops()
     for n in program.active:
         call(program.backward, n)
         i = program.copied_by[n]
@@ -52,6 +54,7 @@ def _backward(program: Program, a: Array) -> None:
 @_step
 def _estimate(program: Program, m: Array, u: Array, k: int, limit: float) -> bool:
     """Compute the outputs of sample k, and say whether they are within the limit."""
+    short_loops()
     inputs = view(m, len(program.plus), u.shape[1])
     for j in range(len(inputs)):
         inputs[j] = u[np.uint64(k), j]
@@ -69,6 +72,7 @@ def _is_measured(y: Array, k: int, j: int) -> bool:
 
 @_step
 def _advance(program: Program, m: Array, y: Array, k: int) -> None:
+    short_loops()
     for j in range(len(program.outputs)):
         m[program.fed[j]] = y[k, j] if _is_measured(y, k, j) else m[program.outputs[j]]
     # Downwards, so that each delay is read before it is overwritten.
@@ -101,6 +105,7 @@ def run(
 ) -> int:
     """Fill `out`, and `trace` if it has rows. Returns the samples run before any divergence."""
     program = Program(*tables)
+    short_loops()
     for k in range(len(u)):
         if not _estimate(program, m, u, k, limit):
             return k
@@ -189,21 +194,35 @@ def differentiate(
 
 @_kernel
 def adjoint(
-    tables: Tables, m: Array, a: Array, y: Array, trace: Array, d_out: Array, d_state: Array
-) -> None:
-    """Go back along a traced run, adding Σ d_out[k]·∂ŷ[k]/∂θ to the parameters' part of a.
+    tables: Tables,
+    m: Array,
+    a: Array,
+    y: Array,
+    target: Array,
+    weight: Array,
+    trace: Array,
+    d_state: Array,
+) -> float:
+    """Go back along a traced run. Returns Σ (weight·error)², and adds half its gradient to a.
 
     d_state comes in as the derivative by the final state, and goes out as that by the initial one.
     """
-    program = Program(*tables)
+    program, cost = Program(*tables), 0.0
     for k in range(len(trace) - 1, -1, -1):
         _copy(view(m, 0, program.n_signals), row_of(trace, k))
         _clear(view(a, 0, program.n_signals))
         for slot in program.live:
             a[program.plus[slot]] += d_state[slot]
-            a[program.minus[slot]] -= d_state[slot]
+            if program.minus[slot] != program.zero:
+                a[program.minus[slot]] -= d_state[slot]
         for j in range(len(program.outputs)):
-            fed_back = 0.0 if _is_measured(y, k, j) else a[program.fed[j]]
-            a[program.outputs[j]] += d_out[k, j] + fed_back
+            output = program.outputs[j]
+            if not _is_measured(y, k, j):
+                a[output] += a[program.fed[j]]
+            if _is_measured(target, k, j):
+                error = weight[k] * (m[output] - target[k, j])
+                a[output] += weight[k] * error
+                cost += error * error
         _backward(program, a)
         _copy(d_state, a)
+    return cost
