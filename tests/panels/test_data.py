@@ -140,3 +140,15 @@ def test_irregular_times_are_resampled_by_one_button(press):
     press(panel, panel.regularise)
     assert panel.study.data.sample_time == 2
     assert panel.regularise.layout.display == "none"
+
+
+def test_a_guess_at_the_columns_is_stated_and_none_is_made_for_variables(words, tmp_path):
+    u, y = np.random.default_rng(0).normal(size=(2, 30))
+    np.savez(tmp_path / "log.npz", V2=y, V1=u)
+    panel = wb.panels.DataPanel()
+    upload(panel, "log.npz", (tmp_path / "log.npz").read_bytes())
+    assert panel.file.inputs.value == panel.file.outputs.value == ()
+    upload(panel, "log.csv", ("a,b\n" + "1,2\n3,1\n" * 9).encode())
+    assert 'Check that "a" drives "b"' in words(panel.message)
+    upload(panel, "log.txt", "".join(f"{k}.5 {k % 2} {k % 3}\n" for k in range(20)).encode())
+    assert 'If "column 0" is the clock' in words(panel.message)

@@ -169,3 +169,13 @@ def test_the_search_shows_its_candidates_and_leads_to_a_single_model(bench, pres
     press(export, export.single)
     press(export, export.buttons["model.c"])
     assert "Download model.c" in words(export.links["model.c"])
+
+
+def test_the_example_equations_of_the_tanks_fit_the_example_data(bench, press):
+    panel = bench.tab("Qualitative")
+    panel.example.value = "Cascaded tanks"
+    panel.wait(60)
+    assert panel.reasoning.matches
+    bench.study.edit("greybox", {"pieces": 1, "restarts": 1, "iterations": 3})
+    assert press(panel, panel.fit_grey).startswith("Model 1")
+    assert press(panel, panel.fit_rules).startswith("Model 2")

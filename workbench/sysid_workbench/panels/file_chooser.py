@@ -117,16 +117,23 @@ class FileChooser(w.VBox):  # type: ignore[misc]
                 "output. If it should, see the reading options."
             )
         self._table = table, origin
+        advice = "Check the columns, and use them."
         if not set(self.inputs.value + self.outputs.value) <= set(signals) or not self.inputs.value:
-            pair = len(signals) == 2
+            # A table usually has its input first, but variables are saved in no order.
+            pair = len(signals) == 2 and Path(table.name).suffix.lower() not in (".mat", ".npz")
             self.inputs.value, self.outputs.value = zip(signals) if pair else ((), ())
+            advice = "Choose the inputs and the outputs, and use them."
+            if pair:
+                advice = f'Check that "{signals[0]}" drives "{signals[1]}", and use these columns.'
+        if clocks and not table.default_time:
+            advice += f' If "{clocks[0]}" is the clock, choose it as time.'
         for picker in (self.inputs, self.outputs):
             picker.offer(numeric)
         times = [("none", False), *dict.fromkeys([*clocks, *numeric])]
         offer(self.time, times, table.default_time or False)
         show(self._columns, True)
         self._panel.refresh()
-        self._panel.say(f"{table.name} has {len(table):,} rows. Check the columns, and use them.")
+        self._panel.say(f"{table.name} has {len(table):,} rows. {advice}")
 
     def _use(self, as_test: bool = False) -> None:
         if self._table is None:

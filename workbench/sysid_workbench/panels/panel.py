@@ -182,7 +182,8 @@ class Panel(w.VBox):  # type: ignore[misc]
     def announce(self, fit: Fit, onward: str) -> None:
         """Say that a fit is done, and where to go on; or else why it is of no use."""
         if doubt := fit.doubt():
-            self.say(f"{fit.name} {doubt} Try other settings, or more varied data.", "warning")
+            other = "more varied data" if fit.search else "other settings, or “Find a model for me”"
+            self.say(f"{fit.name} {doubt} Try {other}.", "warning")
         else:
             self.say(f"{fit.name} is ready. {onward}")
 

@@ -11,12 +11,21 @@ from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.study.drafts import Choice
 
+
+def _tanks() -> q.Scenario:
+    """The cascaded tanks in the names of the example data's channels, ready to be fitted."""
+    text = q.to_text(q.examples.cascaded_tanks())
+    for theirs, ours in (("pump", "feed"), ("volts", "pump"), ("lower", "level")):
+        text = text.replace(theirs, ours)
+    return q.from_text(text)
+
+
 EXAMPLES = {
     "Bathtub": q.examples.bathtub,
     "U-tube": q.examples.u_tube,
     "Spring": q.examples.spring,
     "Thiamine": q.examples.thiamine,
-    "Cascaded tanks": q.examples.cascaded_tanks,
+    "Cascaded tanks": _tanks,
 }
 
 
