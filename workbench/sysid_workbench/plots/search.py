@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from sysid_workbench.models.depth import DepthStudy
 from sysid_workbench.plots.style import (
@@ -47,6 +48,7 @@ def plot_search(result: Any) -> Figure:
         f"{len(scored)} of {len(table)} candidates",
     )
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("{x:g}" if high < 8 * low else "")
     axes.grid(alpha=0.3)
