@@ -91,3 +91,19 @@ def test_local_models_in_a_state_update(coupled):
     for local in model.local_models():
         assert list(local.terms) == ["x1", "y1", "y2"]
         assert local.poles == pytest.approx([local.terms["x1"]["x1[k-1]"]])
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"structure": "parallel"}, {"structure": "narx", "validity": "simple"}]
+)
+def test_terms_come_in_reading_order(settings, coupled):
+    model = wb.MultiModel(index_on=["u2[k-2]", "y1[k-2]"], **settings).fit(coupled())
+    expected = [f"{name}[k-{lag}]" for name in ("y1", "y2", "u1", "u2") for lag in (1, 2)]
+    assert list(model.local_models()[0].terms["y1"]) == ["1", *expected]
+
+
+def test_a_state_is_not_lost_to_an_output_of_its_name(coupled):
+    data = coupled().replace(outputs=["x1", "x2"])
+    (local,) = wb.MultiModel(structure="state_space", n_models=1, na=1).fit(data).local_models()
+    states = [term.removesuffix("[k-1]") for term in local.terms["x1"] if term.startswith("x")]
+    assert states[:2] == ["x1'", "x2'"] and list(local.terms) == [*states, "x1", "x2"]

@@ -141,7 +141,7 @@ class _Writer:
         for node, span in reversed(nodes):
             needed.update(() if needed.isdisjoint(span) else node.inputs)
         values = dict(enumerate(map(self.tap, system.taps)))
-        order = [symbol for value in values.values() for symbol in value.free_symbols]
+        order = self.reading_order()
         found = []
         for node, span in nodes:
             if not needed.isdisjoint(span):
@@ -150,12 +150,29 @@ class _Writer:
                 values.update(zip(span, results, strict=True))
             if node.role == "local":
                 channels = node.channels or (-1,) * len(span)
-                own = [
-                    self.y[j] if j >= 0 else Quantity(f"x{i + 1}") for i, j in enumerate(channels)
-                ]
+                own = [self.y[j] if j >= 0 else self.state(i) for i, j in enumerate(channels)]
                 pairs = zip(own, span, strict=True)
                 found.append({q.name: _terms(q.value(values[i]), order) for q, i in pairs})
         return found
+
+    def reading_order(self) -> list[Any]:
+        """States and outputs, then inputs, then errors; each channel's newest lag first."""
+
+        def place(tap: Lagged) -> tuple[int, int, int]:
+            kind = self.system.kind_of(tap)
+            if kind == "estimate":
+                kind, tap = "y", replace(tap, channel=self.system.states[tap.channel].channel)
+            return ("hidden", "y", "u", "e", "dt").index(kind), tap.channel, tap.lag
+
+        taps = [tap for tap in self.system.taps if self.system.kind_of(tap) != "residual"]
+        taps.sort(key=place)
+        return list(dict.fromkeys(name for tap in taps for name in self.tap(tap).free_symbols))
+
+    def state(self, i: int) -> Quantity:
+        """State i under the name that it has as a term, which is never a channel's."""
+        states = self.system.states
+        name = self.quantities[states[i].signal].name if i < len(states) else f"x{i + 1}"
+        return Quantity(name)
 
     def tap(self, tap: Lagged) -> Any:
         if tap.source == "dt":
