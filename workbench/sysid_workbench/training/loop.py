@@ -113,7 +113,7 @@ class Run:
         return self
 
     def outcome(self) -> Outcome:
-        """The kept step or, if a free run from it is unstable, the latest before it that is not."""
+        """The kept step or, if the model is unstable there, the latest before it that is not."""
         if not self._kept:
             raise DivergenceError(
                 f'Training with "{self.trainer.name}" diverged at once. Try the trainer "lm", a '

@@ -16,6 +16,9 @@ MAX_INITIAL_STATES = 1000
 PROBE = 10_000
 """The most rows of a record that a probe uses."""
 
+HELD, NUDGE = 60, 1e-6
+"""A predictor must shrink a past error of this size within this many samples."""
+
 
 class Objective:
     """``Σ (weight·(y - ŷ))²`` over the record.
@@ -163,12 +166,14 @@ class Objective:
             return np.full((len(inputs), len(self.counts)), self.machine.limit)
 
     def is_bounded(self, theta: Array) -> bool:
-        """Whether the probe stays near the outputs' range. One-step models are not judged by it.
+        """Whether the probe stays near the outputs' range or, one step ahead, errors die away.
 
         Training can tune an unstable mode to stay quiet on its own record.
         """
-        if self.measured or not self._n_free:
+        if not self._n_free:
             return True
+        if self.measured:
+            return self._forgets_errors(theta)
         low, high = np.nanmin(self.record.y, axis=0), np.nanmax(self.record.y, axis=0)
         # Wide, since an integrating plant drifts on through all four parts of the probe.
         return bool((np.abs(self.probe(theta) - (low + high) / 2) <= 10 * (high - low)).all())
@@ -181,6 +186,29 @@ class Objective:
         """Start each segment in turn at θ, for the caller to run `machine` over its rows."""
         self.machine.theta[:] = theta[: self._n_free]
         return (self._enter(i, theta) for i in range(len(self.segments)))
+
+    def _forgets_errors(self, theta: Array) -> bool:
+        """Whether a predictor that is held at any row of the record forgets a past error."""
+        machine, u, y = self.machine, self.record.u, self.record.y
+        fed_back = [i for i, delay in enumerate(machine.system.delays) if delay.source == "e"]
+        if not fed_back:
+            return True
+        rows = self.record.complete([])
+        table = np.column_stack([u[rows], y[rows]])
+        extremes = rows[np.append(table.argmin(axis=0), table.argmax(axis=0))]
+        machine.theta[:] = theta[: self._n_free]
+        for row in np.union1d(rows[:: len(rows) // 40 + 1], extremes):
+            held, runs = [np.tile(series[row], (HELD, 1)) for series in (u, y)], []
+            for nudge in (0.0, NUDGE):
+                machine.start(*held, 0)
+                machine.state[fed_back] = nudge
+                try:
+                    runs.append(machine.run(*held)[-10:])
+                except DivergenceError:
+                    return False
+            if np.abs(runs[1] - runs[0]).max() > NUDGE:
+                return False
+        return True
 
     def _enter(self, i: int, theta: Array) -> tuple[slice, Array | None, Indices]:
         """Start segment i. Returns its rows, what to feed back, and its own entries of θ."""
