@@ -47,3 +47,14 @@ def test_a_gap_is_neither_filled_nor_spread(step, missing):
 def test_impossible_steps_are_refused(step):
     with pytest.raises(WorkbenchError, match=r"sample_time|limit"):
         Dataset(range(10), range(10)).resample(step)
+
+
+def test_a_slower_sensor_has_no_gaps_at_its_own_step():
+    t = np.arange(1001.0)
+    y = np.where((t % 5 == 0) & (t != 500), np.sin(0.01 * t), np.nan)
+    data = Dataset(t, y, 1.0).resample(5)
+    assert data.time[data.gaps].tolist() == [495, 500, 505]
+    np.testing.assert_allclose(
+        data.y[~data.gaps, 0], np.sin(0.01 * data.time[~data.gaps]), atol=2e-3
+    )
+    assert 'sparser samples of "y"' in data.notes[-1]

@@ -52,3 +52,15 @@ def test_names_stay_text_in_a_notebook():
         assert name in "".join(page.itertext())
         assert not {"b", "i"} & {element.tag for element in page.iter()}
         assert not any("$x$" in text for text in page.itertext())
+
+
+def test_spikes_are_found_and_steps_pulses_and_heavy_tails_are_not():
+    def spikes(y):
+        return [w for w in Dataset(A, y).summary().warnings if "spike" in w]
+
+    y = np.sin(0.03 * K) + 0.01 * B
+    faulty = y.copy()
+    faulty[[5, 70, 71, 999]] = np.nan, -999, -999, 8
+    assert '"y" has 2 spikes, the first of -999 in sample 70' in spikes(faulty)[0]
+    pulse = np.where(K >= 500, 0.7 ** np.abs(K - 500), 0) + 0.001 * B
+    assert not any(map(spikes, [y, pulse, (K > 980) + 0.001 * B, B**3, (K == 9) * 1.0]))

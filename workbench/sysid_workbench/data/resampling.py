@@ -35,13 +35,18 @@ def resample(data: "Dataset", sample_time: float) -> "Dataset":
     position = np.interp(np.arange(int(count)) * sample_time / factor, times, np.arange(len(data)))
     position = np.where(np.abs(position - position.round()) < _ROUNDING, position.round(), position)
 
-    held = data.held and factor == 1
-    u = _between(data.u, np.floor(position) if held else position)
-    y = _between(data.y, position)
+    held, table, slow = data.held and factor == 1, np.column_stack([data.u, data.y]), []
+    for name, column in zip(data.inputs + data.outputs, table.T, strict=True):
+        if _bridge_slow_sensor(column, times, sample_time, data.held and name in data.inputs):
+            slow.append(f'"{name}"')
+    u = _between(table[:, : len(data.inputs)], np.floor(position) if held else position)
+    y = _between(table[:, len(data.inputs) :], position)
     note = f"Resampled to a step of {sample_time:g}"
     if factor > 1:
         u, y = _decimate(u, factor), _decimate(y, factor)
         note += ", after a low-pass filter"
+    if slow:
+        note += f", interpolating between the sparser samples of {', '.join(slow)}"
     if data.sample_time is None:
         note += f", bridging intervals of up to {np.diff(times).max():g}"
     return data.replace(
@@ -52,6 +57,22 @@ def resample(data: "Dataset", sample_time: float) -> "Dataset":
         held=held,
         notes=(*data.notes, note + "."),
     )
+
+
+def _bridge_slow_sensor(column: Array, times: Array, step: float, held: bool) -> bool:
+    """Fill, in place, the rows between a slower sensor's samples if those are a step apart or less.
+
+    They are no gaps on the new clock. Returns whether there were any.
+    """
+    known = np.flatnonzero(~np.isnan(column))
+    if len(known) < 2 or np.median(np.diff(known)) < 2:
+        return False
+    rows = np.arange(known[0], known[-1])
+    before = np.searchsorted(known, rows, side="right") - 1
+    short = (np.diff(times[known]) <= 1.02 * step)[before] & np.isnan(column[rows])
+    at = times[known[before] if held else rows][short]
+    column[rows[short]] = np.interp(at, times[known], column[known])
+    return bool(short.any())
 
 
 def _oversampling(ratio: float) -> int:

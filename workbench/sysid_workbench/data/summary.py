@@ -94,6 +94,8 @@ def summarize(data: "Dataset") -> Summary:
             warnings += _saturation(name, known)
             if role == "input":
                 warnings += _poor_excitation(name, known)
+            else:
+                warnings += spikes(name, column)
     warnings += _duplicates(varying)
     return Summary(_title(data), tuple(channels), tuple(warnings), data.notes)
 
@@ -130,6 +132,30 @@ def _saturation(name: str, values: Array) -> Iterator[str]:
                 f'"{name}" sits at its {side} of {levels[end]:g} in {counts[end]:,} samples: '
                 "it may be saturated."
             )
+
+
+def spikes(name: str, column: Array) -> Iterator[str]:
+    """A sensor fault leaps far out of the usual range, and straight back within five samples."""
+    known = ~np.isnan(column)
+    values = column[known]
+    if len(values) < 20:
+        return
+    stride = len(values) // 20_000 + 1
+    low, high = np.quantile(values[::stride], [0.05, 0.95])
+    outside = (values < 2 * low - high) | (values > 2 * high - low)
+    if low == high or not outside.any():
+        return
+    moves = np.abs(np.diff(values, prepend=np.inf, append=np.inf))
+    leap = max(high - low, 10 * np.quantile(moves[1:-1:stride], 0.9))
+    runs = np.flatnonzero(np.diff(outside, prepend=False, append=False)).reshape(-1, 2)
+    found = runs[(moves[runs] > leap).all(axis=1) & (runs[:, 1] - runs[:, 0] <= 5), 0]
+    if len(found):
+        count = "a spike" if len(found) == 1 else f"{len(found):,} spikes, the first"
+        yield (
+            f'"{name}" has {count} of {values[found[0]]:g} in sample '
+            f"{np.flatnonzero(known)[found[0]]}. A few wrong values can ruin a fit: if they are "
+            "sensor faults, make them gaps (NaN)."
+        )
 
 
 def _poor_excitation(name: str, values: Array) -> Iterator[str]:
