@@ -38,3 +38,18 @@ def test_a_model_sent_to_another_process_leaves_its_data_behind():
     data = delayed_plant((1,), 20_000)
     model = wb.MultiModel(n_models=1, structure="narx").fit(data)
     assert len(pickle.dumps(model)) < data.y.nbytes / 10
+
+
+def step_test(at, delay, size=1.0):
+    u = size * (np.arange(300) >= at)
+    noise = 0.002 * np.random.default_rng(at).normal(size=300)
+    return wb.Dataset(u, signal.lfilter([0] * delay + [0.05], [1, -0.95], u) + noise)
+
+
+@pytest.mark.parametrize("delay", [1, 12])
+@pytest.mark.parametrize("at", [1, 10, 21, 60])
+@pytest.mark.parametrize("sizes", [[1.0], [1.0, -2.0, 0.5]])
+def test_an_early_step_shows_its_delay(at, delay, sizes):
+    model = wb.linear_baseline([step_test(at, delay, size) for size in sizes])
+    assert model.recipe.nk == (delay,)
+    assert model.score(step_test(100, delay, 0.7)).free_run.fit[0] > 90

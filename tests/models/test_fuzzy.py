@@ -3,6 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
@@ -200,3 +201,14 @@ def test_a_faulty_rule_builder_is_named():
 
     with pytest.raises(wb.PluginError, match='"flat" returned widths that are not positive'):
         wb.FuzzyModel(rule_builder=Flat()).fit(wb.examples.gas_furnace())
+
+
+@pytest.mark.parametrize("delay", [0, 25])
+def test_the_default_rules_find_the_delay(delay):
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.uniform(-1, 1, 200), 4)
+    y = lfilter([0] * delay + [1, -0.5], [1, -0.8], u) + 0.01 * rng.normal(size=800)
+    train, test = wb.Dataset(u, y).split(0.6)
+    assert wb.FuzzyModel().fit(train).score(test).free_run.rmse[0] < 0.02
+    given = wb.FuzzyModel(na=1, tuning="none").fit(train).rules()[0].conditions
+    assert [(c.channel, c.lag) for c in given] == [("u", 1), ("u", 2), ("y", 1)]

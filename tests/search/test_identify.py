@@ -155,6 +155,7 @@ def test_a_model_that_explodes_in_free_run_is_never_chosen():
     tried = result.table[result.table["model"].str.contains("explosive")]
     assert tried["rejected"].str.contains("Unstable|Diverged").any()
     assert np.abs(result.best.simulate(1.2 * u)).max() < 2
+    assert result.best.score(wb.Dataset(u[::-1], np.abs(u[::-1]))).free_run.fit[0] > 90
 
 
 @pytest.mark.parametrize("signal", [KeyboardInterrupt, wb.Cancelled])

@@ -19,6 +19,7 @@ class LinearRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "arx"
+    lags: ClassVar[None] = None
     n_rules: int = setting(4, at_least=4, at_most=1000, help="Two of them lie beyond the data.")
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:

@@ -112,7 +112,7 @@ class Channels:
         first = experiments[0]
         u = Scale.standard(first.inputs, np.concatenate([e.u for e in experiments]), centred)
         y = Scale.standard(first.outputs, np.concatenate([e.y for e in experiments]), centred)
-        return cls(u, y, first.sample_time if first.timed else None, first.units, first.held)
+        return cls(u, y, step_of(experiments), first.units, first.held)
 
     def scaled_inputs(self, u: Array, time: Array | None = None) -> Array:
         """With `time`, the step before each sample follows as a last column, unscaled."""
@@ -181,6 +181,11 @@ def aligned(data: Dataset, inputs: tuple[str, ...], outputs: tuple[str, ...]) ->
         inputs=[data.inputs[j] for j in ins],
         outputs=[data.outputs[j] for j in outs],
     )
+
+
+def step_of(experiments: Sequence[Dataset]) -> float | None:
+    """The sample time of the first experiment that has a clock."""
+    return next((each.sample_time for each in experiments if each.timed), None)
 
 
 def check_step(data: Dataset, sample_time: float | None) -> None:

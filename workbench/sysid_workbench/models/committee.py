@@ -40,6 +40,10 @@ class Committee:
     members: tuple[Model, ...]
     best_single: Model
 
+    def __post_init__(self) -> None:
+        if not self.members:
+            raise WorkbenchError("A committee needs at least one member.")
+
     def __repr__(self) -> str:
         return f"<{', '.join(self.inputs)} → {', '.join(self.outputs)}: {self.description}>"
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.summary import spikes
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_LAG, MAX_PARAMETERS, Lagged, too_many_parameters
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.models.baseline import Baseline
-from sysid_workbench.models.channels import Channels, aligned, check_step
+from sysid_workbench.models.channels import Channels, aligned, check_step, step_of
 from sysid_workbench.models.model import Model, Training
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.training.disturbance import fit_disturbance
@@ -29,9 +30,15 @@ PerChannel = int | Sequence[int]
 @contextmanager
 def fitting(callback: progress.Callback | None) -> Iterator[None]:
     """The conditions of a fit. Threaded BLAS sums in a varying order, and a seed must repeat."""
+    check_callback(callback)
     with progress.watch(callback), _thread_pools().limit(limits=1, user_api="blas"):
         yield
         progress.report(1.0)
+
+
+def check_callback(callback: object) -> None:
+    if callback is not None and not callable(callback):
+        raise WorkbenchError(f"progress must be a function of (share, text), not {callback!r}.")
 
 
 @cache
@@ -42,13 +49,13 @@ def _thread_pools() -> Any:
 
 
 def experiments_of(data: Data, regular: bool = True) -> list[Dataset]:
-    """One or several experiments, with the channels of the first and, if `regular`, its step."""
+    """One or several experiments, with the channels of the first and, if `regular`, one step."""
     given: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not given or not all(isinstance(experiment, Dataset) for experiment in given):
         raise WorkbenchError("Fit to a Dataset or a list of them, as in fit(wb.Dataset(u, y)).")
     first = given[0]
     for experiment in given if regular else ():
-        check_step(experiment, first.sample_time if first.timed else None)
+        check_step(experiment, step_of(given))
     return [aligned(experiment, first.inputs, first.outputs) for experiment in given]
 
 
@@ -84,6 +91,20 @@ def check_excitation(channels: Channels, record: Record, lags: Lags) -> list[str
                     "the model. Excite the plant with a richer signal, such as a PRBS."
                 )
     return notes
+
+
+def check_gaps(channels: Channels, record: Record, lags: Lags) -> None:
+    """Refuse a channel whose gaps leave no row with all its lags, as a slower sensor's do."""
+    sides = [(channels.y, record.y, lags.na), (channels.u, record.u, lags.nb)]
+    for scale, table, orders in sides:
+        for name, column, order in zip(scale.names, table.T, orders, strict=True):
+            missing = np.isnan(column)
+            if order and missing.mean() > 0.3 and (missing[1:] | missing[:-1]).all():
+                raise WorkbenchError(
+                    f'"{name}" never has values in two rows running, so no lag of it is known. '
+                    "If its sensor is slower than the rest, use data.resample with that sensor's "
+                    "step. A grey box takes the samples as they are."
+                )
 
 
 def check_size(n_parameters: int, n_values: int) -> None:
@@ -135,6 +156,8 @@ def finish(
     if n_gaps := sum(int(experiment.gaps.sum()) for experiment in experiments):
         rows = "1 row has" if n_gaps == 1 else f"{n_gaps} rows have"
         notes.append(f"{rows} a gap. The model was fitted on the rest; nothing was filled in.")
+    for j, name in enumerate(channels.y.names):
+        notes += spikes(name, np.concatenate([experiment.y[:, j] for experiment in experiments]))
     if outcome.diverged:
         notes.append(
             f"Training diverged after step {len(outcome.curve)}; the model is from before that. "
@@ -147,9 +170,16 @@ def finish(
         )
     everything = np.ones(len(objective.record))
     counts = objective.count(everything)
+    errors = objective.squares(outcome.step.theta, everything) / counts
+    stalled = errors > 0.9 * np.nanvar(objective.record.y, axis=0)
+    for name in () if trainer.linear_only else np.array(channels.y.names)[stalled]:
+        notes.append(
+            f'Training stalled: the model explains under a tenth of the variance of "{name}". '
+            "Check that the inputs drive it, and with what delay, or try other settings."
+        )
     training = Training(
         criterion="1-step prediction" if objective.measured else "free run",
-        rmse=np.sqrt(objective.squares(outcome.step.theta, everything) / counts) * channels.y.unit,
+        rmse=np.sqrt(errors) * channels.y.unit,
         n_samples=int(counts.max()),
         curve=outcome.curve,
         held_back=outcome.held_back,

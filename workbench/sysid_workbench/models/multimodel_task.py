@@ -89,6 +89,7 @@ class MultiModelTask(_Task):
         super().__init__(recipe, Channels.of(self.experiments, self.centred))
         self.notes = fitting.check_variation(self.channels, sum(map(len, self.experiments)))
         self.record = self.channels.record(self.experiments)
+        fitting.check_gaps(self.channels, self.record, self.asked)
         self.trainer = recipe.chosen_trainer()
         self.apart = is_residual(recipe.validity) or getattr(recipe.structure, "separate", False)
         self._guesses: dict[str, Array] = {}

@@ -60,6 +60,7 @@ class NeuralTask:
         own = zip(("na", "nb", "nk"), getattr(recipe.structure, "lags", (2, 2, 1)), strict=True)
         lags = {n: d if getattr(recipe, n) is None else getattr(recipe, n) for n, d in own}
         self.lags = fitting.lags_for(channels, ne=recipe.ne, **lags)
+        fitting.check_gaps(channels, self.record, self.lags)
         self.rng = np.random.default_rng(recipe.seed)
         self._size = 0
 
@@ -96,15 +97,6 @@ class NeuralTask:
             with progress.stage(0.95, 0.95, "Learning from the held-back samples"):
                 outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
         outcome = _most_typical(outcomes)
-        errors = outcome.objective.squares(outcome.step.theta) / outcome.objective.counts
-        for name in np.array(self.channels.y.names)[
-            errors > 0.9 * np.nanvar(self.record.y, axis=0)
-        ]:
-            self.notes.append(
-                "Training stalled: the network explains under a tenth of the variance of "
-                f'"{name}". '
-                "Try more restarts, another trainer or rate, or check that the inputs drive it."
-            )
         parts = self.recipe, self.experiments, self.channels
         return fitting.finish(*parts, trainer, outcome, self.notes)
 

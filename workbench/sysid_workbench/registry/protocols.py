@@ -177,8 +177,8 @@ class RuleBase:
 class RuleBuilder(Plugin, Protocol):
     """Proposes the rules that a fuzzy model then tunes.
 
-    Optional class variables: `lags` gives the model's default (na, nb, nk), and `tuning` names its
-    default tuning.
+    Optional class variables: `lags` gives the model's default (na, nb, nk), or is None for those of
+    the best linear ARX model; `tuning` names its default tuning.
     """
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:

@@ -17,9 +17,18 @@ from sysid_workbench.models.model import Model
 from sysid_workbench.search import choice
 from sysid_workbench.search.result import Identification, table
 from sysid_workbench.search.stages import Search
+from sysid_workbench.search.trial import Trial
 
 EFFORTS = {"quick": 0.08, "normal": 1.0, "thorough": 6.0}
 MIN_SAMPLES = 40
+NOTHING = (
+    "The input explains nothing: in free run on held-back data, no model is clearly better than "
+    "the output's mean. Check the columns, or excite the plant more strongly."
+)
+UNSTABLE = (
+    "The plant looks unstable, so free runs cannot rank its models. The result is linear ARX: "
+    "judge it by its predictions."
+)
 
 
 def identify(
@@ -43,10 +52,12 @@ def identify(
 
     An interrupt ends the search, and returns the best model so far.
     """
-    if effort not in EFFORTS:
+    if not isinstance(effort, str) or effort not in EFFORTS:
         raise WorkbenchError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     if not isinstance(seed, Integral) or seed < 0:
         raise WorkbenchError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    if not isinstance(n_jobs, Integral) or not n_jobs:
+        raise WorkbenchError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
     experiments = fitting.experiments_of(data)
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
@@ -92,11 +103,11 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
         if error >= (choice.MARGIN if search.long else 1.1) * search.error(choices[0]):
             members = []
     mean = np.broadcast_to(search.arx.channels.y.offset, search.measured.shape)
-    if not choice.clearly_better(search, median if members else single, mean):
-        notes.append(
-            "The input explains nothing: in free run on held-back data, no model is clearly better "
-            "than the output's mean. Check the columns, or excite the plant more strongly."
-        )
+    if _is_unstable(search, choices[0]):
+        notes.append(UNSTABLE)
+        choices, members = search.trials[:1], []
+    elif not choice.clearly_better(search, median if members else single, mean):
+        notes.append(NOTHING)
         choices, members = search.trials[:1], []
     tried, model = choice.final_model(search, choices, members, finish=not interrupted)
     model = _with_baseline(model, search.arx)
@@ -105,6 +116,16 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
         best = Committee(tuple(m for member in members for m in member.models), model)
     frame = table(search, tried, members, median)
     return Identification(best, model, frame, tuple(notes), interrupted)
+
+
+def _is_unstable(search: Search, leader: Trial) -> bool:
+    """Whether linear ARX is clearly unstable, and no stable model runs well in its place.
+
+    Under feedback, the best free run of an unstable plant is partly a model of its controller.
+    """
+    if search.error(leader) < 0.2:
+        return False
+    return bool(np.abs(search.arx.local_models()[0].poles).max(initial=0.0) > 1.01)
 
 
 def _with_baseline(model: Model, arx: Model) -> Model:
@@ -120,6 +141,7 @@ def _ignore(share: float, text: str) -> None:
 @contextmanager
 def _receiver(progress: reporting.Callback | bool) -> Iterator[reporting.Callback]:
     if not isinstance(progress, bool):
+        fitting.check_callback(progress)
         yield progress
         return
     from tqdm.auto import tqdm

@@ -8,6 +8,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.models.arx_lags import even_lags
 from sysid_workbench.models.channels import Channels
 from sysid_workbench.models.fitting import lags_for
 from sysid_workbench.models.model import Model
@@ -55,9 +56,9 @@ class Search:
 
     def fault(self, tried: Trial) -> str:
         """Why a candidate is out."""
-        return tried.fault or "Unstable on inputs like the training ones." * self._is_unstable(
-            tried
-        )
+        if tried.fault in ("", trial.SCREENED_OUT) and self._is_unstable(tried):
+            return "Unstable on inputs like the training ones."
+        return tried.fault
 
     def _is_unstable(self, tried: Trial) -> bool:
         """An integrating plant leaves its range in the linear models too, and is allowed to."""
@@ -108,8 +109,12 @@ class Search:
             self._refine(self.ranked(linear=True)[:1], 0.01 * self.budget)
 
     def _promising_lags(self) -> Lags:
-        """Those of the smallest linear model near the best."""
+        """Those of the smallest linear model near the best, unless it is blind to the inputs."""
         ranked = self.ranked(linear=True) or self.trials[:1]
+        if self.error(ranked[0]) > 0.9:
+            record = self.arx.channels.record(self.experiments)
+            if lags := even_lags(record, self._candidates[repr(self.arx.recipe)].lags):
+                return lags
         near = [t for t in ranked if self.error(t) <= 1.05 * self.error(ranked[0])]
         small = min(near, key=lambda t: t.models[0].n_parameters if t.models else 0)
         return self._candidates[repr(small.recipe)].lags

@@ -24,7 +24,8 @@ from sysid_workbench.storable import storable
 class FuzzyModel:
     """A base of Gaussian IF–THEN rules for each output, from past inputs and outputs.
 
-    Lags left at None are the rule builder's own, or else na = 2, nb = 2 and nk = 1.
+    Lags left at None are the rule builder's own, or else na = 2, nb = 2 and nk = 1. If none is
+    given, the default builder takes those of the best linear ARX model.
     """
 
     rule_builder: Any = setting("arx", checked=False, help="Where the rules come from.")

@@ -12,11 +12,13 @@ from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.system import Parameters, System
 from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.models import fitting
+from sysid_workbench.models.arx_lags import choose_lags
 from sysid_workbench.models.channels import Channels, Scale
 from sysid_workbench.models.fuzzy.rules import Firing
 from sysid_workbench.models.interpolation import on_grid
 from sysid_workbench.models.model import Model
 from sysid_workbench.registry.loading import blame, describe
+from sysid_workbench.registry.problems import Lags
 from sysid_workbench.registry.protocols import RuleBase, RuleProblem
 from sysid_workbench.training.least_squares import LeastSquares, LevenbergMarquardt
 from sysid_workbench.training.loop import Outcome, Step, Trainer, train
@@ -26,6 +28,7 @@ from sysid_workbench.training.online import Backpropagation
 if TYPE_CHECKING:
     from sysid_workbench.models.fuzzy.recipe import FuzzyModel
 
+USUAL_LAGS = (2, 2, 1)
 NARROWEST = 0.001
 """The least width of a membership function, as a share of its channel's span."""
 LM_RIDGE = 1000.0
@@ -64,11 +67,7 @@ class FuzzyTask:
             interpolates=recipe.step is not None,
         )
         self.record = self.channels.record(self.experiments)
-        own = zip(("na", "nb", "nk"), getattr(recipe.rule_builder, "lags", (2, 2, 1)), strict=True)
-        chosen = {
-            key: n if getattr(recipe, key) is None else getattr(recipe, key) for key, n in own
-        }
-        lags = fitting.lags_for(channels, **chosen)
+        lags = self._lags()
         self.regressors = lags.inputs() + lags.outputs()
         self.notes += fitting.check_excitation(self.channels, self.record, lags)
         self.curve: list[float] = []
@@ -86,6 +85,16 @@ class FuzzyTask:
         return fitting.finish(
             self.recipe, self.experiments, self.channels, trainer, outcome, self.notes
         )
+
+    def _lags(self) -> Lags:
+        """The user's, and then the builder's own. If neither has any, those of linear ARX."""
+        own = getattr(self.recipe.rule_builder, "lags", USUAL_LAGS)
+        asked = {name: getattr(self.recipe, name) for name in ("na", "nb", "nk")}
+        given = {name: n for name, n in asked.items() if n is not None}
+        defaults = dict(zip(asked, own or USUAL_LAGS, strict=True))
+        lags = fitting.lags_for(self.channels, **defaults | given)
+        fitting.check_gaps(self.channels, self.record, lags)
+        return lags if own or given else choose_lags(self.record)
 
     def _spanned(self, scale: Scale) -> Scale:
         """Each channel from 0 to 1, over its membership centres or else over its range."""

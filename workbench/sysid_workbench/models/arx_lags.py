@@ -1,0 +1,170 @@
+"""Choosing the orders and delays of a linear ARX model."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from sysid_workbench import progress
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import MAX_LAG, Lagged
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.problems import Lags
+
+MAX_ORDER = 8
+MAX_INPUT_LAG = 40
+MAX_ROWS = 20_000
+"""The lags are chosen on this many rows, evenly spread. The coefficients are fitted to all."""
+
+
+def choose_lags(record: Record) -> Lags:
+    """The lags of least BIC. An input is taken from further back only if that is much better."""
+    best, shifts = _descend(record), np.zeros(record.u.shape[1], dtype=int)
+    for j, delay in _far_delays(record, best):
+        moved = np.array(_put(tuple(shifts), j, delay - MAX_INPUT_LAG // 2))
+        with suppress(WorkbenchError):
+            lags = _descend(_delayed(record, moved))
+            lags = replace(lags, nk=tuple((moved + lags.nk).tolist()))
+            if _much_better(record, lags, record, best):
+                best, shifts = lags, moved
+    return best
+
+
+def even_lags(record: Record, linear: Lags) -> Lags | None:
+    """The lags for the inputs' distances from their means, if those do much better than `linear`.
+
+    No linear model sees an even response, such as a rectifier's, so its delays are then chance.
+    """
+    folded = Record(np.abs(record.u), record.y)
+    lags = choose_lags(folded)
+    return lags if _much_better(folded, lags, record, linear) else None
+
+
+def _much_better(record: Record, lags: Lags, old_record: Record, old_lags: Lags) -> bool:
+    """Whether an output's one-step error variance is 30 % lower, on enough common rows."""
+    rows = record.complete(lags.regressors() + old_lags.regressors())[:MAX_ROWS]
+    if len(rows) <= 10 * len(lags.regressors()):
+        return False
+    new, old = _errors(record, lags, rows), _errors(old_record, old_lags, rows)
+    return bool((new.var(axis=0) < 0.7 * old.var(axis=0)).any())
+
+
+def _far_delays(record: Record, lags: Lags) -> Iterator[tuple[int, int]]:
+    """Each input whose moves the errors echo later than the descent looks, and that delay."""
+    rows = record.complete(lags.regressors())[:MAX_ROWS]
+    reach = min(len(rows) // 3, MAX_LAG // 2 - MAX_INPUT_LAG)
+    if reach <= MAX_INPUT_LAG:
+        return
+    errors = np.zeros((rows[-1] + 1, record.y.shape[1]))
+    errors[rows] = _errors(record, lags, rows)
+    moves = np.nan_to_num(np.diff(record.u[: len(errors)], axis=0, prepend=np.nan))
+    size = len(errors) + reach
+    spectra = np.fft.rfft(errors / (np.linalg.norm(errors, axis=0) + 1e-9), size, axis=0)
+    for j, move in enumerate(moves.T):
+        spectrum = np.fft.rfft(move / (np.linalg.norm(move) + 1e-9), size).conj()
+        echo = np.abs(np.fft.irfft(spectra * spectrum[:, None], size, axis=0)[:reach]).max(axis=1)
+        if echo.argmax() >= MAX_INPUT_LAG - MAX_ORDER and echo.max() > 0.3:
+            yield j, int(echo.argmax())
+
+
+def _delayed(record: Record, shifts: Indices) -> Record:
+    """The record with each input so many rows later, and gaps where that would cross one."""
+    taps = [Lagged("u", j, int(shift)) for j, shift in enumerate(shifts)]
+    u, rows = np.full_like(record.u, np.nan), record.complete(taps)
+    u[rows] = record.columns(taps, rows)
+    return Record(u, record.y)
+
+
+def _errors(record: Record, lags: Lags, rows: Indices) -> Array:
+    """The one-step errors of a least-squares fit to these rows."""
+    table = np.column_stack([record.columns(lags.regressors(), rows), np.ones(len(rows))])
+    return np.asarray(record.y[rows] - table @ np.linalg.lstsq(table, record.y[rows])[0])
+
+
+def _descend(record: Record) -> Lags:
+    """Descend BIC by changing one channel's lags at a time, so that no combinations are tried."""
+    widest, rows = _widest(record)
+    if _misses_moves(record, rows):
+        record, widest, rows = _from_rest(record)
+    rows = rows[:: len(rows) // MAX_ROWS + 1]
+    variables = widest.regressors()
+    table = np.column_stack([record.columns(variables, rows), record.y[rows]])
+    table -= table.mean(axis=0)
+    products = table.T @ table / len(rows) + 1e-13 * np.eye(table.shape[1])
+    place = {variable: i for i, variable in enumerate(variables)}
+    targets = list(range(len(variables), table.shape[1]))
+
+    def bic(lags: Lags) -> float:
+        kept = [place[variable] for variable in lags.regressors()]
+        if 4 * len(kept) > len(rows) and lags != start:
+            return np.inf
+        cross = products[np.ix_(kept, targets)]
+        explained = cross * np.linalg.solve(products[np.ix_(kept, kept)], cross)
+        variances = np.maximum(products[targets, targets] - explained.sum(axis=0), 1e-10)
+        return float(len(rows) * np.log(variances).sum() + np.log(len(rows)) * cross.size)
+
+    n_u, n_y = len(widest.nb), len(widest.na)
+    best = start = Lags((min(2, widest.na[0]),) * n_y, (1,) * n_u, (1,) * n_u)
+    while True:
+        before = best
+        for j in range(n_u):
+            progress.report()
+            best = min([best, *_input_moves(best, j, widest.nb[j])], key=bic)
+        for j in range(n_y):
+            orders = range(1, widest.na[j] + 1)
+            best = min([best, *(replace(best, na=_put(best.na, j, n)) for n in orders)], key=bic)
+        if best == before:
+            return best
+
+
+def _widest(record: Record) -> tuple[Lags, Indices]:
+    """The deepest lags worth trying, which leave most of the rows, and the rows that they leave."""
+    n_u, n_y, usable = record.u.shape[1], record.y.shape[1], len(record.complete([]))
+    for reach in (MAX_INPUT_LAG, 20, 10, 5, 2, 1):
+        lags = Lags((min(reach, MAX_ORDER),) * n_y, (reach + 1,) * n_u, (0,) * n_u)
+        rows = record.complete(lags.regressors())
+        if len(rows) >= 0.85 * usable:
+            break
+    if len(rows) < 3:
+        raise WorkbenchError(f"Too few samples for a linear ARX model: {len(rows)} usable rows.")
+    return lags, rows
+
+
+def _misses_moves(record: Record, rows: Indices) -> bool:
+    """Whether an input moves mostly before these rows, as in a step test."""
+    moves = np.diff(record.u, axis=0, prepend=np.nan) ** 2
+    possible = record.complete([Lagged("u", 0, 1), Lagged("y", 0, 1)])
+    return bool((moves[rows].sum(axis=0) < 0.5 * moves[possible].sum(axis=0)).any())
+
+
+def _from_rest(record: Record) -> tuple[Record, Lags, Indices]:
+    """The record as if each stretch had rested at its first row, with its `_widest`."""
+    known = np.zeros(len(record), dtype=bool)
+    known[record.complete([])] = True
+    starts = known & np.diff(known, prepend=False)
+    reach = int(np.clip(known.sum() // starts.sum() // 4, 1, MAX_INPUT_LAG))
+    source = np.repeat(np.arange(len(record)), 1 + reach * starts)
+    rested = Record(record.u[source], record.y[source])
+    # The fit itself has no such rows, so its output lags must be full by the first move.
+    moved = np.flatnonzero((np.abs(np.diff(record.u, axis=0)) > 0).any(axis=1))
+    order = int(np.clip(moved[0] + 1 - np.argmax(known), 1, MAX_ORDER))
+    n_u, n_y = record.u.shape[1], record.y.shape[1]
+    lags = Lags((min(order, reach),) * n_y, (reach + 1,) * n_u, (0,) * n_u)
+    real = np.diff(source, append=len(record)) > 0
+    return rested, lags, np.flatnonzero(real & known[source])
+
+
+def _input_moves(lags: Lags, j: int, reach: int) -> Iterator[Lags]:
+    """Input j's lags shifted to any delay, and with any other length at a nearby delay."""
+    nk, nb = lags.nk[j], lags.nb[j]
+    shifted = {(delay, n) for delay in range(reach) for n in (nb, 2)}
+    resized = {(nk + shift, n) for shift in range(-2, 3) for n in range(1, MAX_ORDER + 1)}
+    for delay, n in sorted(shifted | resized):
+        if delay >= 0 and delay + n <= reach:
+            yield replace(lags, nk=_put(lags.nk, j, delay), nb=_put(lags.nb, j, n))
+
+
+def _put(values: tuple[int, ...], j: int, value: int) -> tuple[int, ...]:
+    return (*values[:j], value, *values[j + 1 :])
