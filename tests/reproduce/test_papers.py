@@ -21,6 +21,7 @@ def test_the_kohonen_multimodel_matches_an_independent_implementation():
     np.testing.assert_array_equal(ours.argsort(axis=1), np.argsort(expected, axis=1))
 
 
+@pytest.mark.slow
 def test_rdi_finds_each_order_on_97_of_100_records():
     table = elfelly.orders(seeds=100)
     assert min(table.cell(order, "RDI, significance") for order in "1234") >= 97
