@@ -41,7 +41,7 @@ def _data(experiment: Experiment) -> list[str]:
 def _variables(given: Mapping[str, str]) -> list[str]:
     """One assignment, so that no variable of the notebook is replaced before it is read."""
     listing = " and ".join(f"`{_identifier(name)}`" for name in given.values())
-    remark = f"# Run this where the workbench was given {listing}."
+    remark = f"# Run this in the notebook, with the data that the workbench used in {listing}."
     if moved := {ours: theirs for ours, theirs in given.items() if ours != theirs}:
         return [remark, f"{', '.join(moved)} = {', '.join(moved.values())}"]
     return [remark]
