@@ -112,3 +112,9 @@ def test_steps_must_agree_whichever_experiment_has_no_clock():
     with pytest.raises(wb.WorkbenchError, match="sample time 5, where 2 is needed"):
         wb.MultiModel().fit([bare, fast, slow])
     assert wb.MultiModel().fit([bare, fast]).sample_time == 2
+
+
+def test_the_search_says_that_one_sine_is_too_little():
+    u = np.sin(0.1 * np.arange(200))
+    with pytest.warns(wb.WorkbenchWarning, match="cannot determine"):
+        FITS["identify"](wb.Dataset(u, lfilter([0, 0.5], [1, -0.8], u)))

@@ -24,6 +24,7 @@ RECIPES = {
     "state_space": wb.MultiModel(structure="state_space", n_models=2, na=1, nb=1),
     "elman": wb.NeuralModel(layers=(5,), restarts=2),
     "perceptron": wb.NeuralModel(structure="noe", layers=(4,), restarts=1),
+    "fuzzy": wb.FuzzyModel(loops=20),
 }
 
 
@@ -214,7 +215,9 @@ def test_extrapolation_gives_a_notice(coupled):
         model.simulate(coupled().u)
 
 
-@pytest.mark.parametrize("recipe", [wb.MultiModel(), wb.NeuralModel(restarts=1)], ids=type)
+@pytest.mark.parametrize(
+    "recipe", [wb.MultiModel(), wb.NeuralModel(restarts=1), wb.FuzzyModel()], ids=type
+)
 class TestBadData:
     u = np.random.default_rng(0).standard_normal(300)
 

@@ -76,10 +76,9 @@ def check_variation(channels: Channels, n_samples: int) -> list[str]:
 
 
 def check_excitation(channels: Channels, record: Record, lags: Lags) -> list[str]:
-    """Note each input that holds too few frequencies for the lags, as one sine does."""
-    notes = []
+    """Note each input that holds too few frequencies to tell one order from another."""
+    notes, order = [], 3  # One sine spans only two lags.
     for j, name in enumerate(channels.u.names):
-        order = 3 if lags.nb[j] + max(lags.na) != 2 else 2  # One sine spans only two lags.
         variables = [Lagged("u", j, lag) for lag in range(order)]
         rows = record.complete(variables)
         if lags.nb[j] and channels.u.low[j] < channels.u.high[j] and len(rows) > order:

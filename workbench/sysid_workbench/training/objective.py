@@ -198,7 +198,7 @@ class Objective:
         extremes = rows[np.append(table.argmin(axis=0), table.argmax(axis=0))]
         machine.theta[:] = theta[: self._n_free]
         for row in np.union1d(rows[:: len(rows) // 40 + 1], extremes):
-            held, runs = [np.tile(series[row], (HELD, 1)) for series in (u, y)], []
+            held, runs = (np.tile(u[row], (HELD, 1)), np.tile(y[row], (HELD, 1))), []
             for nudge in (0.0, NUDGE):
                 machine.start(*held, 0)
                 machine.state[fed_back] = nudge

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from sysid_workbench.models.fuzzy.recipe import FuzzyModel
 
 USUAL_LAGS = (2, 2, 1)
+MIN_ROWS = 12
 NARROWEST = 0.001
 """The least width of a membership function, as a share of its channel's span."""
 LM_RIDGE = 1000.0
@@ -43,11 +44,11 @@ class FuzzyTask:
         self.experiments = fitting.experiments_of(data, regular=False)
         if recipe.step is not None:
             self.experiments = [on_grid(each, recipe.step) for each in self.experiments]
-        elif any(each.sample_time is None for each in self.experiments):
-            raise WorkbenchError(
-                "The sample times are irregular, and rules need a fixed step. Give step=, and the "
-                "data are interpolated onto it, or use data.resample(sample_time)."
-            )
+        for each in self.experiments:
+            try:
+                each.require_regular()
+            except WorkbenchError as error:
+                raise WorkbenchError(f"{error} Give step=, and the fit does that itself.") from None
         self.experiments = fitting.experiments_of(self.experiments)
         channels = Channels.of(self.experiments)
         self.notes = fitting.check_variation(channels, sum(map(len, self.experiments)))
@@ -94,7 +95,14 @@ class FuzzyTask:
         defaults = dict(zip(asked, own or USUAL_LAGS, strict=True))
         lags = fitting.lags_for(self.channels, **defaults | given)
         fitting.check_gaps(self.channels, self.record, lags)
-        return lags if own or given else choose_lags(self.record)
+        if own or given:
+            return lags
+        if (n := len(self.record.complete([]))) < MIN_ROWS:
+            raise WorkbenchError(
+                f"Too few samples to choose lags from: {n}, where {MIN_ROWS} are the least. "
+                "Log more, or give na, nb and nk."
+            )
+        return choose_lags(self.record)
 
     def _spanned(self, scale: Scale) -> Scale:
         """Each channel from 0 to 1, over its membership centres or else over its range."""
