@@ -14,7 +14,7 @@ class Notebook:
     def __init__(self, path):
         self.path, self.name = path, path.stem
         self.cells = nbformat.read(path, as_version=4).cells
-        self.solved = cache(self._solve)
+        self.solved = cache(self.solve)
 
     def tasks(self):
         """For each task: its name, its solution cell, and the variables that its check reads."""
@@ -27,7 +27,7 @@ class Notebook:
         """Those whose answers are numbers or fitted models, and not code."""
         return [task for task in self.tasks() if "personal" in task[1].metadata.get("tags", ())]
 
-    def _solve(self, student):
+    def solve(self, student):
         """The variables after the setup and solution cells have run."""
         variables = {"STUDENT": student, "__name__": "__main__"}
         for cell in self.cells:

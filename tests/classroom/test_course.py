@@ -73,7 +73,8 @@ def hand_in(folder, notebook, student, typed, answers):
 
 def copied_numbers(notebook, student, folder):
     """For each personal task, a cell that states this student's results and computes nothing."""
-    variables, cells = notebook.solved(student), {}
+    # Solved afresh, since the plugins of a cached run are no longer registered.
+    variables, cells = notebook.solve(student), {}
     for task, _, names in notebook.personal_tasks():
         lines = []
         for name in names:
