@@ -68,7 +68,7 @@ def plot_depths(study: DepthStudy) -> Figure:
         axes.hlines(np.median(rmse, axis=1), places - 0.25, places + 0.25, BLACK, label="median")
         axes.set_xticks(places, map(str, study.depths))
         axes.set(xlabel="hidden layers", ylabel=plain(f"RMSE of {test.label(test.outputs[j])}"))
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.1 * rmse[np.isfinite(rmse)].max(initial=1e-12))
         axes.grid(axis="y", alpha=0.3)
     axes.legend()
     figure.suptitle(f"Free run on test data{' (simulated)' * test.simulated}, {seeds} seeds")
