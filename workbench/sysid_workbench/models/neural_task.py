@@ -92,7 +92,7 @@ class NeuralTask:
         with progress.stage(0.4, 0.95):
             _advance(runs, None, "Refining start")
         runs.sort(key=lambda run: run.error)
-        outcomes = [run.outcome() for run in runs if run.error <= 4 * runs[0].error]
+        outcomes = [run.outcome() for run in runs if run.error <= 25 * runs[0].error]
         if held_back is not None:
             with progress.stage(0.95, 0.95, "Learning from the held-back samples"):
                 outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
