@@ -1,0 +1,28 @@
+"""Files that releases saved. Every later release must open them, so never write them again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sysid_workbench as wb
+
+FOLDER = Path(__file__).parent
+PREDICTIONS = json.loads((FOLDER / "predictions.json").read_text())
+DATA = wb.Dataset(np.repeat([3.0, 6.0, 4.0], 10), 5 + np.sin(np.arange(30) / 5), 4.0)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("format*.json")))
+def test_a_saved_file_predicts_as_it_did(name):
+    if name.endswith("study.json"):
+        study = wb.Study().open(FOLDER / name)
+        assert len(study.train) + len(study.test) == 120
+        model = study.fits[-1].model
+    else:
+        model = wb.load(FOLDER / name)
+    np.testing.assert_allclose(
+        model.predict(DATA, window=10)[10::5, 0], PREDICTIONS[name], rtol=1e-5
+    )
+    assert model.description
+    assert model.baseline.n_models == 1
