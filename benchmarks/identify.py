@@ -1,9 +1,11 @@
 """Free-run test RMSE of `identify` on the public records, with the same settings for each."""
 
+import resource
 import time
 
 import numpy as np
 import records
+from joblib import Parallel, delayed
 
 import sysid_workbench as wb
 
@@ -18,6 +20,10 @@ CASES = {
     "winding": (records.winding, "normal", 1),
     "tanks-quick": (records.tanks, "quick", 1),
 }
+
+
+def megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def main() -> None:
@@ -39,6 +45,8 @@ def main() -> None:
             scores.append([split.rmse(model) for model in models])
         cells = [name, *map(records.figures, np.median(scores, axis=0)), f"{max(seconds):.0f}"]
         print("|", " | ".join([*cells, result.best_single.description]), "|", flush=True)
+    peaks = [megabytes(), *Parallel(-1)(delayed(megabytes)() for _ in range(100))]
+    print(f"\nThe most memory that a process held: {max(peaks):.0f} MB")
 
 
 if __name__ == "__main__":

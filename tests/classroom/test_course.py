@@ -1,8 +1,10 @@
 """A course from start to finish, through the real commands."""
 
 import csv
+import os
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -96,7 +98,11 @@ def errors_in(folder, notebook, student):
 
 
 @pytest.mark.slow
-def test_nbgrader_marks_solutions_in_full_and_blanks_and_copies_not_at_all(notebook, tmp_path):
+def test_nbgrader_marks_solutions_in_full_and_blanks_and_copies_not_at_all(
+    notebook, tmp_path, monkeypatch
+):
+    # nbgrader looks for alembic on the PATH, as it is in an activated environment.
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     folder = tmp_path / "course"
     assert course(folder) == 0
     run(folder, "nbgrader", "generate_assignment", notebook.name)
