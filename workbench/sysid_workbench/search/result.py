@@ -73,9 +73,7 @@ def table(
                 "role": role,
                 **_figures(search, tried.estimates if whole else None),
                 "parameters": tried.models[0].n_parameters if tried.models else None,
-                "na": recipe.na,
-                "nb": recipe.nb,
-                "nk": recipe.nk,
+                **{lags: _short(getattr(recipe, lags)) for lags in ("na", "nb", "nk")},
                 "validity": _words(recipe.validity) * several,
                 "clusterer": _words(recipe.clusterer) * several,
                 "index_on": ", ".join(recipe.index_on or ()),
@@ -104,6 +102,10 @@ def _figures(search: Search, estimates: Array | None) -> dict[str, Any]:
     return {ERROR: search.judge.error(estimates, search.measured)} | dict(
         zip(names, rmse, strict=True)
     )
+
+
+def _short(lags: int | tuple[int, ...]) -> int | tuple[int, ...]:
+    return lags[0] if isinstance(lags, tuple) and len(set(lags)) == 1 else lags
 
 
 def _words(part: Any) -> str:
