@@ -44,7 +44,8 @@ def settings(cls: type) -> Iterator[str]:
 def members(cls: type) -> Iterator[str]:
     for name, member in inspect.getmembers_static(cls):
         function = getattr(member, "fget", None) or getattr(member, "__func__", member)
-        if not name.startswith("_") and inspect.isfunction(function):
+        own = inspect.isfunction(function) and function.__module__.startswith("sysid_workbench")
+        if own and not name.startswith("_"):
             shown = name if isinstance(member, property) else call(name, getattr(cls, name))
             yield f"- `{shown}`: {summary(function)}".rstrip(": ")
 
