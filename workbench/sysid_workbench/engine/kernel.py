@@ -1,6 +1,7 @@
 """Compiled code: numba is imported, and a function compiled, only when it is first needed."""
 
 import hashlib
+import multiprocessing
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -106,5 +107,5 @@ def _announce() -> None:
     text = "Compiling kernels for this machine. It takes some seconds, and is not repeated."
     if progress.is_watched():
         progress.report(text=text)
-    else:
+    elif multiprocessing.parent_process() is None:  # A search's workers would each repeat it.
         print(text, file=sys.stderr, flush=True)
