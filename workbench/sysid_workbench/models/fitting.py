@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -142,6 +143,21 @@ def lags_for(channels: Channels, **settings: PerChannel) -> Lags:
     return Lags(**spelt)
 
 
+def account(outcome: Outcome, channels: Channels) -> Training:
+    """The figures of a training: enough to run the model, without its notes and baseline."""
+    objective, theta = outcome.objective, outcome.step.theta
+    everything = np.ones(len(objective.record))
+    counts = objective.count(everything)
+    return Training(
+        criterion="1-step prediction" if objective.measured else "free run",
+        rmse=np.sqrt(objective.squares(theta, everything) / counts) * channels.y.unit,
+        n_samples=int(counts.max()),
+        curve=outcome.curve,
+        held_back=outcome.held_back,
+        disturbance=fit_disturbance(objective, theta),
+    )
+
+
 def finish(
     recipe: Any,
     experiments: Sequence[Dataset],
@@ -167,23 +183,17 @@ def finish(
             "The closest fit was unstable on other inputs like the training ones, so this model is "
             "from an earlier step of training. Fewer lags or terms may do better."
         )
-    everything = np.ones(len(objective.record))
-    counts = objective.count(everything)
-    errors = objective.squares(outcome.step.theta, everything) / counts
+    training = account(outcome, channels)
+    errors = (training.rmse / channels.y.unit) ** 2
     stalled = errors > 0.9 * np.nanvar(objective.record.y, axis=0)
     for name in () if trainer.linear_only else np.array(channels.y.names)[stalled]:
         notes.append(
             f'Training stalled: the model explains under a tenth of the variance of "{name}". '
             "Check that the inputs drive it, and with what delay, or try other settings."
         )
-    training = Training(
-        criterion="1-step prediction" if objective.measured else "free run",
-        rmse=np.sqrt(errors) * channels.y.unit,
-        n_samples=int(counts.max()),
-        curve=outcome.curve,
-        held_back=outcome.held_back,
+    training = replace(
+        training,
         notes=tuple(notes),
-        disturbance=fit_disturbance(objective, outcome.step.theta),
         simulated=any(experiment.simulated for experiment in experiments),
         baseline=Baseline.pending(experiments),
     )

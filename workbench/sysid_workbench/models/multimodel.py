@@ -90,19 +90,13 @@ class MultiModel:
 
     def regimes(self, data: Data) -> Regimes:
         """The clusters that `fit` would use."""
-        recipe = (
-            replace(self, n_models=self._grow(data).n_models) if self.n_models == "aic" else self
-        )
-        return MultiModelTask(recipe, data).regimes
+        return self._task(data).regimes
 
     def orders(self, data: Data) -> list[OrderCurve]:
         """The order estimator's curve for each cluster, or its one curve for the whole record."""
         if self.order_estimator is None:
             raise WorkbenchError('Choose an order estimator, as in order_estimator="bic".')
-        recipe = (
-            replace(self, n_models=self._grow(data).n_models) if self.n_models == "aic" else self
-        )
-        return MultiModelTask(recipe, data).order_curves
+        return self._task(data).order_curves
 
     def from_coefficients(
         self,
@@ -144,6 +138,11 @@ class MultiModel:
         elif getattr(self.validity, "refine", False):
             default = "lm"
         return resolve_trainer(self.trainer or default)
+
+    def _task(self, data: Data) -> MultiModelTask:
+        """The task of `fit`, with the number of local models that AIC growth would choose."""
+        n_models = self._grow(data).n_models if self.n_models == "aic" else self.n_models
+        return MultiModelTask(replace(self, n_models=n_models), data)
 
     def _grow(self, data: Data) -> Model:
         """Add local models until AIC stops falling (Thiaw et al., 2007)."""

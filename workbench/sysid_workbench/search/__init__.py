@@ -88,10 +88,10 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
         notes.append("The search was interrupted; this is the best model so far.")
     linear, others = choice.best_linear(search), choice.nonlinear(search)
     members, median = choice.committee(search)
-    if not choice.clearly_better(search, median, choice.estimates(search, linear)):
+    bar = choice.estimates(search, linear)
+    if not choice.clearly_better(search, median, bar):
         members = []
     choices = [linear]
-    bar = choice.estimates(search, linear)
     if others and choice.clearly_better(search, others[0].estimates, bar):
         choices = others
     if all(search.space.is_linear(member.recipe) for member in members):

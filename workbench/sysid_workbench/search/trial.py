@@ -11,12 +11,11 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
 from sysid_workbench.models import fitting
-from sysid_workbench.models.model import Model, Training
+from sysid_workbench.models.model import Model
 from sysid_workbench.models.multimodel import MultiModel
 from sysid_workbench.models.multimodel_task import MultiModelTask
 from sysid_workbench.search import work
 from sysid_workbench.search.folds import Fold
-from sysid_workbench.training.disturbance import fit_disturbance
 from sysid_workbench.training.least_squares import LevenbergMarquardt
 from sysid_workbench.training.loop import Outcome, train
 from sysid_workbench.training.objective import Objective
@@ -111,14 +110,14 @@ def fit(recipe: MultiModel, data: Sequence[Dataset], allowance: float) -> tuple[
         steps = int(min(allowance / step, MAX_STEPS))
         recipe = replace(recipe, trainer=replace(task.trainer, iterations=max(steps, 3)))
     outcome = train(recipe.chosen_trainer(), objective)
-    model = Model(outcome.system, task.channels, recipe, _account(outcome, task.channels.y.unit))
+    model = Model(outcome.system, task.channels, recipe, fitting.account(outcome, task.channels))
     return model, work.FIXED + (len(outcome.curve) + 6) * step
 
 
 def go_on(model: Model, data: Sequence[Dataset], allowance: float) -> tuple[Model, float]:
     """More steps of LM from where a model stands, in its own scaling."""
     outcome, _ = continued(model, data, allowance)
-    account = _account(outcome, model.channels.y.unit)
+    account = fitting.account(outcome, model.channels)
     spent = work.FIXED + len(outcome.curve) * _step_work(outcome.objective)
     return replace(model, system=outcome.system, training=account), spent
 
@@ -167,12 +166,3 @@ def _extended(
 def _step_work(objective: Objective) -> float:
     rows = sum(map(len, objective.segments))
     return work.per_step(objective.machine.system, rows, len(objective.segments))
-
-
-def _account(outcome: Outcome, unit: Array) -> Training:
-    """Enough of an account to run the model; the full one is for the winner alone."""
-    objective = outcome.objective
-    rmse = np.sqrt(objective.squares(outcome.step.theta) / objective.counts) * unit
-    criterion = "1-step prediction" if objective.measured else "free run"
-    figures = rmse, int(objective.counts.max()), outcome.curve, outcome.held_back
-    return Training(criterion, *figures, disturbance=fit_disturbance(objective, outcome.step.theta))
