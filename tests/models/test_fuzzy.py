@@ -175,7 +175,7 @@ def test_an_update_moves_only_the_consequents(model):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"step": None}, "Give step="),
+        ({"step": None}, "pass step="),
         ({"step": -1}, "step must be a number above 0"),
         ({"memberships": {"th": ([0, 1], 1)}}, '"th" has memberships, but is no channel'),
         ({"memberships": {"Th": ([1, 0], 1)}}, "rising centres"),

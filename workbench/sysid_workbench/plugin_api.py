@@ -21,6 +21,7 @@ from sysid_workbench.registry.protocols import (
     Task,
 )
 from sysid_workbench.registry.settings import setting
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "Partition",
     "Record",
     "Regression",
+    "Remedy",
     "RuleBase",
     "RuleProblem",
     "Signal",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from sysid_workbench.plugin_api import Array, RuleBase, RuleProblem, WorkbenchError, setting
+from sysid_workbench.plugin_api import Array, Remedy, RuleBase, RuleProblem, WorkbenchError, setting
 
 _SCENARIO = ("initial", "hide", "reject", "shapes", "new_landmarks")
 
@@ -85,8 +85,7 @@ class QualitativeRules:
 
         if self.qde is None:
             raise WorkbenchError(
-                'The rule builder "qsim" needs a qualitative model: '
-                'wb.plugin("rule_builder", "qsim", qde=..., initial=...).'
+                'The rule builder "qsim" needs a qualitative model.', Remedy("qde")
             )
         if len(set(problem.names)) < len(problem.names) or problem.output not in problem.names:
             raise WorkbenchError(

@@ -15,6 +15,7 @@ from sysid_workbench.engine.blocks import Dense
 from sysid_workbench.engine.machine import Machine
 from sysid_workbench.engine.system import Lagged, Parameters, System
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,9 +101,7 @@ class LocalModels(tuple[LocalModel, ...]):
 def local_models(system: System, channels: Any) -> LocalModels:
     n = sum(node.role == "local" for node in system.nodes)
     if not n:
-        raise WorkbenchError(
-            "This model has no local models. Try equations() or, for a fuzzy model, rules()."
-        )
+        raise WorkbenchError("This model has no local models.", Remedy("equations"))
     notes = []
     try:
         terms = local_terms(system, channels)
@@ -135,7 +134,9 @@ def _with_frozen_validities(system: System, n: int) -> Machine:
         if node.role == "validity"
     ]
     if any(size != n for size in gates) or (n > 1 and not gates):
-        raise WorkbenchError("These local models share no one set of validities. Try equations().")
+        raise WorkbenchError(
+            "These local models share no one set of validities.", Remedy("equations")
+        )
     frozen = {"block": Dense(n, bias=True), "inputs": (), "parameters": _FROZEN}
     nodes = tuple(
         replace(node, **frozen) if node.role == "validity" else node  # type: ignore[arg-type]

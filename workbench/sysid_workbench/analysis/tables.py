@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sysid_workbench.atomic import Location, write_atomically
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import worded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +22,7 @@ def as_text(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str] = 
     """A titled table in aligned columns, whose first row is its header."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return "\n".join([title, *lines, *remarks])
+    return "\n".join([title, *lines, *map(worded, remarks)])
 
 
 def write_table(frame: "pd.DataFrame", path: Location) -> None:

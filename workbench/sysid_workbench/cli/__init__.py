@@ -8,7 +8,9 @@ from importlib.metadata import version
 from typing import Any
 
 from sysid_workbench.cli import authoring, course, fit, launch, listing, reproduce
+from sysid_workbench.cli.wording import on_command_line
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.remedies import worded, wording
 
 MODULES = (launch, fit, listing, authoring, reproduce, course)
 
@@ -22,16 +24,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in MODULES:
         module.add_to(commands)
     options = parser.parse_args(arguments)
-    with warnings.catch_warnings(action="default", category=WorkbenchWarning):
+    with (
+        warnings.catch_warnings(action="default", category=WorkbenchWarning),
+        wording(on_command_line),
+    ):
         warnings.showwarning = _show_note
         try:
             return int(options.run(options) or 0)
         except WorkbenchError as error:
-            print(f"Error: {error}", file=sys.stderr)
+            print(f"Error: {worded(error)}", file=sys.stderr)
             return 1
         except KeyboardInterrupt:
             return 130
 
 
 def _show_note(message: Any, *_: Any, **__: Any) -> None:
-    print(f"Note: {message}", file=sys.stderr)
+    print(f"Note: {worded(message)}", file=sys.stderr)

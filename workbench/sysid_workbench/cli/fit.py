@@ -8,6 +8,7 @@ from typing import Any
 import sysid_workbench as wb
 from sysid_workbench.registry.protocols import LAYERS
 from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.remedies import worded
 from sysid_workbench.search import EFFORTS
 
 RECIPE = (
@@ -104,7 +105,7 @@ def _read(options: Namespace) -> wb.Dataset:
         dayfirst=options.dayfirst,
     )
     for note in data.notes:
-        print(f"Note: {note}", file=sys.stderr)
+        print(f"Note: {worded(note)}", file=sys.stderr)
     return data
 
 

@@ -12,6 +12,7 @@ from sysid_workbench.data.clock import JITTER, check_increasing, regular_step
 from sysid_workbench.data.resampling import resample
 from sysid_workbench.data.summary import Summary, summarize
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 
 
 class Dataset:
@@ -153,7 +154,8 @@ class Dataset:
         raise WorkbenchError(
             f"The sample times are irregular: row {row + 1} comes {steps[row]:g} after the one "
             f"before, where the usual step is {np.median(steps):g}. This model needs a fixed "
-            "step: use data.resample(sample_time)."
+            "step.",
+            Remedy("resample"),
         )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.remedies import Message, Remedy, worded
 
 if TYPE_CHECKING:
     from sysid_workbench.data.dataset import Dataset
@@ -41,7 +42,7 @@ class Summary:
         rows = self._rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([self.title, *table, *self._remarks()])
+        return "\n".join([self.title, *table, *map(worded, self._remarks())])
 
     def _repr_html_(self) -> str:
         return as_html(self.title, self._rows(), self._remarks())
@@ -54,7 +55,7 @@ class Summary:
         return rows
 
     def _remarks(self) -> list[str]:
-        return [*(f"Warning: {warning}" for warning in self.warnings), *self.notes]
+        return [*(Message("Warning:", warning) for warning in self.warnings), *self.notes]
 
 
 def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str]) -> str:
@@ -69,7 +70,7 @@ def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str]) -
     return (
         f'<div class="tex2jax_ignore mathjax_ignore">{tagged("strong", [title])}'
         f"<table><thead><tr>{tagged('th', rows[0])}</tr></thead><tbody>{body}</tbody></table>"
-        f"<ul>{tagged('li', remarks)}</ul></div>"
+        f"<ul>{tagged('li', map(worded, remarks))}</ul></div>"
     )
 
 
@@ -116,7 +117,9 @@ def _record_faults(data: "Dataset") -> Iterator[str]:
             f"the first in sample {np.argmax(data.gaps)}."
         )
     if data.sample_time is None and len(data) > 1:
-        yield "The times are irregular: models with a fixed step need data.resample(sample_time)."
+        yield Message(
+            "The times are irregular.", Remedy("resample", purpose="for a model with a fixed step")
+        )
 
 
 def _saturation(name: str, values: Array) -> Iterator[str]:

@@ -13,6 +13,7 @@ from sysid_workbench.data.dataset import as_columns
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_LAG, Lagged
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 
@@ -193,8 +194,8 @@ def check_step(data: Dataset, sample_time: float | None) -> None:
     step = data.require_regular()
     if data.timed and sample_time is not None and abs(step / sample_time - 1) > 0.02:
         raise WorkbenchError(
-            f"These data have the sample time {step:g}, where {sample_time:g} is needed. "
-            f"Use data.resample({sample_time:g})."
+            f"These data have the sample time {step:g}, where {sample_time:g} is needed.",
+            Remedy("resample", sample_time),
         )
 
 

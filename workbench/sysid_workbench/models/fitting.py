@@ -20,6 +20,7 @@ from sysid_workbench.models.baseline import Baseline
 from sysid_workbench.models.channels import Channels, aligned, check_step, step_of
 from sysid_workbench.models.model import Model, Training
 from sysid_workbench.registry.problems import Lags
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.training.disturbance import fit_disturbance
 from sysid_workbench.training.loop import Outcome, Trainer
 from sysid_workbench.training.updating import learning_after
@@ -102,8 +103,8 @@ def check_gaps(channels: Channels, record: Record, lags: Lags) -> None:
             if order and missing.mean() > 0.3 and (missing[1:] | missing[:-1]).all():
                 raise WorkbenchError(
                     f'"{name}" never has values in two rows running, so no lag of it is known. '
-                    "If its sensor is slower than the rest, use data.resample with that sensor's "
-                    "step. A grey box takes the samples as they are."
+                    "Only a grey box takes such samples as they are.",
+                    Remedy("resample", purpose="if its sensor is slower, at that sensor's step"),
                 )
 
 

@@ -12,6 +12,7 @@ from sysid_workbench.data.clock import regular_step
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models.running import Runner, check_count
+from sysid_workbench.remedies import Remedy
 
 
 def on_grid(data: Dataset, step: float) -> Dataset:
@@ -65,8 +66,8 @@ class InterpolatingRunner(Runner):
     def signals(self, data: Dataset, signals: Sequence[int], window: int) -> Array:
         if not self._suits(data):
             raise WorkbenchError(
-                f"The model's inner signals exist only at its own step. "
-                f"Use data.resample({self.step:g})."
+                "The model's inner signals exist only at its own step.",
+                Remedy("resample", self.step),
             )
         return super().signals(data, signals, window)
 

@@ -21,6 +21,7 @@ from sysid_workbench.registry.loading import check_needs, resolve
 from sysid_workbench.registry.problems import OrderCurve
 from sysid_workbench.registry.protocols import LOCAL_MODELS
 from sysid_workbench.registry.settings import check_settings, setting
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 from sysid_workbench.training import resolve_trainer
 from sysid_workbench.training.loop import Trainer
@@ -95,7 +96,9 @@ class MultiModel:
     def orders(self, data: Data) -> list[OrderCurve]:
         """The order estimator's curve for each cluster, or its one curve for the whole record."""
         if self.order_estimator is None:
-            raise WorkbenchError('Choose an order estimator, as in order_estimator="bic".')
+            raise WorkbenchError(
+                "The recipe has no order estimator.", Remedy("order_estimator", "bic")
+            )
         return self._task(data).order_curves
 
     def from_coefficients(

@@ -15,6 +15,7 @@ from sysid_workbench.engine.steady import rest
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.models.channels import Channels
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.training.disturbance import forecast
 from sysid_workbench.training.initial import start
 
@@ -38,7 +39,8 @@ class Runner:
         if np.isnan(u).any():
             raise WorkbenchError(
                 f"u has a gap in row {np.argwhere(np.isnan(u))[0, 0]}, and a simulation needs "
-                "every input. model.free_run(data) starts again after each gap."
+                "every input.",
+                Remedy("free_run", purpose="to start again after each gap"),
             )
         given = self.given(y0, len(u))
         y0 = self.channels.y.apply(given)
@@ -122,7 +124,8 @@ class Runner:
         if not self.system.can_simulate:
             raise WorkbenchError(
                 "This model weights its local models by their latest errors, so it needs measured "
-                "outputs and cannot run freely. Use predict(data), one step ahead."
+                "outputs and cannot run freely.",
+                Remedy("predict", purpose="one step ahead"),
             )
 
     def _scaled(self, u: Array, time: Array | None, rows: slice) -> Array:

@@ -8,6 +8,7 @@ from sysid_workbench.analysis.scores import Scorable
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models.baseline import linear_baseline
+from sysid_workbench.remedies import Message, Remedy
 
 ARX = "linear ARX"
 
@@ -24,7 +25,9 @@ def validate(
     """`Model.validate`, for anything that can be scored. Its own baseline is ``model.baseline``."""
     name, other = _chosen(model, data, baseline)
     if other is None:
-        advice = "This model keeps no linear ARX; to compare with one, give baseline=train."
+        advice = Message(
+            "This model keeps no linear ARX.", Remedy("baseline", purpose="to compare with one")
+        )
         notices = [advice] if baseline is True else []
         return validation.validate(model, data, steps, window, {}, notices)
     try:
@@ -32,7 +35,7 @@ def validate(
     except WorkbenchError as error:
         if baseline is not True:
             raise
-        notices = [f"The linear ARX cannot run on these data. {error}"]
+        notices = [Message("The linear ARX cannot run on these data.", error)]
         return validation.validate(model, data, steps, window, {}, notices)
     if set(other.outputs) == set(own := model.align(data).outputs) and other.outputs != own:
         raise WorkbenchError(f"The baseline must have its outputs in the order {', '.join(own)}.")

@@ -16,7 +16,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.plots import png
 from sysid_workbench.plots.timeline import Span
 from sysid_workbench.study import markup
-from sysid_workbench.study.advice import for_page
+from sysid_workbench.study.wording import for_page
 
 UPLOAD_LIMIT = "SYSID_UPLOAD_LIMIT_MB"
 """The environment variable in which our launchers state the limit that they have set."""

@@ -14,6 +14,7 @@ from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.models.baseline import linear_baseline
 from sysid_workbench.models.channels import aligned, at_lag, check_step
 from sysid_workbench.models.model import Model
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 _OFFERED_LAGS = 10
@@ -70,7 +71,7 @@ class Experiment:
             try:
                 check_step(test, self.data.sample_time)
             except WorkbenchError as error:
-                raise WorkbenchError(f"The test record does not fit. {error}") from error
+                raise WorkbenchError("The test record does not fit.", error) from error
         return self.data, test
 
     @property
@@ -165,7 +166,9 @@ def _as_test_of(train: Dataset, record: Dataset) -> Dataset:
     if test.timed != train.timed:
         raise WorkbenchError(
             f"The {'training' if test.timed else 'test'} record has no clock, and the other has "
-            "one. Give it a time column or a sample_time."
+            "one.",
+            Remedy("time"),
+            Remedy("sample_time"),
         )
     short, long = sorted((np.hstack([each.u, each.y]).tobytes() for each in (train, test)), key=len)
     if short in long:

@@ -8,6 +8,7 @@ from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models.validating import ARX
+from sysid_workbench.remedies import Message
 from sysid_workbench.storable import storable
 from sysid_workbench.study.experiment import Experiment
 
@@ -83,7 +84,7 @@ class Fit:
         try:
             validation = self.validation()
         except WorkbenchError as error:
-            return [f"It could not be scored on the test data. {error}"]
+            return [Message("It could not be scored on the test data.", error)]
         errors, data = validation.errors(self.steps), validation.data
         run = f"{errors.kind.capitalize()} on the{' simulated' * data.simulated} test data"
         if errors.diverged_at is not None:

@@ -4,8 +4,9 @@ from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from sysid_workbench.study.advice import for_page
+from sysid_workbench.remedies import wording
 from sysid_workbench.study.comparison import Comparison, Standing
+from sysid_workbench.study.wording import for_page, on_page
 
 ORDERS = ("free run", "1 step", "parameters", "number")
 """What a comparison can be sorted by."""
@@ -40,7 +41,8 @@ def table(rows: Sequence[Sequence[object]], looks: Sequence[str] = ()) -> str:
 def shown(result: object) -> str:
     """A result as it shows itself in a notebook."""
     html = getattr(result, "_repr_html_", None)
-    return for_page(html()) if html else tag("pre", repr(result))
+    with wording(on_page):
+        return html() if html else tag("pre", repr(result))
 
 
 def data_address(content: bytes, media: str = "application/octet-stream") -> str:

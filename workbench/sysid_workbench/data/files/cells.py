@@ -9,6 +9,7 @@ import pandas as pd
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Message, Remedy
 
 MISSING = re.compile(r"|[+-]?nan|n/?a|null|none|-+|#[a-z/0]+[!?]?", re.IGNORECASE)
 """Cells that mark a gap, a spreadsheet's error values among them."""
@@ -107,7 +108,7 @@ class Column:
             self._refuse(texts[fault], "text", "Leave the cell empty to mark a gap.")
         differ = (sound[0] != sound[-1]) & ~gap
         if differ.any():
-            advice = 'Name the decimal mark: decimal="," or decimal=".".'
+            advice = Message(Remedy("decimal", ","), Remedy("decimal", "."))
             self._refuse(texts[differ[codes]], "an ambiguous number", advice)
         return np.asarray(sound[0][codes])
 
@@ -130,14 +131,16 @@ class Column:
             self._refuse(texts[np.isnan(best[0])], "an unreadable time", advice)
         elapsed = [reading - reading[0] for reading in best]
         if (differ := np.abs(elapsed[0] - elapsed[-1]) > 1).any():
-            advice = "Say whether the day comes first: dayfirst=True or dayfirst=False."
-            self._refuse(texts[differ], "an ambiguous date", advice)
+            order = Message(
+                Remedy("dayfirst", True, "if the day comes first"), Remedy("dayfirst", False)
+            )
+            self._refuse(texts[differ], "an ambiguous date", order)
         return np.asarray(elapsed[0])
 
     def _refuse(self, texts: "pd.Series[str]", what: str, advice: str) -> NoReturn:
         raise WorkbenchError(
-            f'Column "{self.name}" has {what} in row {texts.index[0]} ("{texts.iloc[0][:60]}"). '
-            + advice
+            f'Column "{self.name}" has {what} in row {texts.index[0]} ("{texts.iloc[0][:60]}").',
+            advice,
         )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sysid_workbench.data.files.cells import MISSING, Column, is_value, plain
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 
 HEAD = 300
 """The data must begin within this many rows."""
@@ -106,7 +107,9 @@ def _first_data(rows: Sequence[Row]) -> tuple[int, list[int]]:
         clean = all(i in positions or _is_gap(row[i]) for i in measured if i < len(row))
         if clean and len(positions) >= min(2, max(len(measured), 1)):
             return number, measured
-    raise WorkbenchError("No row holds just numbers. Pass header= with the row of column names.")
+    raise WorkbenchError(
+        "No row holds just numbers.", Remedy("header", purpose="to give the row of column names")
+    )
 
 
 def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) -> int:
@@ -121,8 +124,9 @@ def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) 
         doubtful = (first + 1) * all("." in cell for cell in rows[first + 1])
     if doubtful:
         raise WorkbenchError(
-            f"Row {doubtful} ({', '.join(rows[doubtful - 1])[:80]}) could be names or data. Pass "
-            f"header={doubtful} if it holds the column names, or header=0 if there are none."
+            f"Row {doubtful} ({', '.join(rows[doubtful - 1])[:80]}) could be names or data.",
+            Remedy("header", doubtful, "if it holds the column names"),
+            Remedy("header", 0, "if there are none"),
         )
     return first
 

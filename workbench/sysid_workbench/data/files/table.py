@@ -14,6 +14,7 @@ from sysid_workbench.data.files.cells import DATE, NUMBER, TIME_OF_DAY, Column, 
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 
 Key = str | int
 """A column's name, or its position from 0."""
@@ -267,7 +268,9 @@ def _empty_cells(values: Array, rows: Indices, names: list[str]) -> list[str]:
 def _place(values: Array, times: Array, rows: Indices, notes: list[str]) -> tuple[Array, Array]:
     """The values and their times, with a row of gaps for each sample that was skipped."""
     if (timeless := np.isnan(times)).all():
-        raise WorkbenchError("The time column is empty. Pass time=False to read without it.")
+        raise WorkbenchError(
+            "The time column is empty.", Remedy("time", False, "to read without it")
+        )
     if timeless.any():
         notes.append(
             f"The file has no time in {timeless.sum():,} of its rows, the first being row "
@@ -297,8 +300,9 @@ def _reconcile(
     step = regular_step(times)
     if step is None:
         raise WorkbenchError(
-            f'The times in "{clock}" are irregular, so there is no one sample_time. Leave it out '
-            "and use data.resample(sample_time), or pass time=False to ignore the column."
+            f'The times in "{clock}" are irregular, so there is no one sample_time.',
+            Remedy("resample", purpose="in its place"),
+            Remedy("time", False, "to ignore the column"),
         )
     if isinstance(sample_time, float | int) and abs(sample_time / step - 1) < 0.02:
         return times

@@ -12,6 +12,7 @@ from sysid_workbench.data.files.cells import NUMBER, Column, plain
 from sysid_workbench.data.files.layout import HEAD, Layout, Row, find_layout, name_columns
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
 _SEPARATORS = "\t;|, "
@@ -60,8 +61,8 @@ def _sniff(lines: list[str]) -> str:
     sample = [line for line in numeric if set(line) & set(_SEPARATORS)]
     if not sample:
         raise WorkbenchError(
-            f"The file has no row of two or more numbers (the first {HEAD} are searched). "
-            'If its separator is an unusual one, name it, as in separator=":".'
+            f"The file has no row of two or more numbers (the first {HEAD} are searched).",
+            Remedy("separator", purpose="if it is an unusual one"),
         )
     sample = [line.replace(",", ".") if _SPACED_COMMAS.fullmatch(line) else line for line in sample]
     sniffer = csv.Sniffer()

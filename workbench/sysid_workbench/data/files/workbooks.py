@@ -12,6 +12,7 @@ from sysid_workbench.data.files.cells import Column, is_value, plain
 from sysid_workbench.data.files.layout import HEAD, find_layout, name_columns
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Message, Remedy
 
 
 def read_workbook(
@@ -38,7 +39,12 @@ def read_workbook(
     body = body.mask(body == "", np.nan).dropna(how="all").infer_objects()
     columns, notes = name_columns(body, layout, decimal)
     if len(sheets) > 1:
-        notes.append(f'Read from sheet "{sheet}" of {len(sheets)}; sheet= chooses another.')
+        notes.append(
+            Message(
+                f'Read from sheet "{sheet}" of {len(sheets)}.',
+                Remedy("sheet", purpose="for another"),
+            )
+        )
     return columns, notes, sheets
 
 

@@ -16,6 +16,7 @@ from sysid_workbench.models.fuzzy.task import FuzzyTask
 from sysid_workbench.models.model import Model
 from sysid_workbench.registry.loading import check_needs, resolve
 from sysid_workbench.registry.settings import check_settings, setting
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 
@@ -63,7 +64,7 @@ class FuzzyModel:
             tidy["step"] = float(self.step)
         if self.memberships is not None:
             if not isinstance(self.memberships, Mapping):
-                raise WorkbenchError('Give memberships by channel: {"level": (centres, widths)}.')
+                raise WorkbenchError("Memberships go by channel.", Remedy("memberships"))
             tidy["memberships"] = {str(k): _terms(k, v) for k, v in self.memberships.items()}
         vars(self).update(tidy)
 

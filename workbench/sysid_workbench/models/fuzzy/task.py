@@ -20,6 +20,7 @@ from sysid_workbench.models.model import Model
 from sysid_workbench.registry.loading import blame, describe
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.registry.protocols import RuleBase, RuleProblem
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.training.least_squares import LeastSquares, LevenbergMarquardt
 from sysid_workbench.training.loop import Outcome, Step, Trainer, train
 from sysid_workbench.training.objective import Objective
@@ -48,7 +49,9 @@ class FuzzyTask:
             try:
                 each.require_regular()
             except WorkbenchError as error:
-                raise WorkbenchError(f"{error} Give step=, and the fit does that itself.") from None
+                raise WorkbenchError(
+                    error, Remedy("step", purpose="for the fit to do that")
+                ) from None
         self.experiments = fitting.experiments_of(self.experiments)
         channels = Channels.of(self.experiments)
         self.notes = fitting.check_variation(channels, sum(map(len, self.experiments)))

@@ -11,6 +11,7 @@ from sysid_workbench.engine.kernel import Kernel
 from sysid_workbench.engine.system import Define
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.models.greybox.tape import NUMERIC, Algebra, Tape, symbolic_algebra
+from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 MAX_STEPS = 10_000
@@ -118,7 +119,8 @@ class Flow:
         if self.n_steps > MAX_WRITTEN_STEPS:
             raise WorkbenchError(
                 f"The longest interval takes {self.n_steps} integration steps, and equations are "
-                f"written for up to {MAX_WRITTEN_STEPS}. Use model.curves() and model.values()."
+                f"written for up to {MAX_WRITTEN_STEPS}.",
+                Remedy("curves"),
             )
         return self._integrate(x, self.n_steps, symbolic_algebra(), define)
 

@@ -22,12 +22,12 @@ def read(text, **options):
     ("fail", "control"),
     [
         (lambda: wb.MultiModel().fit(UNEVEN), "“resample to” under Data"),
-        (lambda: wb.FuzzyModel().fit(UNEVEN), "Give the rules a step"),
+        (lambda: wb.FuzzyModel().fit(UNEVEN), "give the rules a step"),
         (lambda: wb.Study(EVEN, test=EVEN.resample(4)), "Set “resample to” under Data to 2."),
         (lambda: wb.FuzzyModel(memberships=3), "level = [0, 5, 10], 3"),
         (lambda: wb.FuzzyModel(rule_builder="qsim").fit(EVEN), "under Qualitative"),
         (read("u\ty\n1,250\t2,500\n3,250\t4,500\n"), "set decimal under Reading options"),
-        (read("u:y\n1:2\n3:4\n"), "as separator under Reading options"),
+        (read("u:y\n1:2\n3:4\n"), "Set separator under Reading options"),
         (read("0,1\n0.5,1.5\n0.7,1.2\n"), "Set header under Reading options to 1"),
         (read("time,u,y\n01/02/2024,1,2\n01/03/2024,2,3\n"), "set dayfirst under Reading"),
         (read("time,u,y\n0,1,2\n1,2,3\n1.3,4,5\n2.9,1,1\n", sample_time=1), "time to “none”"),
@@ -41,7 +41,7 @@ def test_a_refusal_names_the_control(fail, control, words):
 
 
 def test_warnings_name_the_control_too(words):
-    assert "need “resample to” under Data" in words(wb.panels.DataPanel(UNEVEN).summary)
+    assert "Set “resample to” under Data" in words(wb.panels.DataPanel(UNEVEN).summary)
 
 
 def test_a_model_worse_than_linear_arx_is_not_called_ready(bench, press):

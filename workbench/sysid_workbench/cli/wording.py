@@ -1,0 +1,16 @@
+"""Remedies as the command words them: by its options."""
+
+import shlex
+
+from sysid_workbench.remedies import Remedy
+
+_WITHOUT_OPTION = {"baseline", "curves", "equations", "free_run", "memberships", "predict", "qde"}
+
+
+def on_command_line(remedy: Remedy) -> str:
+    if remedy.option in _WITHOUT_OPTION:
+        return ""
+    flag, value = remedy.option.replace("_", "-"), remedy.value
+    if value is None or isinstance(value, bool):
+        return f"give --no-{flag}" if value is False else f"give --{flag}"
+    return f"give --{flag} {shlex.quote(f'{value:g}' if isinstance(value, float) else str(value))}"
