@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 import sysid_workbench as wb
 from sysid_workbench.arrays import Array
-from sysid_workbench.training.objective import Objective
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.training import objective_for
 
 RNG = np.random.default_rng(0)
 Pair = tuple[Callable[[], Any], Callable[[], Any], int]
@@ -66,7 +67,7 @@ def rls() -> Pair:
     rows = np.arange(10, len(data))
     psi = np.nan_to_num(record.columns(model.system.taps, rows))
     peer = RecursiveLeastSquares(lam=1.0, delta=0.01)
-    objective = trainer.objective(model.system, record, True)
+    objective = objective_for(trainer, model.system, record, True)
 
     def ours() -> Array:
         return objective.learn(np.zeros(24), trainer.rule(100 * np.eye(24), True)[0])
@@ -132,7 +133,7 @@ def elman_epoch() -> Pair:
             tensor.data = torch.tensor(part).reshape(tensor.shape)
     rnn.bias_hh_l0.data[:] = rnn.bias_hh_l1.data[:] = 0.0
     u, y = torch.tensor(record.u), torch.tensor(record.y)
-    forward = model.runner.machine.run(record.u)
+    forward = model.runner.simulator.run(record.u)
     np.testing.assert_allclose(forward, head(rnn(u)[0]).detach().numpy(), atol=1e-12)
 
     def theirs() -> Array:

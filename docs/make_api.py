@@ -10,9 +10,8 @@ from typing import Any
 
 import sysid_workbench as wb
 from sysid_workbench import plugin_api, qualitative
-from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.registry.kinds import KINDS
 from sysid_workbench.registry.settings import settings_of
-from sysid_workbench.training import TRAINERS
 
 MODULES = {"wb": wb, "wb.plots": wb.plots, "qualitative": qualitative, "plugin_api": plugin_api}
 
@@ -72,8 +71,8 @@ def reference() -> str:
     seen: list[Any] = []
     for title, source in MODULES.items():
         lines += module(title, source, seen)
-    lines += ["", "## Built-in plugins and trainers"]
-    for kind, named in ({k: wb.plugins(k) for k in PROTOCOLS} | {"trainer": TRAINERS}).items():
+    lines += ["", "## Built-in plugins"]
+    for kind, named in ((kind, wb.plugins(kind)) for kind in KINDS if kind != "family"):
         for name, cls in named.items():
             if cls.__module__.startswith("sysid_workbench"):
                 lines += ["", f"### {kind} `{name}`", "", summary(cls), *settings(cls)]

@@ -7,7 +7,7 @@ import pytest
 from scipy import signal
 
 import sysid_workbench as wb
-from sysid_workbench.models.validating import ARX, validate
+from sysid_workbench.model.validating import ARX, validate
 
 
 def test_every_family_is_scored_beside_arx_on_the_same_rows(family):

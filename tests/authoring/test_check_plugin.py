@@ -11,7 +11,7 @@ import sympy
 import sysid_workbench as wb
 from sysid_workbench import plugin_api as api
 from sysid_workbench.authoring.trial import simulated
-from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.registry.kinds import KINDS
 
 QDE = """
     variable u: 0 inf
@@ -24,7 +24,7 @@ QDE = """
     hide d(y)
 """
 REQUIRED = {"qsim": {"qde": QDE}}
-INSTALLED = [(kind, name) for kind in PROTOCOLS for name in wb.plugins(kind)]
+INSTALLED = [(kind, name) for kind in KINDS for name in wb.plugins(kind)]
 COUNTER = itertools.count()
 
 

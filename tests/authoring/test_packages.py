@@ -11,7 +11,7 @@ import pytest
 
 import sysid_workbench as wb
 from sysid_workbench.cli import main
-from sysid_workbench.registry.protocols import PROTOCOLS
+from sysid_workbench.registry.kinds import KINDS
 
 EXAMPLE = Path(__file__).parents[2] / "plugins" / "example"
 IN_THE_PANELS = """
@@ -33,7 +33,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("kind", PROTOCOLS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_entry_point_names_a_plugin_that_conforms(kind):
     assert main(["new-plugin", "My-idea2", "--kind", kind]) == 0
     project = tomllib.loads(Path("My-idea2/pyproject.toml").read_text())["project"]
@@ -91,8 +91,8 @@ def run_readme(folder):
 
 @pytest.mark.slow
 def test_a_package_of_each_kind_installs_passes_its_tests_and_fits():
-    folders = [Path(f"my-{kind}").resolve() for kind in PROTOCOLS]
-    for folder, kind in zip(folders, PROTOCOLS, strict=True):
+    folders = [Path(f"my-{kind}").resolve() for kind in KINDS]
+    for folder, kind in zip(folders, KINDS, strict=True):
         assert main(["new-plugin", folder.name, "--kind", kind]) == 0
     install(*folders)
     assert "12 passed" in python("-m", "pytest", "-q", *folders)

@@ -10,9 +10,9 @@ from scipy.signal import lfilter
 import sysid_workbench as wb
 from sysid_workbench.engine.blocks import Dense
 from sysid_workbench.engine.circuit import Circuit
-from sysid_workbench.engine.machine import Machine
+from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Lagged, Parameters
-from sysid_workbench.training.objective import Objective
+from sysid_workbench.estimation.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def plain_run(system, u, y, first):
 def test_kernels_equal_a_plain_loop(model, coupled):
     record = model.channels.record([coupled(60, seed=1)])
     record.y[30:40, 0] = record.y[50:] = np.nan
-    machine = Machine(model.system)
-    machine.start(record.u, record.y, 5)
+    simulator = Simulator(model.system)
+    simulator.start(record.u, record.y, 5)
     expected = plain_run(model.system, record.u, record.y, 5)
-    np.testing.assert_allclose(machine.run(record.u[5:], record.y[5:]), expected, atol=1e-11)
+    np.testing.assert_allclose(simulator.run(record.u[5:], record.y[5:]), expected, atol=1e-11)
 
 
 @pytest.mark.parametrize("measured", [False, True])
@@ -106,7 +106,7 @@ def test_derivatives_equal_finite_differences(model, coupled, measured):
     record.y[12, 1] = np.nan
     weight = np.linspace(0.5, 1.5, len(record))
     objective = Objective(model.system, record, measured=measured, weight=weight)
-    objective.machine._chunk = 7  # Derivatives must carry over from one chunk to the next.
+    objective.simulator._chunk = 7  # Derivatives must carry over from one chunk to the next.
     rng = np.random.default_rng(0)
     theta = objective.start + 0.002 * rng.standard_normal(len(objective.start))
     directions = rng.standard_normal((6, len(theta)))
@@ -129,7 +129,7 @@ def linear_system(coefficients):
 
 def test_a_long_linear_run_equals_lfilter():
     u = np.random.default_rng(0).standard_normal((150_000, 1))
-    y = Machine(linear_system([1.5, -0.7, 1.0, 0.5])).run(u)
+    y = Simulator(linear_system([1.5, -0.7, 1.0, 0.5])).run(u)
     np.testing.assert_allclose(y, lfilter([0, 1, 0.5], [1, -1.5, 0.7], u, axis=0), atol=1e-12)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sysid_workbench as wb
-from sysid_workbench.study.drafts import Choice
+from sysid_workbench.study.settings import Choice
 
 PYTHON = re.compile(r"\w\(|\w=")
 TIME = np.cumsum(np.tile([2, 2, 2, 0.7, 3.1], 20))

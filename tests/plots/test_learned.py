@@ -3,9 +3,7 @@ import pytest
 
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
-from sysid_workbench.plots import png
-from sysid_workbench.plots.curves import plot_curves
-from sysid_workbench.plots.fuzzy import plot_memberships
+from sysid_workbench.plots import plot_curves, plot_memberships, png
 
 DATA = wb.examples.thiamine.dose(90)
 

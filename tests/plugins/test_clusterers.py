@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sysid_workbench as wb
-from sysid_workbench.models.regimes import count_clusters
+from sysid_workbench.families.multimodel.regimes import count_clusters
 from sysid_workbench.plugin_api import Regression
 
 

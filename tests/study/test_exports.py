@@ -7,7 +7,7 @@ import pytest
 
 import sysid_workbench as wb
 from sysid_workbench.study import Origin
-from sysid_workbench.study.reasoning import starter
+from sysid_workbench.study.qualitative import starter
 from sysid_workbench.study.report import figures
 
 ODD = "<b>$x$</b> */ =1+1"

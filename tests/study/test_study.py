@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import sysid_workbench as wb
-from sysid_workbench.study.drafts import Choice, build, parts, read_value, write_value
-from sysid_workbench.study.findings import OrderFinding, RegimeFinding, with_validity
-from sysid_workbench.study.reasoning import starter
-from sysid_workbench.study.views import View
+from sysid_workbench.study.qualitative import starter
+from sysid_workbench.study.settings import Choice, build, parts, read_value, write_value
+from sysid_workbench.study.structure_analysis import OrderFinding, RegimeFinding, with_validity
+from sysid_workbench.study.views import FitView
 
 QUICK = wb.MultiModel(structure="narx")
 
@@ -55,7 +55,7 @@ def test_a_grey_box_of_one_output_is_compared_on_that_output(study):
     assert grey.rmse(None, 1) == model.score(study.test, comparison.window).free_run.rmse[0]
     assert grey.errors(None, 0) is None
     assert np.isfinite(both.rmse(None, 0))
-    assert [axes.get_ylabel() for axes in View(study.chosen).outputs().axes] == ["level (cm)"]
+    assert [axes.get_ylabel() for axes in FitView(study.chosen).outputs().axes] == ["level (cm)"]
 
 
 def test_a_refused_or_cancelled_change_leaves_the_study_as_it_was(study):

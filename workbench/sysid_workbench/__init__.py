@@ -11,20 +11,19 @@ from sysid_workbench.errors import (
     WorkbenchError,
     WorkbenchWarning,
 )
-from sysid_workbench.models.baseline import linear_baseline
-from sysid_workbench.models.committee import Committee
-from sysid_workbench.models.depth import depth_study
-from sysid_workbench.models.fuzzy import FuzzyModel
-from sysid_workbench.models.greybox import GreyBoxModel
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
-from sysid_workbench.models.neural import NeuralModel
-from sysid_workbench.models.saving import load
-from sysid_workbench.registry.loading import plugin, plugins, register
+from sysid_workbench.families.fuzzy import FuzzyModel
+from sysid_workbench.families.greybox import GreyBoxModel
+from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.neural import NeuralModel
+from sysid_workbench.families.neural.depth import depth_study
+from sysid_workbench.model.baseline import linear_baseline
+from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.saving import load
+from sysid_workbench.registry.loading import plugin, plugins, register, trainer
 from sysid_workbench.registry.problems import OrderCurve, Partition
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.search import identify
-from sysid_workbench.training import trainer
 
 __all__ = [
     "Cancelled",

@@ -1,62 +1,80 @@
-"""Everything that a plugin may import. The built-in plugins use nothing else."""
+"""Everything that a plugin may import. The built-in plugins and families use nothing else."""
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.blocks import Dense, normalised_exponentials
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.blocks import Blend, Dense, Norm, normalised_exponentials
 from sysid_workbench.engine.circuit import Circuit, Computed, Signal
-from sysid_workbench.engine.kernel import Kernel, compiled
+from sysid_workbench.engine.kernel import Kernel, compiled, kernel_helper
+from sysid_workbench.engine.kernel_check import check_kernel
 from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Block, Define, Lagged, Parameters, System
-from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
-from sysid_workbench.progress import report
+from sysid_workbench.errors import DivergenceError, PluginError, WorkbenchError, WorkbenchWarning
+from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.gradient import Adam
+from sysid_workbench.estimation.holdout import held_back_rows
+from sysid_workbench.estimation.least_squares import LeastSquares, LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.online import Backpropagation
+from sysid_workbench.estimation.stability import probe, stabilised
+from sysid_workbench.estimation.training import Outcome, Run, Step, Trainer, objective_for, train
+from sysid_workbench.model.channels import Channels, Scale, at_lag
+from sysid_workbench.model.fitting import Family, finish
+from sysid_workbench.model.interpolation import on_grid
+from sysid_workbench.model.matching import aligned
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import (
+    Data,
+    PerChannel,
+    TrainingData,
+    check_size,
+    experiments_of,
+    lags_for,
+    prepare,
+)
+from sysid_workbench.model.structures import build_structure
+from sysid_workbench.progress import Callback, report, stage, watch
 from sysid_workbench.registry.hooks import hookimpl
-from sysid_workbench.registry.problems import Lags, OrderCurve, Partition, Regression
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import blame, check_needs, describe, plugin, plugins, resolve
+from sysid_workbench.registry.problems import (
+    Candidate,
+    Lags,
+    OrderCurve,
+    Partition,
+    Regression,
+    SearchProblem,
+)
 from sysid_workbench.registry.protocols import (
     EQUATION_ERROR,
     LAYERS,
     LOCAL_MODELS,
+    Clusterer,
     Layers,
     Network,
+    OrderEstimator,
     RuleBase,
     RuleProblem,
     Task,
 )
-from sysid_workbench.registry.settings import setting
+from sysid_workbench.registry.settings import changed_settings, setting
+from sysid_workbench.registry.views import Chart, Graph, Line, View
 from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 __all__ = [
-    "EQUATION_ERROR",
-    "LAYERS",
-    "LOCAL_MODELS",
-    "Array",
-    "Block",
-    "Circuit",
-    "Computed",
-    "Define",
-    "Dense",
-    "Indices",
-    "Kernel",
-    "Lagged",
-    "Lags",
-    "Layers",
-    "Network",
-    "OrderCurve",
-    "Parameters",
-    "Partition",
-    "Record",
-    "Regression",
-    "Remedy",
-    "RuleBase",
-    "RuleProblem",
-    "Signal",
-    "System",
-    "Task",
-    "WorkbenchError",
-    "WorkbenchWarning",
-    "compiled",
-    "hookimpl",
-    "normalised_exponentials",
-    "report",
-    "setting",
-    "storable",
-]
+    "EQUATION_ERROR", "LAYERS", "LOCAL_MODELS", "Adam", "Allowance", "Array", "Backpropagation",
+    "Blend", "Block", "Callback", "Candidate", "Channels", "Chart", "Circuit", "Clusterer",
+    "Computed", "Data", "Dataset", "Define", "Dense", "DivergenceError", "Family", "Graph",
+    "Indices", "Kernel", "Lagged", "Lags", "Layers", "LeastSquares", "LevenbergMarquardt", "Line",
+    "Model", "Network", "Norm", "Objective", "OrderCurve", "OrderEstimator", "Outcome",
+    "Parameters", "Partition", "PerChannel", "PluginError", "Record", "Regression", "Remedy",
+    "RuleBase", "RuleProblem", "Run", "Scale", "SearchProblem", "Signal", "Simulator", "Step",
+    "System", "Task", "Trainer", "TrainingData", "View", "WorkbenchError", "WorkbenchWarning",
+    "aligned", "at_lag", "blame", "build_structure", "changed_settings", "check_kernel",
+    "check_needs", "check_size", "choose_lags", "compiled", "describe", "experiments_of", "finish",
+    "held_back_rows", "hookimpl", "kernel_helper", "lags_for", "normalised_exponentials",
+    "objective_for", "on_grid", "option", "plugin", "plugins", "prepare", "probe", "report",
+    "resolve", "setting", "stabilised", "stage", "storable", "train", "watch",
+]  # fmt: skip

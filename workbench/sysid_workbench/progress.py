@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from sysid_workbench.errors import WorkbenchError
+
 Callback = Callable[[float, str], None]
 """Receives the share done and what is going on. It stops the work by raising `Cancelled`."""
 
@@ -24,6 +26,8 @@ _watcher: ContextVar[_Watcher | None] = ContextVar("watcher", default=None)
 @contextmanager
 def watch(callback: Callback | None) -> Iterator[None]:
     """Send the progress of the enclosed work to `callback`; None keeps the present receiver."""
+    if callback is not None and not callable(callback):
+        raise WorkbenchError(f"progress must be a function of (share, text), not {callback!r}.")
     token = _watcher.set(_Watcher(callback) if callback else _watcher.get())
     try:
         yield
@@ -33,7 +37,7 @@ def watch(callback: Callback | None) -> Iterator[None]:
 
 @contextmanager
 def stage(start: float, end: float, text: str | None = None) -> Iterator[None]:
-    """Let the enclosed work fill the part from `start` to `end` of the present stage."""
+    """Returns a context whose work, called `text`, fills this stage from `start` to `end`."""
     watcher = _watcher.get()
     if watcher is None:
         yield
@@ -48,7 +52,10 @@ def stage(start: float, end: float, text: str | None = None) -> Iterator[None]:
 
 
 def report(share: float = 0.0, text: str | None = None) -> None:
-    """Tell the receiver how far the present stage is. Long loops call it to allow cancelling."""
+    """Report the `share` of the present stage that is done, with any `text` on what is going on.
+
+    Long loops call it, so that the user can cancel.
+    """
     if watcher := _watcher.get():
         watcher.done = max(watcher.done, watcher.start + share * watcher.width)
         watcher.text = text or watcher.text

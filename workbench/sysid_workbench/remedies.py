@@ -36,7 +36,6 @@ _CALLS = {
     "curves": "use model.curves() and model.values()",
     "baseline": "give baseline=train",
     "memberships": 'give them as {"level": (centres, widths)}',
-    "qde": 'give it as in wb.plugin("rule_builder", "qsim", qde=..., initial=...)',
 }
 
 

@@ -1,9 +1,12 @@
 """The deep Elman network."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, cast
 
-from sysid_workbench.plugin_api import LAYERS, Layers, Signal, System, Task
+import numpy as np
+
+from sysid_workbench.plugin_api import LAYERS, Array, Layers, Signal, System, Task
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,16 @@ class Elman:
         below: list[Signal] = [*task.lags.regressors()]
         for level, width in enumerate(layers.widths):
             context = [circuit.state(f"h{level + 1}_{i + 1}") for i in range(width)]
-            units = layers.hidden(circuit, level, [*below, *context])
+            units = layers.hidden(circuit, level, [*below, *context], partial(_leaky, len(below)))
             circuit.store(context, units)
             below = [*units]
         return circuit.finish(layers.output(circuit, below))
+
+
+def _leaky(first_context: int, weights: Array, rng: np.random.Generator) -> Array:
+    """Start the units as low-pass filters of 1 to 30 samples: slow memory is hard to learn."""
+    units = np.arange(len(weights))
+    leak = np.exp(rng.uniform(np.log(1 / 30), 0, len(units)))
+    filters: Array = weights * (0.5 * np.sqrt(leak)[:, None])
+    filters[units, first_context + units] = 1 - leak
+    return filters

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sysid_workbench.plugin_api import LOCAL_MODELS, Lagged, System, Task
+from sysid_workbench.plugin_api import LOCAL_MODELS, Lagged, System, Task, stage
+from sysid_workbench_plugins.structures.realisation import linear_states
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class StateSpace:
     needs: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
 
     def build(self, task: Task) -> System:
-        circuit, lags, path = task.circuit(), task.lags, task.linear_states()
+        circuit, lags = task.circuit(), task.lags
+        with stage(0.0, 0.0):
+            path = linear_states(task.record, lags, task.centred)
         states = [circuit.state(f"x{i + 1}") for i in range(path.shape[1])]
         inputs = [Lagged("u", j, delay) for j, delay in enumerate(lags.nk) if lags.nb[j]]
         signals = task.map([*states, *inputs], path).connect(circuit)

@@ -1,1 +1,1 @@
-"""Scores, residual tests, linearisation and export. `Model` delegates to them."""
+"""Scores, residual tests, responses and linearisation. `Model` delegates to them."""

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sysid_workbench.analysis.equations import local_terms
-from sysid_workbench.analysis.linear import matrices, within_range
-from sysid_workbench.analysis.tables import as_text
+from sysid_workbench.analysis import realisation
+from sysid_workbench.analysis.tables import as_text, roots_text
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.summary import as_html
 from sysid_workbench.engine.blocks import Dense
-from sysid_workbench.engine.machine import Machine
+from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Lagged, Parameters, System
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.equations import local_terms
 from sysid_workbench.remedies import Remedy
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class LocalModels(tuple[LocalModel, ...]):
         printer.text(repr(self))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each coefficient."""
+        """Returns a DataFrame with a row for each coefficient."""
         import pandas as pd
 
         rows = [
@@ -86,15 +86,10 @@ class LocalModels(tuple[LocalModel, ...]):
     def _cells(self, model: LocalModel) -> dict[tuple[int, str], str]:
         cells = {(0, f"centre of {name}"): f"{v:.5g}" for name, v in model.centre.items()}
         for signal, terms in model.terms.items():
-            cells |= {(1, f"{signal} ← {term}"): f"{v:.5g}" for term, v in terms.items()}
-        poles = [
-            f"{p.real:.4g}" + (f" ± {p.imag:.4g}j" if p.imag else "")
-            for p in model.poles
-            if p.imag >= 0
-        ]
-        cells[2, "poles"] = (", ".join(poles) or "none") + " (unstable)" * (not model.stable)
+            cells |= {(1, f"{signal} <- {term}"): f"{v:.15g}" for term, v in terms.items()}
+        cells[2, "poles"] = roots_text(model.poles) + ("" if model.stable else " (unstable)")
         for (i, j), gain in np.ndenumerate(model.gains):
-            cells[3, f"gain {self.inputs[j]} → {self.outputs[i]}"] = f"{gain:.5g}"
+            cells[3, f"gain {self.inputs[j]} -> {self.outputs[i]}"] = f"{gain:.5g}"
         return cells
 
 
@@ -107,16 +102,15 @@ def local_models(system: System, channels: Any) -> LocalModels:
         terms = local_terms(system, channels)
     except WorkbenchError as error:
         terms, notes = [{} for _ in range(n)], [str(error)]
-    machine, found = _with_frozen_validities(system, n), []
+    simulator, found = _with_frozen_validities(system, n), []
     for i in range(n):
         centre = _centre(system, i)
-        if len(machine.theta):
-            machine.theta[:] = np.eye(1, n, i)[0]
-        poles, gains = _poles_and_gains(
-            *matrices(machine, channels, *_point(machine, channels, centre))
-        )
+        if len(simulator.theta):
+            simulator.theta[:] = np.eye(1, n, i)[0]
+        poles, gains = _poles_and_gains(simulator, *_point(simulator, channels, centre))
+        gains = gains * channels.y.std[:, None] / channels.u.std
         named = {
-            channels.text(tap): float(scale.offset[tap.channel] + scale.unit[tap.channel] * value)
+            channels.text(tap): float(scale.offset[tap.channel] + scale.std[tap.channel] * value)
             for tap, value in centre.items()
             if (scale := {"u": channels.u, "y": channels.y}.get(tap.source))
         }
@@ -126,8 +120,8 @@ def local_models(system: System, channels: Any) -> LocalModels:
     return result
 
 
-def _with_frozen_validities(system: System, n: int) -> Machine:
-    """A machine whose validities are constants: its free parameters."""
+def _with_frozen_validities(system: System, n: int) -> Simulator:
+    """A simulator whose validities are constants: its free parameters."""
     gates = [
         len(s)
         for node, s in zip(system.nodes, system.spans, strict=True)
@@ -143,7 +137,7 @@ def _with_frozen_validities(system: System, n: int) -> Machine:
         for node in system.nodes
     )
     parameters = {**system.parameters, _FROZEN: Parameters(np.zeros(n), trainable=False)}
-    return Machine(replace(system, nodes=nodes, parameters=parameters), [_FROZEN], limit=np.inf)
+    return Simulator(replace(system, nodes=nodes, parameters=parameters), [_FROZEN], limit=np.inf)
 
 
 def _centre(system: System, i: int) -> dict[Lagged, float]:
@@ -156,31 +150,28 @@ def _centre(system: System, i: int) -> dict[Lagged, float]:
     return {}
 
 
-def _point(machine: Machine, channels: Any, centre: Mapping[Lagged, float]) -> tuple[Array, Array]:
+def _point(
+    simulator: Simulator, channels: Any, centre: Mapping[Lagged, float]
+) -> tuple[Array, Array]:
     """The state and the inputs at a centre. Lags that it leaves open follow their channel."""
-    system = machine.system
+    system = simulator.system
     levels = {
-        s: scale.apply(within_range(scale, 0.5))
-        for s, scale in (("u", channels.u), ("y", channels.y))
+        s: scale.apply(scale.across(0.5)) for s, scale in (("u", channels.u), ("y", channels.y))
     }
     for tap in sorted(centre, key=lambda tap: -tap.lag):
         if tap.source in levels:
             levels[tap.source][tap.channel] = centre[tap]
     u = np.append(levels["u"], [channels.sample_time or 1.0] * system.timed)
-    machine.start(u[None], levels["y"][None], 0)
-    pairs = zip(system.delays, machine.state.tolist(), strict=True)
+    simulator.start(u[None], levels["y"][None], 0)
+    pairs = zip(system.delays, simulator.state.tolist(), strict=True)
     return np.array([centre.get(delay, value) for delay, value in pairs]), u
 
 
-def _poles_and_gains(a: Array, b: Array, c: Array, d: Array) -> tuple[Any, Array]:
-    # Drop the states that no output depends on, such as those of the other local models.
-    seen = (c != 0).any(axis=0)
-    while not np.array_equal(seen, more := seen | (a[seen] != 0).any(axis=0)):
-        seen = more
-    a, b, c = a[np.ix_(seen, seen)], b[seen], c[:, seen]
-    poles = np.linalg.eigvals(a)
-    poles = poles[np.abs(poles) > 1e-8]
-    poles = poles[np.argsort(-np.abs(poles), kind="stable")]
-    if np.any(np.abs(poles - 1) < 1e-8):
-        return poles, np.full(d.shape, np.nan)
-    return poles, c @ np.linalg.solve(np.eye(len(a)) - a, b) + d
+def _poles_and_gains(simulator: Simulator, state: Array, u: Array) -> tuple[Any, Array]:
+    """In scaled units, without the states that no output depends on, such as other models'."""
+    f, g = simulator.linearise(state, u)
+    seen = np.flatnonzero(realisation.connected(f[:, : len(state)], g[:, : len(state)]))
+    by_input = len(state) + np.arange(simulator.system.n_inputs)
+    a, b = f[np.ix_(seen, seen)], f[np.ix_(seen, by_input)]
+    poles = realisation.eigenvalues(a)
+    return poles[np.abs(poles) > 1e-8], realisation.gains(a, b, g[:, seen], g[:, by_input])

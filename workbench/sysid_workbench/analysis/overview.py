@@ -5,11 +5,6 @@ from typing import Any
 from sysid_workbench.data.summary import as_html
 
 
-def label(channels: Any, name: str) -> str:
-    """A channel's name, or ``"time"``, with its unit if it has one."""
-    return f"{name} ({channels.units[name]})" if channels.units.get(name) else name
-
-
 def overview(model: Any) -> str:
     """HTML with a model's kind, channels, training errors and notes."""
     channels, training = model.channels, getattr(model, "training", None)
@@ -20,7 +15,7 @@ def overview(model: Any) -> str:
     for role, scale in (("input", channels.u), ("output", channels.y)):
         for name, low, high in zip(scale.names, scale.low, scale.high, strict=True):
             known = high - low < float("inf")
-            rows.append([label(channels, name), role, f"{low:.4g} to {high:.4g}" if known else ""])
+            rows.append([channels.label(name), role, f"{low:.4g} to {high:.4g}" if known else ""])
     remarks = list(model.notes)
     if training:
         errors = [""] * len(channels.u.names) + [f"{rmse:.4g}" for rmse in training.rmse]

@@ -1,14 +1,15 @@
-"""Step responses from rest."""
+"""Step responses and steady-state curves."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sysid_workbench.analysis.linear import Dynamics, one_sample, operating_input, within_range
+from sysid_workbench.analysis.view import StateSpaceView
 from sysid_workbench.arrays import Array
-from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.errors import WorkbenchError
 
 MAX_SAMPLES = 1_000_000
 _LONGEST_UNASKED = 10_000
@@ -32,34 +33,24 @@ class StepResponse:
 
 
 def step_response(
-    dynamics: Dynamics, u: ArrayLike | None, size: ArrayLike | None, samples: int | None
+    view: StateSpaceView, u: ArrayLike | None, size: ArrayLike | None, samples: int | None
 ) -> StepResponse:
-    channels = dynamics.channels
+    channels = view.channels
     if samples is not None and not (isinstance(samples, int) and 0 < samples <= MAX_SAMPLES):
         raise WorkbenchError(f"samples must be a whole number from 1 to {MAX_SAMPLES:,}.")
-    inputs = operating_input(channels, u)
+    inputs = view.operating_input(u)
     if size is None:
-        size = within_range(channels.u, 0.1) - within_range(channels.u, 0.0)
-    each = np.full(len(inputs), size) if np.isscalar(size) else size
-    sizes = one_sample(each, channels.u.names, "size")
-    state = dynamics.equilibrium(inputs)
-    rest = dynamics.advance(state, inputs)[1]
-    length = samples or _LONGEST_UNASKED
-    y = np.stack([_run(dynamics, state, inputs + step, length) for step in np.diag(sizes)], axis=2)
-    y = y[: samples or _settling(y, rest)]
-    time = np.arange(len(y), dtype=np.float64) * (dynamics.sample_time or 1.0)
-    return StepResponse(time, y, inputs, rest, sizes, channels, dynamics.sample_time is not None)
-
-
-def _run(dynamics: Dynamics, state: Array, u: Array, length: int) -> Array:
-    machine, y = dynamics.machine, np.full((length, len(dynamics.channels.y.names)), np.nan)
-    machine.state[:] = state
+        size = channels.u.across(0.1) - channels.u.across(0.0)
     try:
-        y[:] = dynamics.channels.y.undo(machine.run(np.tile(dynamics.scaled(u), (length, 1))))
-    except DivergenceError as error:
-        if error.sample:
-            y[: error.sample] = _run(dynamics, state, u, error.sample)
-    return y
+        sizes = view.operating_input(np.full(len(inputs), size) if np.isscalar(size) else size)
+    except WorkbenchError:
+        raise WorkbenchError("size needs one finite number, or one for each input.") from None
+    state, rows = view.equilibrium(inputs), (samples or _LONGEST_UNASKED, 1)
+    rest = view.output(state, inputs)
+    y = np.stack([view.run(state, np.tile(inputs + step, rows)) for step in np.diag(sizes)], axis=2)
+    y = y[: samples or _settling(y, rest)]
+    time = np.arange(len(y), dtype=np.float64) * (view.sample_time or 1.0)
+    return StepResponse(time, y, inputs, rest, sizes, channels, view.sample_time is not None)
 
 
 def _settling(y: Array, rest: Array) -> int:
@@ -69,3 +60,36 @@ def _settling(y: Array, rest: Array) -> int:
     swing = np.abs(y - rest[:, None]).max(axis=0)
     moving = np.abs(y - y[-1]) > 0.01 * swing + 1e-9 * np.abs(y[-1])
     return max(int(1.3 * np.flatnonzero(moving.any(axis=(1, 2))).max(initial=0)), 20)
+
+
+@dataclass(frozen=True, eq=False)
+class SteadyCurve:
+    """The outputs `y` at which a model settles for the inputs `u`, of which only `input` varies.
+
+    Both have a row for each point, and y is NaN where the model does not settle.
+    """
+
+    input: str
+    u: Array
+    y: Array
+    channels: Any
+
+
+def steady_curve(
+    view: StateSpaceView, name: str | None, u: ArrayLike | None, points: int
+) -> SteadyCurve:
+    channels = view.channels
+    if not view.can_simulate:
+        raise WorkbenchError("This model needs measured outputs, so it cannot run freely.")
+    name = channels.u.names[0] if name is None else name
+    if name not in channels.u.names:
+        raise WorkbenchError(f'No input is named "{name}". Inputs: {", ".join(channels.u.names)}.')
+    if not isinstance(points, int) or not 2 <= points <= 10_000:
+        raise WorkbenchError(f"points must be a whole number from 2 to 10,000, not {points!r}.")
+    j, inputs = channels.u.names.index(name), np.tile(view.operating_input(u), (points, 1))
+    inputs[:, j] = [channels.u.across(share)[j] for share in np.linspace(0, 1, points)]
+    outputs = np.full((points, len(channels.y.names)), np.nan)
+    for i, point in enumerate(inputs):
+        with suppress(WorkbenchError):
+            outputs[i] = view.output(view.equilibrium(point, stable=True), point)
+    return SteadyCurve(name, inputs, outputs, channels)

@@ -59,3 +59,9 @@ def _workbook(frame: "pd.DataFrame") -> bytes:
                 if isinstance(cell.value, str):
                     cell.data_type = "s"
     return buffer.getvalue()
+
+
+def roots_text(roots: Iterable[complex]) -> str:
+    upper = [root for root in roots if root.imag >= 0]
+    texts = (f"{r.real:.4g} ± {r.imag:.4g}j" if r.imag else f"{r.real:.4g}" for r in upper)
+    return ", ".join(texts) or "none"

@@ -8,7 +8,7 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.authoring.trial import Fault, Trial, close, require, same
 from sysid_workbench.engine.kernel import Kernel
-from sysid_workbench.engine.rehearsal import rehearse
+from sysid_workbench.engine.kernel_check import check_kernel
 from sysid_workbench.engine.system import Block
 
 STEP = 1e-6
@@ -49,7 +49,7 @@ def _check_kernel(trial: Trial, block: Block, x: Array, p: Array, out: Array) ->
         kernel = block.kernel(x.shape[1])
         if kernel is None:
             return
-        rehearse(kernel, block, x.shape[1], p)
+        check_kernel(kernel, block, x.shape[1], p)
     # One copy serves every call, as in a run: c keeps whatever the last call left in it.
     c = np.array(kernel.constants, dtype=float).ravel()
     with trial.check("kernel"):

@@ -15,14 +15,17 @@ from sysid_workbench.authoring.kinds import CHECKS
 from sysid_workbench.authoring.trial import Trial, close, require, same, simulated
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models import saving
-from sysid_workbench.models.building import foreign_nodes
-from sysid_workbench.models.fuzzy import FuzzyModel
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
-from sysid_workbench.models.neural import NeuralModel
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.families.fuzzy import FuzzyModel
+from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.neural import NeuralModel
+from sysid_workbench.model import saving
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import lags_for
+from sysid_workbench.model.structures import foreign_nodes
+from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import checked, describe, plugins, registry, resolve
-from sysid_workbench.training.least_squares import LevenbergMarquardt
+from sysid_workbench.registry.problems import Candidate, SearchProblem
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +40,7 @@ class Conformance:
 
 
 def check_plugin(plugin: Any, data: Dataset | None = None) -> Conformance:
-    """Check that a plugin keeps its protocol, and works in a fit.
+    """Returns the checks passed by a plugin that keeps its protocol, and works in a fit.
 
     Parameters
     ----------
@@ -59,7 +62,8 @@ def check_plugin(plugin: Any, data: Dataset | None = None) -> Conformance:
     trial = Trial(resolve(cls.kind, plugin), simulated(1) if data is None else data)
     with warnings.catch_warnings(action="ignore"), _registered(cls):
         _check_declaration(trial)
-        CHECKS[cls.kind](trial)
+        if cls.kind in CHECKS:
+            CHECKS[cls.kind](trial)
         for recipe in _recipes(trial):
             _check_fit(trial, recipe, trial.data)
             if data is None:
@@ -98,6 +102,8 @@ def _check_declaration(trial: Trial) -> None:
 def _recipes(trial: Trial) -> list[Any]:
     """The recipes in which to try the plugin: for each family, the first that suits it."""
     kind = trial.plugin.kind
+    if kind == "family":
+        return [trial.plugin]
     multimodel = partial(MultiModel, order_for="record")  # The clusters are short.
     families: list[list[Any]] = [[multimodel]]
     if kind == "rule_builder":
@@ -121,7 +127,11 @@ def _recipes(trial: Trial) -> list[Any]:
 
 def _brief(recipe: Any) -> Any:
     """A few steps of training show a fault as well as many do."""
-    if isinstance(recipe, MultiModel) and isinstance(recipe.chosen_trainer(), LevenbergMarquardt):
+    if (
+        isinstance(recipe, MultiModel)
+        and recipe.trainer is None
+        and recipe.chosen_trainer().name == "lm"
+    ):
         return dataclasses.replace(recipe, trainer=LevenbergMarquardt(iterations=3))
     return recipe
 
@@ -129,7 +139,10 @@ def _brief(recipe: Any) -> Any:
 def _check_fit(trial: Trial, recipe: Any, data: Dataset) -> None:
     with trial.check("fit"):
         model = recipe.fit(data)
+        require(isinstance(model, Model), "estimate() must return finish(self, data, ...).")
     _check_own_blocks(trial, model)
+    if recipe is trial.plugin:
+        _check_family(trial, model)
     with trial.check("fit"):
         predicted = model.predict(data)
     with trial.check("repeatable"):
@@ -154,8 +167,28 @@ def _check_fit(trial: Trial, recipe: Any, data: Dataset) -> None:
 
 
 def _check_own_blocks(trial: Trial, model: Model) -> None:
-    """Check the blocks that a structure brings with it."""
+    """Check the blocks that a structure or a family brings with it."""
     for node in foreign_nodes(model.system):
         x = trial.rng.standard_normal((20, len(node.inputs)))
         symbolic = hasattr(node.block, "symbolic")
         check_block(trial, node.block, x, model.system.values(node), symbolic)
+
+
+def _check_family(trial: Trial, model: Model) -> None:
+    family = trial.plugin
+    with trial.check("description"):
+        require(model.recipe == family and model.description, "Pass the recipe itself to finish().")
+    if option(family, "views"):
+        with trial.check("views"):
+            for view in family.views(model):
+                require(view.make() is not None, f'The view "{view.name}" makes nothing.')
+    if option(family, "candidates"):
+        with trial.check("candidates"):
+            problem = SearchProblem(model.channels, lags_for(model.channels, 2, 2, 1), 0, trial.rng)
+            offers = [
+                c.recipe if isinstance(c, Candidate) else c for c in family.candidates(problem)
+            ]
+            require(
+                offers and all(type(each) is type(family) for each in offers),
+                "candidates() must return recipes of this family, as from dataclasses.replace.",
+            )

@@ -9,11 +9,14 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.authoring.blocks import check_block
 from sysid_workbench.authoring.trial import Trial, close, require
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
-from sysid_workbench.models import fitting
-from sysid_workbench.models.channels import Channels
-from sysid_workbench.models.multimodel_task import has_constant
-from sysid_workbench.models.network import Terms, Weights, is_residual
+from sysid_workbench.engine.system import Parameters
+from sysid_workbench.estimation.training import objective_for, train
+from sysid_workbench.families.multimodel.network import Terms, Weights
+from sysid_workbench.model.preparation import prepare
+from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.problems import Lags, OrderCurve, Partition, Regression
 from sysid_workbench.registry.protocols import RuleBase, RuleProblem
 
@@ -49,14 +52,14 @@ def check_order_estimator(trial: Trial) -> None:
 
 def check_local_model(trial: Trial) -> None:
     model, problem = trial.plugin, _regression(trial)
-    if hasattr(model, "select"):
+    if option(model, "select"):
         model = trial.call(model.select, problem)
         with trial.check("shapes"):
             require(hasattr(model, "features"), "select() must return a local model.")
 
     def check(n_regressors: int) -> Array:
         phi = np.vstack([trial.rng.standard_normal((20, n_regressors)), np.zeros(n_regressors)])
-        check_block(trial, Terms(model), phi, np.empty(0), hasattr(model, "symbolic"))
+        check_block(trial, Terms(model), phi, np.empty(0), bool(option(model, "symbolic")))
         return phi
 
     n_regressors = check(problem.regressors.shape[1]).shape[1]
@@ -65,7 +68,8 @@ def check_local_model(trial: Trial) -> None:
         terms = model.features(trial.rng.standard_normal((2 * count + 20, n_regressors)))
         ones = np.ones(len(terms))
         require(
-            not has_constant(model) or close(terms @ np.linalg.lstsq(terms, ones)[0], ones, 1e-6),
+            not option(model, "constant")
+            or close(terms @ np.linalg.lstsq(terms, ones)[0], ones, 1e-6),
             "No term is constant. Add a column of ones, or else declare constant = False, so that "
             "the data are not centred.",
         )
@@ -81,8 +85,23 @@ def check_validity(trial: Trial) -> None:
             _check_weights(trial, n_clusters, n_variables)
 
 
-def check_structure(trial: Trial) -> None:
-    """A structure needs a real task, so its checks come with the fits."""
+def check_trainer(trial: Trial) -> None:
+    (record, lags), circuit = _record(trial), Circuit(len(trial.data.inputs))
+    layer, regressors = Dense(len(lags.na), bias=True), lags.regressors()
+    zeros = Parameters(np.zeros(layer.sizes(len(regressors))[1]), linear=True)
+    system = circuit.finish(circuit.add(layer, regressors, "all", zeros))
+    objective = objective_for(trial.plugin, system, record, measured=True)
+    with trial.check("runs"):
+        step = train(trial.plugin, objective).step
+    with trial.check("inputs unchanged"):
+        require(not objective.start.any(), "It changed objective.start. Work on a copy.")
+    with trial.check("descent"):
+        cost = objective.cost(step.theta)
+        require(close(step.cost, cost, 1e-6), "A Step's cost must be objective.cost(theta).")
+        require(
+            cost < 0.5 * objective.cost(objective.start),
+            "It does not halve the error of a linear model that starts from zero.",
+        )
 
 
 def check_rule_builder(trial: Trial) -> None:
@@ -107,9 +126,10 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
     "order_estimator": check_order_estimator,
     "local_model": check_local_model,
     "validity": check_validity,
-    "structure": check_structure,
+    "trainer": check_trainer,
     "rule_builder": check_rule_builder,
 }
+"""A structure or a family needs real data, so its checks come with the fits."""
 
 
 def _check_partition(trial: Trial, problem: Regression, n: int) -> None:
@@ -145,7 +165,7 @@ def _check_weights(trial: Trial, n: int, n_variables: int) -> None:
     spreads = 0.4 * rng.standard_normal((n, n_variables, n_variables + 2))
     centres = rng.standard_normal((n, n_variables))
     partition = Partition(np.empty((0, n)), centres, spreads @ spreads.transpose(0, 2, 1))
-    if is_residual(validity):
+    if option(validity, "residual"):
         xi, edges = rng.uniform(0.1, 1, (20, n)), np.vstack([np.zeros(n), np.eye(n), 1 - np.eye(n)])
         where = "when residuals are zero. Add a tiny number to each"
     else:
@@ -158,7 +178,7 @@ def _check_weights(trial: Trial, n: int, n_variables: int) -> None:
     block = Weights(validity, partition)
     own = trial.call(Weights.start, block)
     trial.call(Weights.evaluate, block, xi, own)  # Passed like this, the partition is watched too.
-    _check_shares(trial, check_block(trial, block, xi, own, hasattr(validity, "symbolic")))
+    _check_shares(trial, check_block(trial, block, xi, own, bool(option(validity, "symbolic"))))
     with trial.check("finite"):
         extremes = block.evaluate(edges, own)
         require(np.isfinite(extremes).all(), f"The weights are NaN or infinite {where}.")
@@ -178,8 +198,8 @@ def _check_shares(trial: Trial, shares: Array, what: str = "weights") -> None:
 
 
 def _record(trial: Trial) -> tuple[Record, Lags]:
-    channels = Channels.of([trial.data])
-    return channels.record([trial.data]), fitting.lags_for(channels, na=2, nb=2, nk=1)
+    data = prepare(trial.data)
+    return data.record, data.lags(2, 2, 1)
 
 
 def _regression(trial: Trial) -> Regression:

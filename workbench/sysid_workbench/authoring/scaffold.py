@@ -11,6 +11,7 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.loading import describe, plugins
 
 MAX_NAME = 30
+_RECIPES = {"rule_builder": 'FuzzyModel({kind}="{name}")', "family": 'plugin("{kind}", "{name}")'}
 
 
 def new_plugin(name: str, kind: str, parent: Location = ".") -> Path:
@@ -33,7 +34,7 @@ def new_plugin(name: str, kind: str, parent: Location = ".") -> Path:
         "module": module,
         "package": module.replace("_", "-"),
         "cls": "".join(word.capitalize() for word in re.split("[-_]", f"{name}_{kind}")),
-        "recipe": "FuzzyModel" if kind == "rule_builder" else "MultiModel",
+        "recipe": _RECIPES.get(kind, 'MultiModel({kind}="{name}")').format(kind=kind, name=name),
     }
     templates = {
         "pyproject.toml": "pyproject.toml.in",

@@ -21,7 +21,7 @@ from sysid_workbench.classroom.answers import NotYet, expect
 from sysid_workbench.data import Dataset, signals
 from sysid_workbench.data.dataset import as_columns
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.model import Model
+from sysid_workbench.model.model import Model
 
 STUDENT, KEY = "SYSID_STUDENT", "SYSID_KEY"
 """The environment variables through which the grader speaks."""

@@ -11,8 +11,8 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.data import Dataset, signals
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.model.model import Model
 
 
 class Excitation(Assignment):

@@ -11,7 +11,7 @@ from sysid_workbench.authoring import check_plugin
 from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.data import signals
-from sysid_workbench.models.model import Model
+from sysid_workbench.model.model import Model
 from sysid_workbench.registry.loading import checked, configure
 from sysid_workbench.registry.problems import Partition
 from sysid_workbench.registry.settings import settings_of

@@ -10,8 +10,8 @@ from numpy.random import Generator
 from sysid_workbench.arrays import Array
 from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
-from sysid_workbench.models.greybox import GreyBoxModel
-from sysid_workbench.models.model import Model
+from sysid_workbench.families.greybox import GreyBoxModel
+from sysid_workbench.model.model import Model
 
 SIGNS = "-0+"
 

@@ -12,11 +12,11 @@ from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.engine.blocks import Dense
 from sysid_workbench.engine.circuit import Circuit
-from sysid_workbench.engine.machine import Machine
+from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Lagged, Parameters
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
-from sysid_workbench.models.neural import NeuralModel
+from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.neural import NeuralModel
+from sysid_workbench.model.model import Model
 
 
 class Recurrent(Assignment):
@@ -64,7 +64,7 @@ class Recurrent(Assignment):
             units = circuit.add(layer, [Lagged("u", 0, 0), *states], "hidden", weights)
             circuit.store(states, units)
             system = circuit.finish(circuit.add(Dense(1), units, "output", Parameters(v)))
-            truth = Machine(system).run(u[:, None].copy())[:, 0]
+            truth = Simulator(system).run(u[:, None].copy())[:, 0]
             expect(
                 near(array(elman(w, context, b, v, u), (20,), "The output"), truth),
                 "Even one unit differs. Is the output read after the state is updated?"

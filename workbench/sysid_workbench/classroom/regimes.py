@@ -10,7 +10,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.engine.record import Record
-from sysid_workbench.models.model import Model
+from sysid_workbench.model.model import Model
 from sysid_workbench.registry.problems import Lags
 
 DITHER = 0.4

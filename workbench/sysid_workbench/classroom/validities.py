@@ -10,8 +10,8 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.data import signals
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.model.model import Model
 from sysid_workbench.registry.loading import plugin
 from sysid_workbench.reproduce.elfelly import same_sample
 

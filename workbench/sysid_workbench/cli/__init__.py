@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Any
 
 from sysid_workbench.cli import authoring, course, fit, launch, listing, reproduce
@@ -23,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in MODULES:
         module.add_to(commands)
+    if isinstance(sys.stdout, TextIOWrapper):  # Redirected on Windows, it lacks most signs.
+        sys.stdout.reconfigure(errors="replace")
     options = parser.parse_args(arguments)
     with (
         warnings.catch_warnings(action="default", category=WorkbenchWarning),

@@ -6,24 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import sysid_workbench as wb
-from sysid_workbench.registry.protocols import LAYERS
-from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.atomic import check_suffix
+from sysid_workbench.cli import recipes
 from sysid_workbench.remedies import worded
 from sysid_workbench.search import EFFORTS
-
-RECIPE = (
-    "structure",
-    "na",
-    "nb",
-    "nk",
-    "n_models",
-    "clusterer",
-    "validity",
-    "local_model",
-    "index_on",
-    "layers",
-    "trainer",
-)
 
 
 def add_to(commands: Any) -> None:
@@ -44,19 +30,7 @@ def add_to(commands: Any) -> None:
     add("--effort", choices=EFFORTS, default="normal", help="of the search")
     add("--seed", type=int, default=0)
 
-    add = parser.add_argument_group("model options").add_argument
-    for kind in ("structure", "clusterer", "validity", "local-model"):
-        add(f"--{kind}", metavar="PLUGIN", help="see the plugins command")
-    for name, meaning in (("na", "output lags"), ("nb", "input lags"), ("nk", "input delay")):
-        add(f"--{name}", type=int, nargs="+", help=f"{meaning}: one number, or one a channel")
-    add(
-        "--n-models",
-        type=lambda text: int(text) if text.isdecimal() else text,
-        help='a number, "count" or "aic"',
-    )
-    add("--index-on", nargs="+", metavar="VARIABLE", help='such as "pump[k-1]"')
-    add("--layers", type=int, nargs="+", metavar="UNITS", help="fit a neural model")
-    add("--trainer")
+    recipes.add_to(parser)
 
     add = parser.add_argument_group("for a file that is ambiguous").add_argument
     for name in ("--sheet", "--separator", "--decimal", "--encoding"):
@@ -67,9 +41,11 @@ def add_to(commands: Any) -> None:
 
 
 def run(options: Namespace) -> None:
-    recipe = _recipe(options)
+    recipe = recipes.chosen(options)
     if options.save and options.save.resolve() == options.file.resolve():
         raise wb.WorkbenchError("--save names the data file itself. Choose another name.")
+    if options.save:
+        check_suffix(options.save, ".json")
     if options.save and not options.save.resolve().parent.is_dir():
         raise wb.WorkbenchError(f'Cannot save to "{options.save}": its folder does not exist.')
     data = _read(options)
@@ -107,17 +83,3 @@ def _read(options: Namespace) -> wb.Dataset:
     for note in data.notes:
         print(f"Note: {worded(note)}", file=sys.stderr)
     return data
-
-
-def _recipe(options: Namespace) -> Any:
-    """None if no model option is given."""
-    given = {name: value for name in RECIPE if (value := getattr(options, name)) is not None}
-    if not given:
-        return None
-    given |= {n: given[n][0] for n in ("na", "nb", "nk") if len(given.get(n, ())) == 1}
-    structure = wb.plugin("structure", given["structure"]) if "structure" in given else None
-    neural = "layers" in given or LAYERS in getattr(structure, "needs", ())
-    family = wb.NeuralModel if neural else wb.MultiModel
-    for name in sorted(given.keys() - settings_of(family).keys()):
-        raise wb.WorkbenchError(f"--{name.replace('_', '-')} is no option of a neural model.")
-    return family(**given, seed=options.seed)

@@ -1,13 +1,12 @@
 """``sysid-workbench plugins``."""
 
-import inspect
 import warnings
 from argparse import Namespace
 from typing import Any
 
+from sysid_workbench.registry.kinds import KINDS
 from sysid_workbench.registry.loading import plugins, registry
-from sysid_workbench.registry.protocols import PROTOCOLS
-from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.registry.settings import settings_of, summary_of
 
 
 def add_to(commands: Any) -> None:
@@ -19,14 +18,13 @@ def add_to(commands: Any) -> None:
 def run(options: Namespace) -> None:
     with warnings.catch_warnings(action="ignore"):  # Failures are listed below.
         failures = registry().failures
-    for kind in PROTOCOLS:
+    for kind in KINDS:
         print(kind)
         for name, cls in plugins(kind).items():
-            summary = (inspect.getdoc(cls) or "").partition("\n")[0]
-            print(f"  {name:12} {summary}")
+            print(f"  {name:13} {summary_of(cls)}")
             for key, declared in settings_of(cls).items() if options.settings else ():
-                print(f"  {'':12}   {key}={declared.default!r}: {declared.help}")
+                print(f"  {'':13}   {key}={declared.default!r}: {declared.help}")
     if failures:
         print("failed to load")
         for name, reason in failures.items():
-            print(f"  {name:12} {reason}")
+            print(f"  {name:13} {reason}")

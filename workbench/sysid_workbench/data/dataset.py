@@ -140,7 +140,8 @@ class Dataset:
         Outputs are interpolated linearly, and inputs too unless they are `held`. For a step longer
         than the usual one, every channel first passes the same low-pass filter, which has no delay.
         """
-        return resample(self, sample_time)
+        resampled: Dataset = resample(self, sample_time)
+        return resampled
 
     def require_regular(self) -> float:
         """The sample time, or an error that names the first irregular row."""

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +10,11 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
 
-if TYPE_CHECKING:
-    from sysid_workbench.data.dataset import Dataset
-
 _ROUNDING = 1e-6
 """Times this close, as a share of a step, are the same instant."""
 
 
-def resample(data: "Dataset", sample_time: float) -> "Dataset":
+def resample(data: Any, sample_time: float) -> Any:
     """See `Dataset.resample`."""
     span = data.time[-1] - data.time[0]
     if not isinstance(sample_time, Real) or not 0 < sample_time <= span * (1 + _ROUNDING):

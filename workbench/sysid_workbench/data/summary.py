@@ -4,15 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.remedies import Message, Remedy, worded
-
-if TYPE_CHECKING:
-    from sysid_workbench.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str]) -
     )
 
 
-def summarize(data: "Dataset") -> Summary:
+def summarize(data: Any) -> Summary:
     """See `Dataset.summary`."""
     columns = dict(zip(data.inputs + data.outputs, [*data.u.T, *data.y.T], strict=True))
     channels, warnings, varying = [], list(_record_faults(data)), {}
@@ -101,7 +98,7 @@ def summarize(data: "Dataset") -> Summary:
     return Summary(_title(data), tuple(channels), tuple(warnings), data.notes)
 
 
-def _title(data: "Dataset") -> str:
+def _title(data: Any) -> str:
     title = f"{data.name or 'Dataset'}{' (simulated)' * data.simulated}: {len(data):,} samples"
     if data.sample_time is None:
         return f"{title} at irregular times"
@@ -110,7 +107,7 @@ def _title(data: "Dataset") -> str:
     return title
 
 
-def _record_faults(data: "Dataset") -> Iterator[str]:
+def _record_faults(data: Any) -> Iterator[str]:
     if data.gaps.any():
         yield (
             f"There are gaps in {data.gaps.sum():,} of {len(data):,} samples, "

@@ -15,7 +15,7 @@ from sysid_workbench.storable import storable
 ACTIVATIONS = ("linear", "tanh", "sigmoid")
 
 
-@storable
+@storable("workbench.Dense")
 @dataclass(frozen=True)
 class Dense:
     """``activation(W·x + b)``. The parameters are the rows of W, each followed by its b."""
@@ -43,8 +43,8 @@ class Dense:
 
         terms = [*x, 1] if self.bias else x
         sums = [
-            sympy.Add(*(float(w) * term for w, term in zip(row, terms, strict=True) if w))
-            for row in p.reshape(self.n_outputs, -1)
+            sympy.Add(*(w * term for w, term in zip(row, terms, strict=True) if w != 0))
+            for row in p.reshape(self.n_outputs, -1).tolist()
         ]
         if self.activation == "linear":
             return sums
@@ -98,7 +98,7 @@ def _dense_backward(
             d_p[first + np.uint64(n)] += d_z
 
 
-@storable
+@storable("workbench.Blend")
 @dataclass(frozen=True)
 class Blend:
     """``Σ w_i·y_i``. It reads weights that sum to one, and then the outputs of each model."""
@@ -141,7 +141,7 @@ def _blend_backward(
                 d_x[at] += d_out[j] * x[i]
 
 
-@storable
+@storable("workbench.Norm")
 @dataclass(frozen=True)
 class Norm:
     """``Σ|x_i|``: the size of a residual over all outputs."""

@@ -1,7 +1,8 @@
 """The builder with which structures wire blocks and delays into a `System`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -59,9 +60,7 @@ class Circuit:
         key = id(block), name, label, *signals
         if key not in self._outputs:
             self._nodes.append((Node(block, (), name, label, tuple(channels), role), signals))
-            first = self._n_computed
-            self._n_computed += block.sizes(len(signals))[0]
-            self._outputs[key] = [Computed(number) for number in range(first, self._n_computed)]
+            self._outputs[key] = self._new_signals(block.sizes(len(signals))[0])
         return list(self._outputs[key])
 
     def state(
@@ -75,6 +74,24 @@ class Circuit:
         """Say which signal each state remembers."""
         for state, signal in zip(states, signals, strict=True):
             self._states[state.channel] = replace(self._states[state.channel], signal=signal.number)
+
+    def include(self, system: System, swap: Mapping[Lagged, Signal]) -> list[Computed]:
+        """Add a whole `system`, with the taps in `swap` replaced. Returns its outputs."""
+        states = [self.state(s.name, s.kind, s.channel, s.initial) for s in system.states]
+        signals: list[Any] = [
+            replace(states[tap.channel], lag=tap.lag) if tap.source == "x" else swap.get(tap, tap)
+            for tap in system.taps
+        ]
+        for node in system.nodes:
+            self._nodes.append((node, [signals[i] for i in node.inputs]))
+            signals += self._new_signals(node.block.sizes(len(node.inputs))[0])
+        self._parameters.update(system.parameters)
+        self.store(states, [signals[state.signal] for state in system.states])
+        return [signals[i] for i in system.outputs]
+
+    def _new_signals(self, count: int) -> list[Computed]:
+        self._n_computed += count
+        return list(map(Computed, range(self._n_computed - count, self._n_computed)))
 
     def finish(self, outputs: Iterable[Computed]) -> System:
         """The system whose outputs are these signals."""

@@ -43,9 +43,12 @@ class Layout:
     """The memory and the program of a system whose groups `free` are to be differentiated.
 
     With `through_time`, derivatives follow the feedback; without, the state counts as given.
+    With `by_input`, they reach the inputs too.
     """
 
-    def __init__(self, system: System, free: Sequence[str], through_time: bool) -> None:
+    def __init__(
+        self, system: System, free: Sequence[str], through_time: bool, by_input: bool
+    ) -> None:
         self.system = system
         n_inputs, n_outputs = system.n_inputs + system.timed, len(system.outputs)
         self._fed = len(system.delays) + n_inputs
@@ -79,9 +82,15 @@ class Layout:
         self.memory: Array = np.concatenate(self._pieces, dtype=float)
         self.mirror: Array = np.zeros_like(self.memory)
 
-        sources = [self._source(delay) for delay in system.delays]
+        sources = [
+            (
+                self._tap(plus) if isinstance(plus, Lagged) else self.place[plus],
+                self._zero if minus is None else self.place[minus],
+            )
+            for plus, minus in system.updates
+        ]
         live = [i for i, d in enumerate(system.delays) if through_time and d.source in "xye"]
-        active = self._active(free, reads, live)
+        active = self._active(free, reads, range(self._fed) if by_input else live)
         outputs = [self.place[i] for i in system.outputs]
         remembered = [place for i in live for place in sources[i] if place > self._zero]
         self.interpreter, forward, backward = Interpreter(), [], []
@@ -127,23 +136,13 @@ class Layout:
     def _tap(self, tap: Lagged) -> int:
         if tap.lag:
             return self._slots[tap]
+        if tap.source == "y":
+            return self._fed + tap.channel
         return len(self._slots) + (self.system.n_inputs if tap.source == "dt" else tap.channel)
 
-    def _source(self, delay: Lagged) -> tuple[int, int]:
-        """The two places whose difference an entry of the state vector takes next."""
-        source, channel = delay.source, delay.channel
-        if delay.lag > 1 or source in ("u", "dt"):
-            return self._tap(Lagged(source, channel, delay.lag - 1)), self._zero
-        if source == "y":
-            return self._fed + channel, self._zero
-        if source == "e":
-            return self._fed + channel, self.place[self.system.outputs[channel]]
-        state = self.system.states[channel]
-        if state.kind == "residual":
-            return self._fed + state.channel, self.place[state.signal]
-        return self.place[state.signal], self._zero
-
-    def _active(self, free: Sequence[str], reads: list[list[int]], live: list[int]) -> list[int]:
+    def _active(
+        self, free: Sequence[str], reads: list[list[int]], live: Iterable[int]
+    ) -> list[int]:
         varying, active = set(live), []
         for n, node in enumerate(self.system.nodes):
             if node.parameters in free or not varying.isdisjoint(reads[n]):

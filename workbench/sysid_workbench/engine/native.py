@@ -1,18 +1,33 @@
-"""Calls by address, so that one cached recurrence can run the kernels of any plugin.
+"""Everything that touches numba: compiling, caching, and calls by address.
 
-Passing numba functions as arguments would need a new compilation for each number of blocks,
-and cost 85 µs a call from Python. Arguments go as one pointer to a table of addresses and
-lengths, because passing numba's arrays by value costs more than most kernels do.
+Calling by address lets one cached recurrence run the kernels of any plugin. Passing numba functions
+as arguments would need a new compilation for each number of blocks, and cost 85 µs a call from
+Python. Arguments go as one pointer to a table of addresses and lengths, because passing numba's
+arrays by value costs more than most kernels do.
 """
 
-import uuid
+import multiprocessing
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from types import FunctionType
 from typing import Any
 
+import numba
 from llvmlite import ir
-from numba import cfunc, types
+from numba import cfunc, njit, types
+from numba.core import event
 from numba.extending import intrinsic, register_jitable
 
-from sysid_workbench.engine.kernel import PER_SAMPLE
+from sysid_workbench import progress
+from sysid_workbench.engine import uncompiled
+from sysid_workbench.engine.fingerprint import fingerprint
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+LOOPS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+# Per-sample code allocates nothing, and counting references would double its cost. Its sums stay in
+# order: they are short, and a vector load of values that were just stored singly stalls.
+PER_SAMPLE: dict[str, Any] = LOOPS | {"_nrt": False, "fastmath": {"contract"}, "forceinline": True}
 
 _FLAT = types.float64[::1]
 
@@ -109,20 +124,37 @@ def _short_loops(_: Any) -> Any:
     return types.void(), generate
 
 
-short_loops = intrinsic(_short_loops)
-add_four = intrinsic(_add_four)
-view = intrinsic(_view)
-row_of = intrinsic(_row_of)
+def _primitive(definition: Any) -> Any:
+    plain = getattr(uncompiled, definition.__name__.lstrip("_"))
+    return plain if numba.config.DISABLE_JIT else intrinsic(definition)
+
+
+short_loops, add_four, view, row_of, call = map(
+    _primitive, (_short_loops, _add_four, _view, _row_of, _call)
+)
 argument = intrinsic(_argument)
-call = intrinsic(_call)
+_registered: set[Callable[..., None]] = set()
 
 
-def entry(function: Any, source: str, online: bool) -> Any:
-    """A kernel, or an `online` update rule, as a function of its argument table.
+def uncached(function: Any, **options: Any) -> Any:
+    """A function that is compiled into its callers."""
+    return njit(**options)(function)
 
-    `source` is a digest of the function's file. It goes into the name under which numba caches the
-    result, so that a change there is noticed. Without it, nothing is cached.
-    """
+
+def cached(function: Any, **options: Any) -> Any:
+    """A function that Python calls. It is compiled at its first call, and kept on disk."""
+    return _on_disk(partial(njit, nogil=True, **options), function)
+
+
+def entry(function: Any, online: bool) -> Any:
+    """A kernel, or an `online` update rule, as a function of its argument table."""
+    if numba.config.DISABLE_JIT:
+        return uncompiled.Entry(function)
+    importable = getattr(sys.modules.get(function.__module__), function.__name__, None) is function
+    lasting = importable and function.__module__ != "__main__" and function not in _registered
+    if function in _registered:  # numba would hand back what it compiled for the old constants.
+        function = _copy(function)
+    _registered.add(function)
     register_jitable(inline="always", **PER_SAMPLE)(function)
 
     def forward(t: Any) -> None:
@@ -137,6 +169,43 @@ def entry(function: Any, source: str, online: bool) -> Any:
         function(x, p, c, out, argument(t, 4), argument(t, 5), argument(t, 6))
 
     chosen = rule if online else forward if function.__code__.co_argcount == 4 else backward
-    chosen.__qualname__ = f"{function.__name__}_{source or uuid.uuid4().hex}"
-    signature = types.void(types.CPointer(types.int64))
-    return cfunc(signature, cache=bool(source), **PER_SAMPLE)(chosen)
+    compiler = partial(cfunc, types.void(types.CPointer(types.int64)), **PER_SAMPLE)
+    return _on_disk(compiler, chosen) if lasting else compiler()(chosen)
+
+
+def _on_disk(compiler: Callable[..., Any], function: Any) -> Any:
+    """numba names a cache file after the function, so the name takes in its fingerprint."""
+    function = _copy(function)
+    function.__qualname__ = f"{function.__name__}_{fingerprint(function, _flat)}"
+    try:
+        return compiler(cache=True)(function)
+    except RuntimeError:  # There is no source file, or no folder that may be written.
+        return compiler()(function)
+
+
+def _copy(f: Any) -> Any:
+    return FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Hears of every compilation in the process, the user's own too."""
+
+    def on_start(self, started: Any) -> None:
+        function = getattr(started.data["dispatcher"], "py_func", None)
+        if str(getattr(function, "__module__", "")).startswith("sysid_workbench"):
+            _say_compiling()
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to say: the fit goes on."""
+
+
+@cache
+def _say_compiling() -> None:
+    text = "Compiling kernels for this machine. It takes some seconds."
+    if progress.is_watched():
+        progress.report(text=text)
+    elif multiprocessing.parent_process() is None:  # A search's workers would each repeat it.
+        print(text, file=sys.stderr, flush=True)
+
+
+event.register("numba:compile", _Notice())

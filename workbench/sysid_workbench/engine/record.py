@@ -8,6 +8,8 @@ import numpy as np
 from sysid_workbench.arrays import Array, Indices, Mask
 from sysid_workbench.engine.system import Lagged, System
 
+_FROM_Y = ("y", "e", "estimate", "residual")
+
 
 @dataclass(frozen=True, eq=False)
 class Record:
@@ -48,7 +50,7 @@ class Record:
 
         A missing input ends a stretch. So does a missing output, if measured ones are fed back.
         """
-        y_lags = [d.lag for d in system.delays if system.kind_of(d) not in ("u", "dt", "hidden")]
+        y_lags = [d.lag for d in system.delays if system.kind_of(d) in _FROM_Y]
         usable = _known(self.u) & _known(self.y) if measured and y_lags else _known(self.u)
         ready = _unbroken(_known(self.y), max(y_lags, default=0))
         edges = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)

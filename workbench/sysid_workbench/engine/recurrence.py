@@ -1,7 +1,7 @@
 """The recurrence, its forward sensitivities and its adjoint: the only loops over samples.
 
-All values live in one array m, laid out by `Machine`. A sample loads the inputs, runs the nodes in
-order, and only then reads the measured output y, so no output can depend on the value it
+All values live in one array m, laid out by `Simulator`. A sample loads the inputs, runs the nodes
+in order, and only then reads the measured output y, so no output can depend on the value it
 estimates. Where y is NaN or has ended, the model's own output is fed back: a prediction and a free
 run differ in nothing else. The array a mirrors m, and holds derivatives with respect to it.
 """
@@ -10,23 +10,29 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.kernel import PER_SAMPLE
 from sysid_workbench.engine.layout import Program
-from sysid_workbench.engine.native import call, row_of, short_loops, view
+from sysid_workbench.engine.native import (
+    PER_SAMPLE,
+    cached,
+    call,
+    row_of,
+    short_loops,
+    uncached,
+    view,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 Tables = tuple[Any, ...]  # A Program as a plain tuple, whose type numba finds far faster.
 
 
 def _kernel(function: F) -> F:
-    return cast(F, njit(cache=True, nogil=True, **PER_SAMPLE)(function))
+    return cast(F, cached(function, **PER_SAMPLE))
 
 
 def _step(function: F) -> F:
-    return cast(F, njit(**PER_SAMPLE)(function))
+    return cast(F, uncached(function, **PER_SAMPLE))
 
 
 @_step
@@ -130,6 +136,18 @@ def look_ahead(
             for j in range(len(program.outputs)):
                 out[k, j] = m[program.outputs[j]] if bounded else np.inf
             _advance(program, m, u, len(u))
+
+
+@_kernel
+def linearise(tables: Tables, m: Array, a: Array, u: Array, slopes: Array) -> None:
+    """At the present state, put each tracked signal's derivatives by m in a row of `slopes`."""
+    program = Program(*tables)
+    _estimate(program, m, u, 0, np.inf)
+    for i in range(len(program.tracked)):
+        _clear(view(a, 0, slopes.shape[1]))
+        a[program.tracked[i]] = 1.0
+        _backward(program, a)
+        _copy(row_of(slopes, i), a)
 
 
 @_kernel

@@ -39,7 +39,7 @@ class Block(Protocol):
         """The same in SymPy."""
 
 
-@storable
+@storable("workbench.Lagged")
 @dataclass(frozen=True)
 class Lagged:
     """The value that a signal had `lag` samples ago.
@@ -54,13 +54,14 @@ class Lagged:
     lag: int
 
 
-@storable
+@storable("workbench.State")
 @dataclass(frozen=True)
 class State:
     """A signal that the system remembers, readable as ``Lagged("x", number, lag)``.
 
     A ``"hidden"`` state starts at `initial` until it is estimated. An ``"estimate"`` of an output
-    channel starts at the measured value. A ``"residual"`` is that measurement minus the signal.
+    channel starts at the measured value. A ``"residual"`` is that measurement minus the signal,
+    and so is ``"noise"``, with which a model can run freely too.
     """
 
     signal: int
@@ -70,7 +71,7 @@ class State:
     initial: float = 0.0
 
 
-@storable
+@storable("workbench.Parameters")
 @dataclass(frozen=True, eq=False)
 class Parameters:
     """A named group of parameters.
@@ -88,7 +89,7 @@ class Parameters:
     floor: Array | float = -np.inf
 
 
-@storable
+@storable("workbench.Node")
 @dataclass(frozen=True, eq=False)
 class Node:
     """A block, the signals it reads and the name of its parameters, which nodes may share.
@@ -106,7 +107,7 @@ class Node:
     role: str = ""
 
 
-@storable
+@storable("workbench.System")
 @dataclass(frozen=True, eq=False)
 class System:
     """A dynamic model in scaled units. Build one with `Circuit`.
@@ -135,7 +136,10 @@ class System:
         for signal in (*self.outputs, *(state.signal for state in self.states)):
             _require(signal in computed, "each output and state must come from a block")
         for state in self.states:
-            _require(state.kind in ("hidden", "estimate", "residual"), "a state has no known kind")
+            _require(
+                state.kind in ("hidden", "estimate", "residual", "noise"),
+                "a state has no known kind",
+            )
             _require(0 <= state.channel < len(self.outputs), "a state follows no output")
 
     def _check_tap(self, tap: Lagged) -> None:
@@ -162,18 +166,58 @@ class System:
         return tuple(Lagged(*key, lag + 1) for key, n in deepest.items() for lag in range(n))
 
     @cached_property
+    def updates(self) -> list[tuple[Lagged | int, int | None]]:
+        """What each entry of the state vector takes next: a tap or a signal, less any other signal.
+
+        ``Lagged("y", j, 0)`` stands for output j as it is fed back, measured or else estimated.
+        """
+
+        def update(delay: Lagged) -> tuple[Lagged | int, int | None]:
+            if delay.lag > 1 or delay.source in ("u", "y", "dt"):
+                return replace(delay, lag=delay.lag - 1), None
+            if delay.source == "e":
+                return Lagged("y", delay.channel, 0), self.outputs[delay.channel]
+            state = self.states[delay.channel]
+            if state.kind in ("residual", "noise"):
+                return Lagged("y", state.channel, 0), state.signal
+            return state.signal, None
+
+        return list(map(update, self.delays))
+
+    @cached_property
+    def origins(self) -> list[Lagged | float]:
+        """Where each entry of the state vector starts: at a value in the record, or at a number."""
+
+        def origin(delay: Lagged) -> Lagged | float:
+            kind = self.kind_of(delay)
+            if kind == "estimate":
+                return Lagged("y", self.states[delay.channel].channel, delay.lag)
+            if kind in ("u", "y", "dt"):
+                return Lagged("u", self.n_inputs, delay.lag) if kind == "dt" else delay
+            return self.states[delay.channel].initial if kind == "hidden" else 0.0
+
+        return list(map(origin, self.delays))
+
+    @cached_property
     def hidden(self) -> list[int]:
         """The entries of the state vector that measurements do not give."""
-        return [i for i, delay in enumerate(self.delays) if self.kind_of(delay) == "hidden"]
+        return self.entries("hidden")
 
     @cached_property
     def lag(self) -> int:
         """How many measured rows it takes to fill the delays."""
-        return max((d.lag for d in self.delays if self.kind_of(d) != "hidden"), default=0)
+        lags = (d.lag for d in self.delays if self.kind_of(d) not in ("hidden", "noise"))
+        return max(lags, default=0)
+
+    @property
+    def trainable(self) -> list[str]:
+        """The names of the groups of parameters that training may move."""
+        return [name for name, group in self.parameters.items() if group.trainable]
 
     @property
     def n_parameters(self) -> int:
-        return sum(group.values.size for group in self.parameters.values() if group.trainable)
+        """The number of trainable parameters."""
+        return sum(self.parameters[name].values.size for name in self.trainable)
 
     @property
     def timed(self) -> bool:
@@ -181,26 +225,42 @@ class System:
         return any(tap.source == "dt" for tap in self.taps)
 
     @property
+    def longest_interval(self) -> float | None:
+        """The longest time step that the symbolic form holds for, if a block declares one."""
+        declared = (getattr(node.block, "longest_interval", None) for node in self.nodes)
+        return min(filter(None, declared), default=None)
+
+    @property
     def can_simulate(self) -> bool:
+        """False if the system needs measured outputs."""
         return all(state.kind != "residual" for state in self.states)
 
     def kind_of(self, tap: Lagged) -> str:
-        """The source of a tap or, for a state, its kind."""
+        """Returns the source of a `tap` or, for a state, its kind."""
         return self.states[tap.channel].kind if tap.source == "x" else tap.source
 
+    def entries(self, *kinds: str) -> list[int]:
+        """Returns the entries of the state vector that are of these `kinds`."""
+        return [i for i, delay in enumerate(self.delays) if self.kind_of(delay) in kinds]
+
     def signals(self, role: str) -> list[int]:
-        """The outputs of the nodes with this role."""
+        """Returns the outputs of the nodes with this `role`."""
         pairs = zip(self.nodes, self.spans, strict=True)
         return [signal for node, span in pairs if node.role == role for signal in span]
 
     def values(self, node: Node) -> Array:
-        """The parameters of a node."""
+        """Returns the parameters of a `node`, shape (parameters,)."""
         return self.parameters[node.parameters].values if node.parameters else np.empty(0)
 
     def with_values(self, values: Mapping[str, Array]) -> "System":
-        """A copy with new values for the named groups of parameters."""
+        """Returns a copy with new `values` for the named groups of parameters."""
         groups = {name: replace(self.parameters[name], values=v) for name, v in values.items()}
         return replace(self, parameters={**self.parameters, **groups})
+
+    def with_theta(self, names: Sequence[str], theta: Array) -> "System":
+        """Returns a copy whose groups `names` take their values from `theta`, shape (n,)."""
+        ends = np.cumsum([self.parameters[name].values.size for name in names], dtype=int)
+        return self.with_values(dict(zip(names, np.split(theta, ends), strict=False)))
 
 
 def too_many_parameters(count: int) -> WorkbenchError:

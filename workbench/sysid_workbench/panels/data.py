@@ -29,7 +29,7 @@ from sysid_workbench.panels.parts import (
 )
 from sysid_workbench.registry.settings import Setting, setting, settings_of
 from sysid_workbench.study import Experiment, Origin, markup
-from sysid_workbench.study.drafts import read_value, write_value
+from sysid_workbench.study.settings import read_value, write_value
 from sysid_workbench.study.views import plot_test_record
 
 _SIGNAL_HELP = {

@@ -7,15 +7,14 @@ from typing import Any
 import ipywidgets as w
 
 from sysid_workbench import progress
-from sysid_workbench.atomic import write_atomically
+from sysid_workbench.atomic import check_suffix, write_atomically
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models import saving
+from sysid_workbench.model import saving
 from sysid_workbench.panels.panel import NO_MODEL, Panel
 from sysid_workbench.panels.parts import Upload, columns, empty, heading, hint, row, show, styled
 from sysid_workbench.study import Fit, markup
 from sysid_workbench.study.report import figures
 from sysid_workbench.study.script import script
-from sysid_workbench.study.views import single
 
 MAX_DOWNLOAD = 50_000_000
 """A download travels inside the page, which gets sluggish past this many bytes."""
@@ -122,6 +121,7 @@ class ExportPanel(Panel):
             raise WorkbenchError(f'"{path}" exists, and is not this study\'s. Choose another name.')
 
         def work() -> None:
+            check_suffix(path, ".json")
             text = self.study.dumps()
             progress.report(0.9)
             write_atomically(path, text)
@@ -142,4 +142,4 @@ def _model(fit: Fit) -> str:
 
 
 def _c_code(fit: Fit) -> str:
-    return str(single(fit, "C code").c_source("model"))
+    return str(fit.model.c_source("model"))

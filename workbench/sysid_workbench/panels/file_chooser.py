@@ -23,7 +23,7 @@ from sysid_workbench.panels.parts import (
 )
 from sysid_workbench.registry.settings import setting, settings_of
 from sysid_workbench.study import Origin, markup
-from sysid_workbench.study.drafts import Draft
+from sysid_workbench.study.settings import Draft
 
 if TYPE_CHECKING:
     from sysid_workbench.data.files.table import Table

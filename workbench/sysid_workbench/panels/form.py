@@ -1,15 +1,15 @@
 """Controls made from declared settings, so that a new plugin needs no panel code."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as w
 
 from sysid_workbench.panels.parts import Picker, field, folded, hint, offer, show, styled
-from sysid_workbench.registry.settings import Setting, settings_of
+from sysid_workbench.registry.kinds import KINDS
+from sysid_workbench.registry.settings import Setting, settings_of, summary_of
 from sysid_workbench.study import Experiment, markup
-from sysid_workbench.study.drafts import Choice, Draft, is_part, parts, read_value, write_value
+from sysid_workbench.study.settings import Choice, Draft, parts, read_value, write_value
 
 _LIMITS = {"at_least": "≥", "above": ">", "at_most": "≤", "below": "<"}
 _EXAMPLES = {
@@ -40,7 +40,7 @@ class Form(w.VBox):  # type: ignore[misc]
         plain: list[Any] = []
         advanced: list[Any] = []
         for name, declared in settings.items():
-            kind = _PartField if family and is_part(name) else _field_for(name, declared)
+            kind = _PartField if family and name in KINDS else _field_for(name, declared)
             self._fields[name] = each = kind(name, declared, self._edit, family or "")
             self.controls[name] = styled(each.control, f"set-{name}")
             (advanced if declared.advanced and fold else plain).append(each.widget)
@@ -147,7 +147,7 @@ class _VariablesField(_Field):
 
 
 class _PartField(_Field):
-    """A plugin or trainer from the registry, above the form of its own settings."""
+    """A plugin from the registry, above the form of its own settings."""
 
     def make(self) -> Any:
         self._forms: dict[type, Form] = {}
@@ -167,7 +167,7 @@ class _PartField(_Field):
         missing = [(f"{choice.name} (missing)", choice.name)] * (choice.name not in [*classes, ""])
         offer(self.control, [*automatic, *classes, *missing], choice.name)
         cls = classes.get(choice.name)
-        summary = " ".join((inspect.getdoc(cls) or "").partition("\n\n")[0].split()) if cls else ""
+        summary = summary_of(cls) if cls else ""
         self._about.value = markup.tag("p", summary or self.declared.help, "sysid-help")
         self.control.tooltip = self.declared.help
         show(self._nested, cls)

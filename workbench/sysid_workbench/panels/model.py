@@ -13,17 +13,19 @@ from sysid_workbench.panels.parts import (
     columns,
     empty,
     heading,
+    offer,
     row,
     show,
     styled,
     warning,
 )
+from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import registry
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.search import EFFORTS
 from sysid_workbench.study import Fit, markup
-from sysid_workbench.study.drafts import FAMILIES
-from sysid_workbench.study.views import View
+from sysid_workbench.study.settings import families
+from sysid_workbench.study.views import FitView
 
 
 class ModelPanel(Panel):
@@ -31,15 +33,14 @@ class ModelPanel(Panel):
     intro = "Models learn from the training data alone. The test data only judge them."
 
     def build(self) -> list[Any]:
-        self._forms: dict[str, Form] = {}
+        self._forms: dict[type, Form] = {}
         self._drawn: Fit | None = None
         self.search = self.button("Find a model for me", "search", self._search, main=True)
         self.effort = styled(w.ToggleButtons(options=list(EFFORTS), value="quick"), "effort")
         pitch = w.HTML("Tries delays, orders and local models, and keeps what runs best.")
         hero = styled(row(self.search, self.effort, styled(pitch, "grow")), "hero")
 
-        families = [(family.title, name) for name, family in FAMILIES.items()]
-        self.family = self.on(styled(w.ToggleButtons(options=families), "family"), self.study.edit)
+        self.family = self.on(styled(w.ToggleButtons(), "family"), self.study.edit)
         self.fit = self.button("Fit", "fit", self._fit, main=True)
         self._settings, self._problem = w.VBox(), styled(w.HTML(), "problem")
         side = [heading("Or build your own"), self.family, self.fit, self._problem, self._settings]
@@ -54,14 +55,15 @@ class ModelPanel(Panel):
     def form(self) -> Form:
         """The controls of the present family."""
         family = self.study.family
-        if family not in self._forms:
+        if (cls := families()[family]) not in self._forms:
             edit = self.guarded(lambda draft: self.study.edit(family, draft))
-            self._forms[family] = Form(settings_of(FAMILIES[family].recipe), edit, family)
-        return self._forms[family]
+            self._forms[cls] = Form(settings_of(cls), edit, family)
+        return self._forms[cls]
 
     def draw(self) -> None:
         study, fit = self.study, self.study.chosen
-        self.family.value = study.family
+        titles = [(option(cls, "title") or name, name) for name, cls in families().items()]
+        offer(self.family, titles, study.family)
         self.form.show(study.settings[study.family], study.experiment)
         self._settings.children = [self.form]
         problems = [f'The plugin "{n}" failed to load. {r}' for n, r in registry().failures.items()]
@@ -96,7 +98,7 @@ class ModelPanel(Panel):
             if result is not None and getattr(result, account.pick) is fit.model:
                 self.search_picture.draw(plots.plot_search(result))
         if fit:
-            self.picture.draw(View(fit).outputs())
+            self.picture.draw(FitView(fit).outputs())
 
     def _fit(self) -> None:
         self.study.require_data()

@@ -7,15 +7,15 @@ import ipywidgets as w
 
 from sysid_workbench import plots
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.families.multimodel import MultiModel
 from sysid_workbench.panels.form import Form, some_settings
 from sysid_workbench.panels.panel import NO_DATA, Panel
 from sysid_workbench.panels.parts import Picture, columns, empty, row, show, styled, warning
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.study import markup
-from sysid_workbench.study.drafts import Choice, configured
-from sysid_workbench.study.findings import OrderFinding, ordering
+from sysid_workbench.study.settings import Choice, configured
+from sysid_workbench.study.structure_analysis import OrderFinding, ordering
 
 
 class OrdersPanel(Panel):

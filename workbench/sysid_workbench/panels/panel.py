@@ -9,6 +9,7 @@ import ipywidgets as w
 from IPython.core.getipython import get_ipython
 
 from sysid_workbench.data import Dataset
+from sysid_workbench.model.committee import Committee
 from sysid_workbench.panels.job import PAGE, Job, sentence
 from sysid_workbench.panels.parts import offer, show, styled, warning
 from sysid_workbench.registry.loading import registry
@@ -175,7 +176,7 @@ class Panel(w.VBox):  # type: ignore[misc]
         return (
             warning(stale) * (not self.study.is_current(fit.experiment))
             + markup.tag("h4", fit.title)
-            + markup.tag("p", committee, "sysid-help") * hasattr(fit.model, "members")
+            + (markup.tag("p", committee, "sysid-help") if isinstance(fit.model, Committee) else "")
             + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'
         )
 

@@ -7,8 +7,8 @@ import ipywidgets as w
 
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.fuzzy import FuzzyModel
-from sysid_workbench.models.greybox import GreyBoxModel
+from sysid_workbench.families.fuzzy import FuzzyModel
+from sysid_workbench.families.greybox import GreyBoxModel
 from sysid_workbench.panels.form import Form, some_settings
 from sysid_workbench.panels.panel import Panel
 from sysid_workbench.panels.parts import (
@@ -26,8 +26,8 @@ from sysid_workbench.panels.parts import (
 from sysid_workbench.plots.qualitative import plot_behaviour, plot_tree
 from sysid_workbench.qualitative import to_text
 from sysid_workbench.study import Fit, markup
-from sysid_workbench.study.reasoning import EXAMPLES, Reasoning, channels_of, starter
-from sysid_workbench.study.views import View
+from sysid_workbench.study.qualitative import EXAMPLES, Reasoning, channels_of, starter
+from sysid_workbench.study.views import FitView
 
 _MAX_TREE = 40
 _OWN = "Your data's channels"
@@ -126,7 +126,7 @@ class QualitativePanel(Panel):
 
     def _figure(self, found: Reasoning | None, fitted: Fit | None, view: str) -> Any:
         if fitted and view == "Fit":
-            return View(fitted).outputs()
+            return FitView(fitted).outputs()
         if found and view == "Tree" and 0 < len(found.tree.behaviours) <= _MAX_TREE:
             return plot_tree(found.tree)
         if found and view == "Behaviours" and self.behaviour.value is not None:

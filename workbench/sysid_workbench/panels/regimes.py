@@ -6,12 +6,12 @@ import ipywidgets as w
 
 from sysid_workbench import plots
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.multimodel import MultiModel
+from sysid_workbench.families.multimodel import MultiModel
 from sysid_workbench.panels.form import Form, some_settings
 from sysid_workbench.panels.panel import NO_DATA, Panel
 from sysid_workbench.panels.parts import Picture, columns, empty, offer, row, show, styled, warning
 from sysid_workbench.study import markup
-from sysid_workbench.study.findings import RegimeFinding, clustering, with_validity
+from sysid_workbench.study.structure_analysis import RegimeFinding, clustering, with_validity
 
 
 class RegimesPanel(Panel):

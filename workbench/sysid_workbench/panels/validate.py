@@ -6,6 +6,7 @@ from typing import Any
 import ipywidgets as w
 
 from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.model.committee import Committee
 from sysid_workbench.panels.panel import NO_MODEL, Panel
 from sysid_workbench.panels.parts import (
     Picture,
@@ -20,7 +21,7 @@ from sysid_workbench.panels.parts import (
 )
 from sysid_workbench.plots import png
 from sysid_workbench.study import Fit, markup
-from sysid_workbench.study.views import View
+from sysid_workbench.study.views import FitView
 
 VIEWS = {
     "Outputs": "A free run sees only the inputs, so its errors add up: it is the hard test. A "
@@ -34,7 +35,6 @@ VIEWS = {
     "Step response": "Steps from a low, a middle and a high level of an input. They differ as far "
     "as the model is nonlinear.",
     "Steady state": "Where the outputs settle for each constant level of an input.",
-    "Shapes": "A fuzzy model's memberships, or the functions that a grey box has learned.",
     "Learning": "The error after each step of training.",
     "Equations": "The model in your names and units. [k-1] is the sample before.",
 }
@@ -44,7 +44,7 @@ _RUNS = [("free run", 0), *((f"{n} step{'s' * (n > 1)} ahead", n) for n in (1, 2
 
 class ValidatePanel(Panel):
     title = "Validate"
-    intro = "Judge a model on data that it has not seen, and look inside it."
+    intro = "CrossValidator a model on data that it has not seen, and look inside it."
 
     def build(self) -> list[Any]:
         self._drawn: object = None
@@ -72,9 +72,9 @@ class ValidatePanel(Panel):
         self.list_models(self.models)
         fit = self.study.chosen
         self.offer_single(self.single)
-        offer(self.view, [name for name in VIEWS if fit is None or _has(fit.model, name)])
+        offer(self.view, list(views := _views_of(fit)))
         name = self.view.value
-        self._advice.value = markup.tag("h4", "How to read it") + markup.tag("p", VIEWS[name])
+        self._advice.value = markup.tag("h4", "How to read it") + markup.tag("p", views[name])
         if fit:
             offer(self.output, fit.model.outputs)
             offer(self.input, fit.model.inputs)
@@ -82,7 +82,10 @@ class ValidatePanel(Panel):
         show(self._fields["run"], name in ("Outputs", "Errors"))
         show(self._fields["on"], name in (*_ALONG_TIME, "Residuals"))
         show(self._fields["output"], name == "Residuals" and len(self.output.options) > 1)
-        show(self._fields["input"], name.startswith("Ste") and len(self.input.options) > 1)
+        show(
+            self._fields["input"],
+            name in ("Step response", "Steady state") and len(self.input.options) > 1,
+        )
         show(self.zoom, fit and name in _ALONG_TIME)
         if fit is None:
             self.text.value, self._drawn = empty(NO_MODEL), None
@@ -90,7 +93,7 @@ class ValidatePanel(Panel):
             self._present((None, ""))
             return
         self.text.value = self.account(fit)
-        view = View(fit, self.run.value or None, self.part.value, None, self.output.value)
+        view = FitView(fit, self.run.value or None, self.part.value, None, self.output.value)
         span = self.zoom.cover(fit.data(view.training).time)
         view = replace(view, span=span, input=self.input.value)
         if self._drawn != (view, name):
@@ -110,19 +113,24 @@ class ValidatePanel(Panel):
             widget.remove_class("sysid-stale")
 
 
-def _has(model: Any, view: str) -> bool:
-    recipe = getattr(model, "recipe", None)
-    if view == "Shapes":
-        return hasattr(recipe, "rules") or hasattr(recipe, "curves")
-    return view != "Validities" or getattr(model, "n_models", 1) > 0
+def _views_of(fit: Fit | None) -> dict[str, str]:
+    """The help of each view that the model has, by name."""
+    if fit is None:
+        return VIEWS
+    if isinstance(fit.model, Committee):
+        return {
+            name: text for name, text in VIEWS.items() if name not in ("Validities", "Learning")
+        }
+    weighs = fit.model.n_models or fit.model.system.signals("validity")
+    shared = {name: text for name, text in VIEWS.items() if weighs or name != "Validities"}
+    return shared | {n: view.help for n, view in FitView(fit).declared.items() if n not in VIEWS}
 
 
-def _render(view: View, name: str) -> tuple[bytes | None, str]:
+def _render(view: FitView, name: str) -> tuple[bytes | None, str]:
     """A view's picture, and the HTML that goes with it."""
     try:
-        if name == "Equations":
-            return None, view.equations()
-        figure = getattr(view, name.lower().replace(" ", "_"))()
+        method = name.lower().replace(" ", "_")
+        content = getattr(view, method)() if name in VIEWS else view.show_declared(name)
         details = ""
         if name in ("Outputs", "Errors", "Residuals"):
             details = warning("These are the training data, which flatter a model.") * view.training
@@ -131,4 +139,4 @@ def _render(view: View, name: str) -> tuple[bytes | None, str]:
         raise
     except WorkbenchError as error:
         return None, empty(str(error))
-    return png(figure), details
+    return (None, content) if isinstance(content, str) else (png(content), details)

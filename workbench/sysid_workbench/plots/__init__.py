@@ -1,8 +1,7 @@
 """Matplotlib figures of data, models and qualitative behaviours, made without pyplot."""
 
-from sysid_workbench.plots.curves import plot_curves
+from sysid_workbench.plots.charts import plot_chart, plot_curves, plot_memberships
 from sysid_workbench.plots.diagnostics import plot_learning, plot_orders, plot_residuals
-from sysid_workbench.plots.fuzzy import plot_memberships
 from sysid_workbench.plots.regimes import plot_clusters, plot_regimes, plot_validities
 from sysid_workbench.plots.responses import plot_steady_curve, plot_step_response
 from sysid_workbench.plots.search import plot_depths, plot_search
@@ -10,6 +9,7 @@ from sysid_workbench.plots.series import plot_data, plot_errors, plot_outputs
 from sysid_workbench.plots.style import png
 
 __all__ = [
+    "plot_chart",
     "plot_clusters",
     "plot_curves",
     "plot_data",

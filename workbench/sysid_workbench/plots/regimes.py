@@ -13,8 +13,8 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import Lagged
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.channels import at_lag
-from sysid_workbench.models.regimes import Regimes
+from sysid_workbench.families.multimodel.regimes import Regimes
+from sysid_workbench.model.channels import at_lag
 from sysid_workbench.plots import style
 from sysid_workbench.plots.timeline import Span, Timeline
 

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sysid_workbench.analysis.linear import SteadyCurve, within_range
-from sysid_workbench.analysis.overview import label
-from sysid_workbench.analysis.responses import StepResponse
+from sysid_workbench.analysis.responses import SteadyCurve, StepResponse
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.plots import style
 
@@ -28,9 +26,9 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
     if not isinstance(responses, Sequence):
         responses = _across_range(model, j)
     figure, panels = _panels("Step response, free run", len(channels.y.names), model)
-    clock = label(channels, "time") if responses[0].timed else "sample"
+    clock = channels.label("time") if responses[0].timed else "sample"
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
-        style.dress(axes, clock * (axes is panels[-1]), f"change in {label(channels, output)}", 24)
+        style.dress(axes, clock * (axes is panels[-1]), f"change in {channels.label(output)}", 24)
         entries = []
         for n, r in enumerate(responses):
             line = axes.plot(r.time, r.y[:, i, j] - r.rest[i], color=style.colour(n))[0]
@@ -49,7 +47,7 @@ def plot_steady_curve(model: Any, input: str | None = None) -> Figure:
     x, unsettled = curve.u[:, j], np.isnan(curve.y[:, 0])
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
         last = axes is panels[-1]
-        style.dress(axes, label(channels, curve.input) * last, label(channels, output), 24)
+        style.dress(axes, channels.label(curve.input) * last, channels.label(output), 24)
         axes.plot(x, curve.y[:, i], ".-", color=style.BLUE, markersize=3)
         if unsettled.any():
             floor, place = np.full(unsettled.sum(), 0.03), axes.get_xaxis_transform()
@@ -62,8 +60,8 @@ def _across_range(model: Any, j: int) -> list[StepResponse]:
     """Steps from three levels of input j, of which some may have no steady state."""
     found, scale = [], model.channels.u
     for share in (0.15, 0.45, 0.75):
-        u = within_range(scale, 0.5)
-        u[j] = within_range(scale, share)[j]
+        u = scale.across(0.5)
+        u[j] = scale.across(share)[j]
         try:
             found.append(model.step_response(u))
         except WorkbenchError:

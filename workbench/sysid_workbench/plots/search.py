@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from sysid_workbench.models.depth import DepthStudy
+from sysid_workbench.families.neural.depth import DepthStudy
 from sysid_workbench.plots.style import (
     BLACK,
     BLUE,

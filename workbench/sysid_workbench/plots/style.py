@@ -74,11 +74,11 @@ def dress(axes: Axes, x: str = "", y: str = "", width: int = 30) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """A legend in rows above a panel, or below a figure, where it hides no data."""
+def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], room: int = 90) -> None:
+    """A legend in rows of `room` letters, above a panel or below a figure: it hides no data."""
     handles, labels = [handle for handle, _ in entries], [plain(label) for _, label in entries]
     widths = [len(label) + 7 for label in labels]
-    columns = max(len(widths) if sum(widths) < 90 else 90 // max(widths), 1)
+    columns = max(len(widths) if sum(widths) < room else room // max(widths), 1)
     look: dict[str, Any] = {"ncols": columns, "frameon": False, "fontsize": "small"}
     if isinstance(owner, Axes):
         owner.legend(handles, labels, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, **look)

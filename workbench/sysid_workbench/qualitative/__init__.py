@@ -5,7 +5,7 @@ from sysid_workbench.qualitative.envisionment import Envisionment
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.explicit import ExplicitForm
 from sysid_workbench.qualitative.network import Curve
-from sysid_workbench.qualitative.qde import QDE, Transition
+from sysid_workbench.qualitative.qde import QDE, Scenario
 from sysid_workbench.qualitative.rules import (
     BehaviourGroup,
     Rule,
@@ -14,8 +14,8 @@ from sysid_workbench.qualitative.rules import (
     group_behaviours,
     project,
 )
-from sysid_workbench.qualitative.scenario import Scenario
-from sysid_workbench.qualitative.spaces import Magnitude, Space, Value
+from sysid_workbench.qualitative.scenario import Transition
+from sysid_workbench.qualitative.spaces import Magnitude, Space, Value, numeric
 from sysid_workbench.qualitative.states import Behaviour, State
 from sysid_workbench.qualitative.symbols import (
     UnknownFunction,
@@ -59,6 +59,7 @@ __all__ = [
     "group_behaviours",
     "increasing",
     "landmark",
+    "numeric",
     "project",
     "saturating",
     "to_text",

@@ -3,11 +3,11 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from sysid_workbench.errors import WorkbenchWarning
 from sysid_workbench.qualitative.propagation import MAX_CHOICES, TooManyChoices
 from sysid_workbench.qualitative.qsim import Simulator
+from sysid_workbench.qualitative.scenario import Setup
 from sysid_workbench.qualitative.states import Behaviour, Outcome, State
 from sysid_workbench.qualitative.tree import (
     MAX_LENGTH,
@@ -17,9 +17,6 @@ from sysid_workbench.qualitative.tree import (
     grow,
     truncation_notice,
 )
-
-if TYPE_CHECKING:
-    from sysid_workbench.qualitative.scenario import Scenario
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +33,7 @@ class Envisionment:
     outcomes: dict[int, Outcome]
     limit: str | None
     chattering: tuple[str, ...]
-    scenario: "Scenario"
+    scenario: Setup
 
     @property
     def truncated(self) -> bool:
@@ -52,7 +49,7 @@ class Envisionment:
         return f"{size}\n{truncation_notice(self.limit, self.chattering)}" if self.limit else size
 
 
-def envision(scenario: "Scenario", max_states: int) -> Envisionment:
+def envision(scenario: Setup, max_states: int) -> Envisionment:
     """Visit each reachable state once, breadth first."""
     check_limits(max_states=max_states)
     simulator = Simulator(scenario, new_landmarks=False)

@@ -1,7 +1,7 @@
 """Reference models, each a `Scenario`. `to_text` gives any of them as text to edit."""
 
 from sysid_workbench.qualitative.errors import QualitativeError
-from sysid_workbench.qualitative.scenario import Scenario
+from sysid_workbench.qualitative.qde import Scenario
 from sysid_workbench.qualitative.text import from_text
 
 MAX_TANKS = 20

@@ -1,4 +1,4 @@
-"""Qualitative differential equations."""
+"""Qualitative differential equations, alone or in a scenario."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,48 +8,16 @@ from typing import Any
 import sympy
 from sympy.core.function import AppliedUndef
 
-from sysid_workbench.qualitative.conditions import compile_condition, normalise
-from sysid_workbench.qualitative.envisionment import Envisionment
+from sysid_workbench.qualitative.conditions import compile_condition
+from sysid_workbench.qualitative.envisionment import Envisionment, envision
 from sysid_workbench.qualitative.errors import QualitativeError, blaming
 from sysid_workbench.qualitative.explicit import ExplicitForm, explicit_form
 from sysid_workbench.qualitative.network import Curve, Network
 from sysid_workbench.qualitative.notation import write, write_equation
-from sysid_workbench.qualitative.qsim import MAIN
-from sysid_workbench.qualitative.scenario import Keys, Scenario
-from sysid_workbench.qualitative.spaces import PartialValue
+from sysid_workbench.qualitative.qsim import Simulator
+from sysid_workbench.qualitative.scenario import MAIN, Keys, Setup, Transition
 from sysid_workbench.qualitative.symbols import Expression, UnknownFunction, Variable, function_of
-from sysid_workbench.qualitative.tree import MAX_LENGTH, MAX_STATES, BehaviourTree
-
-
-@dataclass(frozen=True, init=False)
-class Transition:
-    """A change to the equations of region ``to``, at any point of ``source`` where ``when`` holds.
-
-    Variables keep their magnitudes, except those in ``values``, which takes what an initial state
-    takes. The value ``"?"`` leaves a variable for the new equations to decide.
-    """
-
-    when: Expression
-    to: str
-    source: str
-    values: tuple[tuple[Variable, PartialValue], ...]
-
-    def __init__(
-        self,
-        when: Expression,
-        to: str,
-        *,
-        source: str = MAIN,
-        values: Mapping[Variable, object] | None = None,
-    ) -> None:
-        given = {
-            variable: PartialValue.read(value) for variable, value in dict(values or {}).items()
-        }
-        for variable in given:
-            if not isinstance(variable, Variable):
-                raise QualitativeError(f"A transition sets variables, and {variable!r} is not one.")
-        ordered = tuple(sorted(given.items(), key=lambda item: item[0].name))
-        vars(self).update(when=normalise(when), to=to, source=source, values=ordered)
+from sysid_workbench.qualitative.tree import MAX_LENGTH, MAX_STATES, BehaviourTree, grow
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -215,3 +183,39 @@ def _distinct(declarations: Iterable[Any], what: str) -> tuple[Any, ...]:
         if by_name.setdefault(each.name, each) != each:
             raise QualitativeError(f'Two different {what} are named "{each.name}".')
     return tuple(by_name.values())
+
+
+@dataclass(frozen=True, init=False)
+class Scenario(Setup):
+    """Equations with an initial state and the settings of their simulation.
+
+    A quantity is given as a variable, as a subexpression such as ``d(level)``, or by name.
+
+    Parameters
+    ----------
+    qde
+        The equations.
+    initial
+        What is known at the start, per quantity: ``"FULL"``, ``"0..FULL"``, ``"0 inc"`` or
+        ``"inc"``. The rest is completed in every way that the equations allow.
+    new_landmarks
+        Whether a value at which a quantity is steady becomes a landmark.
+    hide
+        Quantities whose direction is not tracked, to stop them chattering.
+    reject
+        SymPy relations. A state in which any of them holds is discarded.
+    shapes
+        The shape of each input that has one: ``"triangle"``, ``"ramp"`` or ``"decay"``.
+    """
+
+    qde: QDE
+
+    def simulate(
+        self, *, max_length: int = MAX_LENGTH, max_states: int = MAX_STATES
+    ) -> BehaviourTree:
+        """Every behaviour, up to ``max_length`` states each and ``max_states`` in the tree."""
+        return grow(Simulator(self, self.new_landmarks), max_length, max_states)
+
+    def envision(self, *, max_states: int = MAX_STATES) -> Envisionment:
+        """The graph of the states that can be reached. It never has new landmarks."""
+        return envision(self, max_states)

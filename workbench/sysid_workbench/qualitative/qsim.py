@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from sysid_workbench.qualitative.conditions import compile_condition
 from sysid_workbench.qualitative.constraints import LEARNING, QUOTIENT, Constraint, Correspondences
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.notation import write
 from sysid_workbench.qualitative.propagation import Candidates, Solver, TooManyChoices
+from sysid_workbench.qualitative.scenario import MAIN, SHAPES, Setup, Transition
 from sysid_workbench.qualitative.spaces import (
     DIRECTIONS,
     Level,
@@ -22,14 +22,6 @@ from sysid_workbench.qualitative.spaces import (
 from sysid_workbench.qualitative.states import Outcome, State, name_of
 from sysid_workbench.qualitative.symbols import Variable, d
 
-if TYPE_CHECKING:
-    from sysid_workbench.qualitative.qde import Transition
-    from sysid_workbench.qualitative.scenario import Scenario
-
-MAIN = "main"
-
-#: The direction of each phase of a shaped input. A rise ends at any finite value, a fall at zero.
-SHAPES = {"triangle": (1, -1, 0), "ramp": (1, 0), "decay": (-1, 0)}
 _PHASES = {1: "rising", -1: "falling", 0: "finished"}
 
 _HIDDEN = 2  # Stands in for an erased direction.
@@ -73,7 +65,7 @@ def point_candidates(space: Space, level: Level) -> set[Level]:
 class Simulator:
     """Completes states and finds their successors, for one scenario."""
 
-    def __init__(self, scenario: "Scenario", new_landmarks: bool) -> None:
+    def __init__(self, scenario: Setup, new_landmarks: bool) -> None:
         self.network = network = scenario.qde.network
         self.new_landmarks = new_landmarks
         self._initial = {network.find(key): value for key, value in scenario.initial}
@@ -292,7 +284,7 @@ class Simulator:
         found = (replace(blank, entries=self._erased(levels, blank)) for levels in kept)
         return [self._learn(new) for new in dict.fromkeys(found)]
 
-    def _cross(self, now: Situation, transition: "Transition") -> list[Situation]:
+    def _cross(self, now: Situation, transition: Transition) -> list[Situation]:
         """The point states on the far side of a region transition."""
         network = self.network
         before, after = network.regions[now.region].nodes, network.regions[transition.to].nodes

@@ -1,50 +1,72 @@
-"""A whole qualitative model: the equations and the experiment made on them."""
+"""The experiment made on qualitative equations: its start, inputs and changes of region."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import sympy
 
 from sysid_workbench.qualitative.conditions import compile_condition, normalise
-from sysid_workbench.qualitative.envisionment import Envisionment, envision
 from sysid_workbench.qualitative.errors import QualitativeError, blaming
+from sysid_workbench.qualitative.network import Network
 from sysid_workbench.qualitative.notation import write
-from sysid_workbench.qualitative.qsim import MAIN, SHAPES, Simulator
 from sysid_workbench.qualitative.spaces import PartialValue
 from sysid_workbench.qualitative.symbols import Expression, Variable
-from sysid_workbench.qualitative.tree import MAX_LENGTH, MAX_STATES, BehaviourTree, grow
-
-if TYPE_CHECKING:
-    from sysid_workbench.qualitative.qde import QDE
 
 Keys: TypeAlias = Expression | str | Iterable[Expression | str]
 
 
+MAIN = "main"
+
+#: The direction of each phase of a shaped input. A rise ends at any finite value, a fall at zero.
+SHAPES = {"triangle": (1, -1, 0), "ramp": (1, 0), "decay": (-1, 0)}
+
+
 @dataclass(frozen=True, init=False)
-class Scenario:
-    """Equations with an initial state and the settings of their simulation.
+class Transition:
+    """A change to the equations of region ``to``, at any point of ``source`` where ``when`` holds.
 
-    A quantity is given as a variable, as a subexpression such as ``d(level)``, or by name.
-
-    Parameters
-    ----------
-    qde
-        The equations.
-    initial
-        What is known at the start, per quantity: ``"FULL"``, ``"0..FULL"``, ``"0 inc"`` or
-        ``"inc"``. The rest is completed in every way that the equations allow.
-    new_landmarks
-        Whether a value at which a quantity is steady becomes a landmark.
-    hide
-        Quantities whose direction is not tracked, to stop them chattering.
-    reject
-        SymPy relations. A state in which any of them holds is discarded.
-    shapes
-        The shape of each input that has one: ``"triangle"``, ``"ramp"`` or ``"decay"``.
+    Variables keep their magnitudes, except those in ``values``, which takes what an initial state
+    takes. The value ``"?"`` leaves a variable for the new equations to decide.
     """
 
-    qde: "QDE"
+    when: Expression
+    to: str
+    source: str
+    values: tuple[tuple[Variable, PartialValue], ...]
+
+    def __init__(
+        self,
+        when: Expression,
+        to: str,
+        *,
+        source: str = MAIN,
+        values: Mapping[Variable, object] | None = None,
+    ) -> None:
+        given = {
+            variable: PartialValue.read(value) for variable, value in dict(values or {}).items()
+        }
+        for variable in given:
+            if not isinstance(variable, Variable):
+                raise QualitativeError(f"A transition sets variables, and {variable!r} is not one.")
+        ordered = tuple(sorted(given.items(), key=lambda item: item[0].name))
+        vars(self).update(when=normalise(when), to=to, source=source, values=ordered)
+
+
+class Equations(Protocol):
+    """What a simulation needs of a `QDE`."""
+
+    @property
+    def network(self) -> Network: ...
+    @property
+    def transitions(self) -> tuple[Transition, ...]: ...
+
+
+@dataclass(frozen=True, init=False)
+class Setup:
+    """The checked settings of a simulation. `Scenario` describes them, and runs it."""
+
+    qde: Equations
     initial: tuple[tuple[Expression, PartialValue], ...]
     new_landmarks: bool
     hide: tuple[Expression, ...]
@@ -53,7 +75,7 @@ class Scenario:
 
     def __init__(
         self,
-        qde: "QDE",
+        qde: Equations,
         initial: Mapping[Any, object] | None = None,
         *,
         new_landmarks: bool = True,
@@ -76,16 +98,6 @@ class Scenario:
             reject=tuple(map(self._filter, _several(reject))),
             shapes=tuple((expressions[q], shaped[q]) for q in sorted(shaped)),
         )
-
-    def simulate(
-        self, *, max_length: int = MAX_LENGTH, max_states: int = MAX_STATES
-    ) -> BehaviourTree:
-        """Every behaviour, up to ``max_length`` states each and ``max_states`` in the tree."""
-        return grow(Simulator(self, self.new_landmarks), max_length, max_states)
-
-    def envision(self, *, max_states: int = MAX_STATES) -> Envisionment:
-        """The graph of the states that can be reached. It never has new landmarks."""
-        return envision(self, max_states)
 
     def _initial(self, key: Expression, given: object) -> tuple[int, PartialValue]:
         network = self.qde.network

@@ -9,9 +9,8 @@ import sympy
 
 from sysid_workbench.qualitative.errors import QualitativeError, blaming
 from sysid_workbench.qualitative.notation import BUILT_IN, Reader, quoted, write, write_equation
-from sysid_workbench.qualitative.qde import QDE, Transition
-from sysid_workbench.qualitative.qsim import MAIN
-from sysid_workbench.qualitative.scenario import Scenario
+from sysid_workbench.qualitative.qde import QDE, Scenario
+from sysid_workbench.qualitative.scenario import MAIN, Transition
 from sysid_workbench.qualitative.spaces import PartialValue
 from sysid_workbench.qualitative.symbols import (
     REAL_LINE,

@@ -36,3 +36,13 @@ def sysid_structure() -> list[type] | None:
 @hookspec
 def sysid_rule_builder() -> list[type] | None:
     """Classes that propose fuzzy rules."""
+
+
+@hookspec
+def sysid_trainer() -> list[type] | None:
+    """Classes that minimise an objective."""
+
+
+@hookspec
+def sysid_family() -> list[type] | None:
+    """Recipes, each of which fits one family of models."""

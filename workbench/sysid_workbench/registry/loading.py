@@ -13,17 +13,19 @@ import pluggy
 
 from sysid_workbench.errors import PluginError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.registry import hooks
-from sysid_workbench.registry.protocols import PROTOCOLS
-from sysid_workbench.registry.settings import check_settings
+from sysid_workbench.registry.kinds import KINDS, check_options, option
+from sysid_workbench.registry.settings import check_settings, document_settings
 
 T = TypeVar("T", bound=type)
+
+_sound: set[type] = set()
 
 
 class Registry:
     """Plugin classes by kind and name, and in `failures` the reason for each that did not load."""
 
     def __init__(self, points: Iterable[EntryPoint]) -> None:
-        self.classes: dict[str, dict[str, type]] = {kind: {} for kind in PROTOCOLS}
+        self.classes: dict[str, dict[str, type]] = {kind: {} for kind in KINDS}
         self.failures: dict[str, str] = {}
         # The built-in plugins go first, so that no installed package takes one of their names.
         for point in sorted(points, key=lambda p: (not _is_built_in(p), p.name)):
@@ -44,7 +46,7 @@ class Registry:
         manager.add_hookspecs(hooks)
         manager.register(provider)
         manager.check_pending()
-        answers = [answer for k in PROTOCOLS for answer in getattr(manager.hook, f"sysid_{k}")()]
+        answers = [answer for k in KINDS for answer in getattr(manager.hook, f"sysid_{k}")()]
         found = [checked(cls) for answer in answers for cls in answer]
         if not found:
             raise PluginError("It is no plugin class, and its hooks return none.")
@@ -59,22 +61,23 @@ def registry() -> Registry:
     return Registry(entry_points(group=hooks.GROUP))
 
 
-def plugins(kind: str) -> dict[str, type]:
-    """The plugin classes of one kind, by name."""
-    if kind not in PROTOCOLS:
-        raise WorkbenchError(f'No kind of plugin is named "{kind}". Kinds: {", ".join(PROTOCOLS)}.')
+def plugins(kind: str) -> dict[str, Any]:
+    """Returns the plugin classes of one `kind`, such as "validity" or "family", by name."""
+    if kind not in KINDS:
+        raise WorkbenchError(f'No kind of plugin is named "{kind}". Kinds: {", ".join(KINDS)}.')
     return dict(sorted(registry().classes[kind].items()))
 
 
 def register(cls: T) -> T:
-    """Add a plugin class, replacing any of the same kind and name. It works as a decorator."""
+    """Add the plugin class `cls`, in place of any of the same kind and name. Returns the class, and
+    so works as a decorator."""
     plugin_class = checked(cls)
     registry().classes[plugin_class.kind][plugin_class.name] = cls
     return cls
 
 
 def plugin(kind: str, name: str, /, **settings: Any) -> Any:
-    """The named plugin, configured with these settings."""
+    """Returns the plugin of this `kind` and `name`, configured with these `settings`."""
     installed = plugins(kind)
     if name in installed:
         return configure(installed[name], settings)
@@ -85,8 +88,13 @@ def plugin(kind: str, name: str, /, **settings: Any) -> Any:
     )
 
 
+def trainer(name: str, /, **settings: Any) -> Any:
+    """Returns the trainer of this `name`, such as "lm", configured with these `settings`."""
+    return plugin("trainer", name, **settings)
+
+
 def configure(cls: Any, settings: dict[str, Any]) -> Any:
-    """An instance of a plugin or trainer class, with its settings checked."""
+    """An instance of a plugin class, with its settings checked."""
     known = [field.name for field in dataclasses.fields(cls)]
     for name in sorted(settings.keys() - known):
         raise WorkbenchError(
@@ -110,13 +118,13 @@ def resolve(kind: str, given: Any) -> Any:
 
 
 def describe(part: Any) -> str:
-    """A plugin or trainer in words, as in ``clusterer "fcm"``."""
+    """Returns the plugin `part` in words, as in ``clusterer "fcm"``."""
     return f'{_words(part.kind)} "{part.name}"'
 
 
 @contextmanager
 def blame(part: Any) -> Iterator[None]:
-    """Report an exception inside a plugin with the plugin's name."""
+    """Returns a context in which any unplanned exception gets the name of the plugin `part`."""
     try:
         yield
     except (WorkbenchError, Warning):
@@ -127,16 +135,14 @@ def blame(part: Any) -> Iterator[None]:
         ) from error
 
 
-def check_needs(parts: Iterable[Any], offered: Iterable[str]) -> None:
-    """Refuse a combination in which one part needs something that nothing offers."""
+def check_needs(parts: Iterable[Any]) -> None:
+    """Refuse `parts` of which one needs something that none offers."""
     parts = [part for part in parts if part is not None]
-    offered = set(offered).union(*(getattr(part, "offers", ()) for part in parts))
+    offered: set[str] = set().union(*(option(part, "offers") for part in parts))
     for part in parts:
-        for need in sorted(set(getattr(part, "needs", ())) - offered):
-            others = (cls for kind in PROTOCOLS for cls in plugins(kind).values())
-            remedy = " or the ".join(
-                describe(c) for c in others if need in getattr(c, "offers", ())
-            )
+        for need in sorted(set(option(part, "needs")) - offered):
+            others = (cls for kind in KINDS for cls in plugins(kind).values())
+            remedy = " or the ".join(describe(c) for c in others if need in option(c, "offers"))
             advice = f" Use it with the {remedy}." if remedy else ""
             raise WorkbenchError(f"The {describe(part)} needs {need}.{advice}")
 
@@ -147,15 +153,17 @@ def checked(cls: Any) -> Any:
     if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
         raise PluginError(f"{title} must be a class, decorated with @dataclass(frozen=True).")
     kind, name = getattr(cls, "kind", None), getattr(cls, "name", None)
-    if kind not in PROTOCOLS:
-        raise PluginError(f"{title}.kind must be one of {', '.join(PROTOCOLS)}, not {kind!r}.")
+    if kind not in KINDS:
+        raise PluginError(f"{title}.kind must be one of {', '.join(KINDS)}, not {kind!r}.")
     if not (isinstance(name, str) and name):
         raise PluginError(f"{title} needs a class variable name, by which users choose it.")
-    if not callable(getattr(cls, PROTOCOLS[kind][1], None)):
-        raise PluginError(f"The {describe(cls)} needs a method {PROTOCOLS[kind][1]}().")
-    for phrases in ("needs", "offers"):
-        if isinstance(getattr(cls, phrases, None), str):
-            raise PluginError(f"{title}.{phrases} must be a set, as in {{LOCAL_MODELS}}.")
+    for method in KINDS[kind].required:
+        if not callable(getattr(cls, method, None)):
+            raise PluginError(f"The {describe(cls)} needs a method {method}().")
+    if cls not in _sound:
+        check_options(cls)
+        document_settings(cls)
+        _sound.add(cls)
     return cls
 
 

@@ -1,7 +1,8 @@
 """What plugins are given and what they return. Every array is in scaled units."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Regression:
     targets: Array
 
 
-@storable
+@storable("workbench.Partition")
 @dataclass(frozen=True, eq=False)
 class Partition:
     """Clusters, each with a centre and a shape.
@@ -105,3 +106,29 @@ class Lags:
         """The same delays, with `order` lags of every channel in use."""
         nb = tuple(order if n else 0 for n in self.nb)
         return Lags((order,) * len(self.na), nb, self.nk, self.ne)
+
+
+@dataclass(frozen=True, eq=False)
+class SearchProblem:
+    """What `identify` tells a family: the data's `channels`, `lags` that suit a linear model of
+    them, the user's `seed`, and the `rng` from which to draw every choice."""
+
+    channels: Any
+    lags: Lags
+    seed: int
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A `recipe` for `identify` to try, with any `lags` that it was made from.
+
+    A model must clearly beat those that are `linear`. Few of one `kin` are varied further, for
+    which `vary` returns a random neighbour.
+    """
+
+    recipe: Any
+    lags: Lags | None = None
+    linear: bool = False
+    kin: Hashable = None
+    vary: "Callable[[], Candidate] | None" = None

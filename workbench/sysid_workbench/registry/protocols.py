@@ -1,11 +1,11 @@
 """What a plugin of each kind must do. Nothing inherits from these; they describe a shape.
 
-A plugin is a frozen dataclass with the class variables `kind` and `name`. It may also declare
-`needs` and `offers`, sets of the phrases below; a recipe refuses a combination in which something
-is needed that nothing offers.
+A plugin is a frozen dataclass with the class variables `kind` and `name`. `kinds` lists what else
+it may declare. `needs` and `offers` are sets of the phrases below; a recipe refuses a combination
+in which something is needed that nothing offers.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
@@ -89,8 +89,18 @@ class Layers(Protocol):
     @property
     def widths(self) -> tuple[int, ...]: ...
 
-    def hidden(self, circuit: Circuit, level: int, inputs: Sequence[Signal]) -> list[Computed]:
-        """Add hidden layer number `level`, from 0."""
+    def hidden(
+        self,
+        circuit: Circuit,
+        level: int,
+        inputs: Sequence[Signal],
+        start: Callable[[Array, Generator], Array] | None = None,
+    ) -> list[Computed]:
+        """Add hidden layer `level`, from 0, on these `inputs` to the `circuit`. Returns its units.
+
+        ``start(weights, rng)`` may return better starting weights than the random ones, in their
+        shape (units, inputs and then any bias). It is not called if the user set their spread.
+        """
 
     def output(self, circuit: Circuit, inputs: Sequence[Signal]) -> list[Computed]:
         """Add the output layer."""
@@ -109,11 +119,12 @@ class Task(Protocol):
     @property
     def lags(self) -> Lags: ...
 
-    def circuit(self) -> Circuit:
-        """An empty circuit with the data's inputs."""
+    @property
+    def centred(self) -> bool:
+        """Whether the record's means were removed, so that the map has a constant term."""
 
-    def linear_states(self) -> Array:
-        """The whitened states of a linear fit, a row for each row of the record (multimodels)."""
+    def circuit(self) -> Circuit:
+        """Returns an empty circuit with the data's inputs."""
 
     def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> Map:
         """A map from the regressors to the outputs.
@@ -183,14 +194,3 @@ class RuleBuilder(Plugin, Protocol):
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
         """The rules from which a fuzzy model of one output starts."""
-
-
-PROTOCOLS: dict[str, tuple[type, str]] = {
-    "clusterer": (Clusterer, "partition"),
-    "order_estimator": (OrderEstimator, "estimate"),
-    "local_model": (LocalModel, "features"),
-    "validity": (Validity, "weights"),
-    "structure": (Structure, "build"),
-    "rule_builder": (RuleBuilder, "rules"),
-}
-"""Each kind, with its protocol and its one required method."""

@@ -1,9 +1,11 @@
 """One declaration of a setting gives its validation, its control in the panels and its help."""
 
+import inspect
 import math
 import operator
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -39,6 +41,12 @@ class Setting:
     choices: tuple[Any, ...] = ()
     advanced: bool = False
 
+    @property
+    def range(self) -> str:
+        """The limits in words; empty if there are none."""
+        limits = ((key.replace("_", " "), getattr(self, key)) for key in _LIMITS)
+        return " and ".join(f"{words} {at:,}" for words, at in limits if at is not None)
+
     def accept(self, value: Any, name: str) -> Any:
         """The value as a plain Python one, or an error that gives the setting's name and range."""
         if self.type is None:
@@ -54,8 +62,7 @@ class Setting:
             raise WorkbenchError(f"{name} must be finite, not {value}.")
         limits = {key: limit for key in _LIMITS if (limit := getattr(self, key)) is not None}
         if not all(_LIMITS[key](value, limit) for key, limit in limits.items()):
-            span = " and ".join(f"{key.replace('_', ' ')} {at:,}" for key, at in limits.items())
-            raise WorkbenchError(f"{name} must be {span}, not {value}.")
+            raise WorkbenchError(f"{name} must be {self.range}, not {value}.")
         return value
 
 
@@ -71,11 +78,12 @@ def setting(
     advanced: bool = False,
     checked: bool = True,
 ) -> T:
-    """Declare a dataclass field as a setting.
+    """Returns a dataclass field that is validated, saved, documented and given a control.
 
-    A default of type bool, int, float or str fixes the setting's type. With any other default, or
-    with ``checked=False``, its owner checks the value. `advanced` settings start folded away in the
-    panels.
+    A `default` of type bool, int, float or str fixes the type. With any other, or unless `checked`,
+    the owner checks the value. `help` is one sentence for the user. `at_least`, `above`, `at_most`
+    and `below` give the range, and `choices` the values allowed. `advanced` settings start folded
+    away in the panels.
     """
     kind = type(default) if checked and type(default) in _TYPES else None
     limits = at_least, above, at_most, below
@@ -84,8 +92,33 @@ def setting(
 
 
 def settings_of(owner: Any) -> dict[str, Setting]:
-    """The declared settings of a plugin, trainer or recipe, or of its class."""
+    """Returns the declared settings of `owner`, a plugin or its class, by name."""
     return {f.name: f.metadata["setting"] for f in fields(owner) if "setting" in f.metadata}
+
+
+def document_settings(cls: type) -> None:
+    """Add the class's settings to its docstring, for `help`. It need not be a dataclass yet."""
+    declared = {**getattr(cls, "__dataclass_fields__", {}), **vars(cls)}
+    lines, text = [], inspect.cleandoc(cls.__doc__ or "")
+    for name, each in declared.items():
+        if isinstance(each, Field) and (one := each.metadata.get("setting")):
+            allowed = ", ".join(filter(None, [" or ".join(map(repr, one.choices)), one.range]))
+            lines.append(f"{name} : {allowed + ', ' if allowed else ''}default {one.default!r}")
+            lines.append(textwrap.indent(textwrap.fill(one.help, 92), "    "))
+    if lines and "Parameters\n---" not in text:
+        cls.__doc__ = "\n".join([text, "", "Parameters", "-" * 10, *lines]).lstrip()
+
+
+def summary_of(cls: type) -> str:
+    """The first paragraph of a class's docstring, on one line."""
+    return " ".join((inspect.getdoc(cls) or "").partition("\n\n")[0].split())
+
+
+def changed_settings(owner: Any) -> str:
+    """Returns the name of the plugin `owner`, with the settings that are not its defaults."""
+    pairs = ((name, getattr(owner, name), each) for name, each in settings_of(owner).items())
+    changed = [f"{name}={value!r}" for name, value, each in pairs if value != each.default]
+    return f"{owner.name}({', '.join(changed)})" if changed else str(owner.name)
 
 
 def check_settings(owner: T) -> T:

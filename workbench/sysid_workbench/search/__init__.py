@@ -10,10 +10,11 @@ import numpy as np
 
 from sysid_workbench import progress as reporting
 from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
-from sysid_workbench.models import fitting
-from sysid_workbench.models.baseline import Baseline, linear_baseline
-from sysid_workbench.models.committee import Committee
-from sysid_workbench.models.model import Model
+from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.model.baseline import Baseline, linear_baseline
+from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, experiments_of
 from sysid_workbench.search import choice
 from sysid_workbench.search.result import Identification, table
 from sysid_workbench.search.stages import Search
@@ -32,14 +33,14 @@ UNSTABLE = (
 
 
 def identify(
-    data: fitting.Data,
+    data: Data,
     effort: str = "normal",
     seed: int = 0,
     *,
     progress: reporting.Callback | bool = True,
     n_jobs: int = -1,
 ) -> Identification:
-    """Search lags, delays, structures, local models and validities for the best free run.
+    """Returns the best free run among the candidates of every family, with a table of them all.
 
     Parameters
     ----------
@@ -47,6 +48,7 @@ def identify(
         Training data only. Parts of them are held back to rank the candidates.
     effort : "quick", "normal" or "thorough"
         Counted in work, not seconds, so the same seed gives the same result on any number of cores.
+    seed : the same one gives the same result
     progress : True for a progress bar, False for none, or a callback as for `MultiModel.fit`
     n_jobs : the number of joblib workers; -1 is all that the backend has
 
@@ -58,10 +60,10 @@ def identify(
         raise WorkbenchError(f"seed must be a whole number from 0 up, not {seed!r}.")
     if not isinstance(n_jobs, Integral) or not n_jobs:
         raise WorkbenchError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-    experiments = fitting.experiments_of(data)
+    experiments = experiments_of(data)
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
-    with _receiver(progress) as callback, fitting.fitting(_ignore):
+    with _receiver(progress) as callback, reporting.watch(_ignore), one_thread():
         with reporting.watch(callback), reporting.stage(0.0, 0.0, "Estimating delays"):
             search = Search(
                 experiments, linear_baseline(experiments), EFFORTS[effort], seed, n_jobs
@@ -83,7 +85,7 @@ def identify(
 
 def _conclude(search: Search, interrupted: bool) -> Identification:
     """A linear model must clearly beat linear ARX, and a nonlinear one the best linear model."""
-    notes = list(search.arx.notes)
+    notes = [*search.arx.notes, *search.notes]
     if interrupted:
         notes.append("The search was interrupted; this is the best model so far.")
     linear, others = choice.best_linear(search), choice.nonlinear(search)
@@ -94,7 +96,7 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
     choices = [linear]
     if others and choice.clearly_better(search, others[0].estimates, bar):
         choices = others
-    if all(search.space.is_linear(member.recipe) for member in members):
+    if all(search.is_linear(member) for member in members):
         members = []
     single = choice.estimates(search, choices[0])
     if members and median is not None:
@@ -141,7 +143,6 @@ def _ignore(share: float, text: str) -> None:
 @contextmanager
 def _receiver(progress: reporting.Callback | bool) -> Iterator[reporting.Callback]:
     if not isinstance(progress, bool):
-        fitting.check_callback(progress)
         yield progress
         return
     from tqdm.auto import tqdm

@@ -9,8 +9,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
-from sysid_workbench.models import fitting
-from sysid_workbench.models.model import Model
+from sysid_workbench.model.model import Model
 from sysid_workbench.search import trial
 from sysid_workbench.search.stages import Search
 from sysid_workbench.search.trial import Trial
@@ -84,9 +83,9 @@ def final_model(
     among = members if members and not search.long else ()
     fits = _sound_fits(search, among or choices[:3]) if finish else iter(())
     if among and (sound := list(fits)):
-        probe, unit = search.judge.probe, search.judge.unit
+        probe, std = search.judge.probe, search.judge.std
         median = np.median([probe(model) for tried in among for model in tried.models], axis=0)
-        return min(sound, key=lambda fit: float(np.abs((probe(fit[1]) - median) / unit).mean()))
+        return min(sound, key=lambda fit: float(np.abs((probe(fit[1]) - median) / std).mean()))
     note = "This model was fitted to part of the training data, so its recipe alone gives another."
     return next(fits, None) or (choices[0], _dressed(search, choices[0].models[0], note))
 
@@ -101,7 +100,7 @@ def _sound_fits(search: Search, trials: Sequence[Trial]) -> Iterator[tuple[Trial
             raise
         except WorkbenchError:
             continue
-        stable = not search.fault(replace(tried, reach=search.judge.reach(model)))
+        stable = not search.fault(replace(tried, overshoot=search.judge.overshoot(model)))
         errors = [_whole_error(search, each) for each in (model, *tried.models)]
         if stable and errors[0] <= 1.1 * np.median(errors[1:]):
             yield tried, model
@@ -111,8 +110,7 @@ def _on_everything(search: Search, tried: Trial) -> Model:
     model = tried.models[0]
     if not search.long:
         return model.recipe.fit(search.experiments)  # type: ignore[no-any-return]
-    outcome, trainer = trial.continued(model, search.experiments, 0.03 * search.budget)
-    fitted = fitting.finish(model.recipe, search.experiments, model.channels, trainer, outcome)
+    fitted = trial.continued(model, search.experiments, 0.03 * search.budget, brief=False)
     note = "This model was trained in stages during a search, so its recipe alone gives another."
     return _dressed(search, fitted, note)
 
@@ -131,7 +129,7 @@ def _dressed(search: Search, model: Model, note: str) -> Model:
 
 def _whole_error(search: Search, model: Model) -> float:
     try:
-        runs = np.concatenate([fold.run(model) for fold in search.judge.folds])
+        runs = np.concatenate([trial.held_back_run(model, fold) for fold in search.judge.folds])
     except DivergenceError:
         return np.inf
     return search.judge.error(runs, search.measured)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.models.committee import Committee
-from sysid_workbench.models.model import Model
-from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.model import Model
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.settings import changed_settings
 from sysid_workbench.search.stages import Search
 from sysid_workbench.search.trial import Trial
 
@@ -63,33 +64,24 @@ def table(
         role = "member" if tried in members else ""
         role = "baseline" if tried is search.trials[0] else role
         role = ("best single" if members else "best") if tried is single else role
-        recipe, several = tried.recipe, tried.recipe.n_models != 1
         whole = tried.estimates is not None and len(tried.estimates) == len(search.measured)
-        local = _words(recipe.local_model)
-        name = f"{recipe.structure.name}, {recipe.n_models} × {local}"
+        summary = option(tried.recipe, "summary")
+        cells = summary() if summary else {"model": changed_settings(tried.recipe)}
+        name = "linear ARX" if tried is search.trials[0] else cells["model"]
         rows.append(
-            {
-                "model": "linear ARX" if tried is search.trials[0] else name,
-                "role": role,
-                **_figures(search, tried.estimates if whole else None),
-                "parameters": tried.models[0].n_parameters if tried.models else None,
-                **{lags: _short(getattr(recipe, lags)) for lags in ("na", "nb", "nk")},
-                "validity": _words(recipe.validity) * several,
-                "clusterer": _words(recipe.clusterer) * several,
-                "index_on": ", ".join(recipe.index_on or ()),
-                "ridge": recipe.chosen_trainer().ridge,  # type: ignore[attr-defined]
-                "rejected": search.fault(tried),
-            }
+            {"model": name, "role": role, **_figures(search, tried.estimates if whole else None)}
+            | {"parameters": tried.models[0].n_parameters if tried.models else None}
+            | {**cells, "model": name, "rejected": search.fault(tried)}
         )
     if members:
         models = [model for tried in members for model in tried.models]
         rows.append(
-            dict.fromkeys(rows[0], "")
-            | {"model": f"committee of {len(models)} models", "role": "best", "ridge": np.nan}
+            {"model": f"committee of {len(models)} models", "role": "best", "rejected": ""}
             | _figures(search, median)
             | {"parameters": sum(model.n_parameters for model in models)}
         )
-    frame = pd.DataFrame(rows).astype({"parameters": "Int64"})
+    blank = {key: np.nan if isinstance(v, float) else "" for row in rows for key, v in row.items()}
+    frame = pd.DataFrame([blank | row for row in rows]).astype({"parameters": "Int64"})
     order = np.lexsort([frame[ERROR].fillna(np.inf), frame["rejected"] != ""])
     return frame.iloc[order].reset_index(drop=True)
 
@@ -102,14 +94,3 @@ def _figures(search: Search, estimates: Array | None) -> dict[str, Any]:
     return {ERROR: search.judge.error(estimates, search.measured)} | dict(
         zip(names, rmse, strict=True)
     )
-
-
-def _short(lags: int | tuple[int, ...]) -> int | tuple[int, ...]:
-    return lags[0] if isinstance(lags, tuple) and len(set(lags)) == 1 else lags
-
-
-def _words(part: Any) -> str:
-    """A plugin's name, with the settings that are not its defaults."""
-    values = {name: getattr(part, name) for name in settings_of(part)}
-    changed = [f"{n}={v!r}" for n, v in values.items() if v != settings_of(part)[n].default]
-    return f"{part.name}({', '.join(changed)})" if changed else str(part.name)

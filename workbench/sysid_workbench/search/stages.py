@@ -1,23 +1,27 @@
 """The stages of a search: linear lags, a sweep of the plugins, evolution, and refinement."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.data import Dataset
-from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.arx_lags import even_lags
-from sysid_workbench.models.channels import Channels
-from sysid_workbench.models.fitting import lags_for
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
-from sysid_workbench.registry.problems import Lags
-from sysid_workbench.search import folds, trial, work
+from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.estimation import budget, holdout
+from sysid_workbench.estimation.arx_lags import even_lags
+from sysid_workbench.model.channels import Channels
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import lags_for
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import blame, plugin, plugins
+from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
+from sysid_workbench.search import trial
 from sysid_workbench.search.dispatch import results
-from sysid_workbench.search.space import Candidate, Space
-from sysid_workbench.search.trial import Judge, Trial
+from sysid_workbench.search.trial import CrossValidator, Trial
 
 MAX_KIN = 2
 MAX_GENERATIONS = 200
@@ -34,16 +38,17 @@ class Search:
         self.experiments, self.arx, self.n_jobs = experiments, arx, n_jobs
         channels: Channels = arx.channels
         self.n_rows = sum(map(len, experiments))
-        self.budget = work.budget(effort, self.n_rows * len(arx.inputs + arx.outputs))
-        self.long = self.n_rows > folds.LONG
+        self.budget = budget.total(effort, self.n_rows * len(arx.inputs + arx.outputs))
+        self.long = self.n_rows > holdout.LONG
         if self.long:
-            parts = [folds.single(experiments, max(folds.LONG, self.n_rows // 40))]
+            parts = [holdout.single(experiments, max(holdout.LONG, self.n_rows // 40))]
         else:
-            parts = folds.rotating(experiments, 4 if effort >= 1 and self.n_rows <= 1500 else 3)
-        self.judge = Judge(parts, channels.y.unit, channels.y.low, channels.y.high)
+            parts = holdout.rotating(experiments, 4 if effort >= 1 and self.n_rows <= 1500 else 3)
+        self.judge = CrossValidator(parts, channels.y.std)
         self.measured = np.concatenate([fold.measured for fold in parts])
         self.allowance = self.budget / effort**0.5 / (150 if self.long else 80 * len(parts))
-        self.space = Space(channels, seed)
+        self._problem = SearchProblem(channels, Lags((), (), ()), seed, np.random.default_rng(seed))
+        self.notes: dict[str, None] = {}
         self.trials: list[Trial] = []
         self.spent = 0.0
         self._candidates: dict[str, Candidate] = {}
@@ -62,13 +67,13 @@ class Search:
 
     def _is_unstable(self, tried: Trial) -> bool:
         """An integrating plant leaves its range in the linear models too, and is allowed to."""
-        linear = [t for t in self.trials[:20] if not t.fault and self.space.is_linear(t.recipe)]
-        usual = np.median([t.reach for t in linear]) if linear else 0.0
-        return tried.reach > max(2.0, 2 * float(usual)) or tried.reach == np.inf
+        linear = [t for t in self.trials[:20] if not t.fault and self.is_linear(t)]
+        usual = np.median([t.overshoot for t in linear]) if linear else 0.0
+        return tried.overshoot > max(2.0, 2 * float(usual)) or tried.overshoot == np.inf
 
     def ranked(self, linear: bool | None = None) -> list[Trial]:
         """The candidates that are not out, best first; only the linear or nonlinear if asked."""
-        kept = [t for t in self.trials if linear in (None, self.space.is_linear(t.recipe))]
+        kept = [t for t in self.trials if linear in (None, self.is_linear(t))]
         errors = [self.error(t) for t in kept]
         return [kept[i] for i in np.argsort(errors, kind="stable") if np.isfinite(errors[i])]
 
@@ -76,7 +81,7 @@ class Search:
         """The best few that differ. Without variety, a search tunes one idea to its folds."""
         chosen: list[Trial] = []
         for tried in self.ranked(linear):
-            kin = [t for t in chosen if _family(t.recipe) == _family(tried.recipe)]
+            kin = [t for t in chosen if self._kin(t) == self._kin(tried)]
             twin = any(np.allclose(t.errors, tried.errors, rtol=1e-3, atol=0) for t in kin)
             if not twin and (linear or len(kin) < MAX_KIN):
                 chosen.append(tried)
@@ -84,50 +89,78 @@ class Search:
                 break
         return chosen
 
+    def is_linear(self, tried: Trial) -> bool:
+        return self._candidate(tried).linear
+
     def run(self) -> None:
         recipe = self.arx.recipe
-        lags = lags_for(self.arx.channels, na=recipe.na, nb=recipe.nb, nk=recipe.nk)
+        lags = lags_for(self.arx.channels, recipe.na, recipe.nb, recipe.nk)
         progress.report(0.0, "Trying linear models")
-        self._candidates[repr(recipe)] = Candidate(lags)
+        offered = self._offered(lags)
+        vary = next((each.vary for each in offered if each.linear), None)
+        self._candidates[repr(recipe)] = Candidate(recipe, lags, True, "baseline", vary)
         job = Trial(recipe), self.judge, self.allowance, self._limits(None)
         self._add(*results(trial.screen, [job], n_jobs=1))
-        self._screen(self.space.linear(lags), linear=True)
-        self._evolve(0.12, self.space.with_other_lags, linear=True, generations=4)
+        self._screen(offered, linear=True)
+        self._evolve(0.12, linear=True, generations=4)
 
         progress.report(text="Trying each plugin")
-        lags = self._promising_lags()
-        self._sweep(lags, 0.35 if self.long else 0.5)
+        self._sweep(self._promising_lags(lags), 0.35 if self.long else 0.5)
         progress.report(text="Varying the best models")
-        self._evolve(0.55 if self.long else 0.95, self.space.neighbour, linear=False)
+        self._evolve(0.55 if self.long else 0.95, linear=False)
         # A nonlinear model must not win merely because it found better lags.
-        best = [self._candidates[repr(t.recipe)] for t in self.ranked(linear=False)[:3]]
-        self._screen([Candidate(c.lags) for c in best], linear=True)
+        best = [self._candidate(t).lags for t in self.ranked(linear=False)[:3]]
+        self._screen(
+            [c for each in filter(None, best) for c in self._offered(each) if c.lags == each], True
+        )
         if self.long:
             progress.report(text="Refining the best models")
             for survivors, share in ((4, 0.04), (2, 0.06), (2, 0.06)):
                 self._refine(self.leaders(survivors), share * self.budget)
             self._refine(self.ranked(linear=True)[:1], 0.01 * self.budget)
 
-    def _promising_lags(self) -> Lags:
+    def _candidate(self, tried: Trial) -> Candidate:
+        return self._candidates[repr(tried.recipe)]
+
+    def _kin(self, tried: Trial) -> tuple[object, ...]:
+        return tried.recipe.name, self._candidate(tried).kin
+
+    def _offered(self, lags: Lags) -> list[Candidate]:
+        """Each family's own candidates for these lags."""
+        found: list[Any] = []
+        for family in _families("candidates"):
+            try:
+                with blame(family):
+                    found += list(family.candidates(replace(self._problem, lags=lags)))
+            except PluginError as error:  # One faulty family must not stop every search.
+                self.notes[str(error)] = None
+        return [each if isinstance(each, Candidate) else Candidate(each) for each in found]
+
+    def _promising_lags(self, arx: Lags) -> Lags:
         """Those of the smallest linear model near the best, unless it is blind to the inputs."""
         ranked = self.ranked(linear=True) or self.trials[:1]
-        if self.error(ranked[0]) > 0.9:
-            record = self.arx.channels.record(self.experiments)
-            if lags := even_lags(record, self._candidates[repr(self.arx.recipe)].lags):
-                return lags
+        if self.error(ranked[0]) > 0.9 and (
+            lags := even_lags(self.arx.channels.record(self.experiments), arx)
+        ):
+            return lags
         near = [t for t in ranked if self.error(t) <= 1.05 * self.error(ranked[0])]
         small = min(near, key=lambda t: t.models[0].n_parameters if t.models else 0)
-        return self._candidates[repr(small.recipe)].lags
+        return self._candidate(small).lags or arx
 
     def _sweep(self, lags: Lags, until: float) -> None:
         """Try every plugin, and then fresh guesses, on one fold. The best fifth get the others."""
-        first, batch = len(self.trials), self.space.nonlinear(lags)
+        first, batch, problem = (
+            len(self.trials),
+            self._offered(lags),
+            replace(self._problem, lags=lags),
+        )
         for generation in range(MAX_GENERATIONS):
             self._screen(batch, False, GENERATION if generation else len(batch), one_fold=True)
             cost = sum(t.work for t in self.trials[first:]) * (len(self.judge.folds) - 1) / 5
             if self.spent + cost >= until * self.budget or self._is_exact():
                 break
-            batch = [self.space.random(lags) for _ in range(4 * GENERATION)]
+            guesses = [partial(family.guess, problem) for family in _families("guess")]
+            batch = _valid(4 * GENERATION * guesses)
         waiting = [t for t in self.trials[first:] if t.fault == trial.SCREENED_OUT]
         waiting.sort(key=lambda t: (self._is_unstable(t), t.errors[0]))
         best = [replace(t, fault="", work=0.0) for t in waiting[: len(waiting) // 5 + 1]]
@@ -139,7 +172,6 @@ class Search:
     def _evolve(
         self,
         until: float,
-        vary: Callable[[Candidate], Candidate],
         linear: bool,
         generations: int = MAX_GENERATIONS,
     ) -> None:
@@ -149,8 +181,8 @@ class Search:
             if self.spent >= until * self.budget or not ranked or self._is_exact():
                 return
             odds = (0.5 if self.long or linear else 0.8) ** np.arange(len(ranked))
-            parents = self.space.rng.choice(len(ranked), 4 * GENERATION, p=odds / odds.sum())
-            children = [vary(self._candidates[repr(ranked[i].recipe)]) for i in parents]
+            parents = self._problem.rng.choice(len(ranked), 4 * GENERATION, p=odds / odds.sum())
+            children = _valid(self._candidate(ranked[i]).vary for i in parents)
             self._screen(children, linear, GENERATION)
 
     def _is_exact(self) -> bool:
@@ -163,17 +195,13 @@ class Search:
         most: int = 1000,
         one_fold: bool = False,
     ) -> None:
-        jobs: list[tuple[Trial, Judge, float, list[float]]] = []
+        jobs: list[tuple[Trial, CrossValidator, float, list[float]]] = []
         limits = [0.0] * len(self.judge.folds) if one_fold else self._limits(linear)
         for candidate in candidates:
-            try:
-                recipe = self.space.recipe(candidate)
-            except WorkbenchError:
-                continue
-            fresh = repr(recipe) not in self._candidates
-            if fresh and len(jobs) < most and self.space.is_linear(recipe) == linear:
-                self._candidates[repr(recipe)] = candidate
-                jobs.append((Trial(recipe), self.judge, self.allowance, limits))
+            fresh = repr(candidate.recipe) not in self._candidates
+            if fresh and len(jobs) < most and candidate.linear == linear:
+                self._candidates[repr(candidate.recipe)] = candidate
+                jobs.append((Trial(candidate.recipe), self.judge, self.allowance, limits))
         for tried in results(trial.screen, jobs, self.n_jobs):
             self._add(tried)
 
@@ -190,8 +218,8 @@ class Search:
         survivors = [t for t in survivors if t is not self.trials[0]]
         jobs = []
         for tried in survivors:
-            rows = allowance / 60 / work.per_step(tried.models[0].system, 10**6) * 10**6
-            fold = folds.single(self.experiments, max(int(rows), folds.LONG, self.n_rows // 40))
+            rows = allowance / 60 / budget.per_step(tried.models[0].system, 10**6) * 10**6
+            fold = holdout.single(self.experiments, max(int(rows), holdout.LONG, self.n_rows // 40))
             jobs.append((tried, replace(self.judge, folds=[fold]), allowance))
         for before, after in zip(survivors, results(trial.refine, jobs, self.n_jobs), strict=True):
             self._spend(after.work)
@@ -207,5 +235,17 @@ class Search:
         progress.report(0.95 * min(self.spent / self.budget, 1.0))
 
 
-def _family(recipe: MultiModel) -> tuple[object, ...]:
-    return recipe.structure, recipe.local_model, recipe.n_models != 1 and recipe.validity
+def _families(method: str) -> list[Any]:
+    """Each family that has this method, with its default settings."""
+    return [
+        plugin("family", name) for name, cls in plugins("family").items() if option(cls, method)
+    ]
+
+
+def _valid(makers: Iterable[Callable[[], Candidate] | None]) -> list[Candidate]:
+    """A random change may give settings that the family refuses."""
+    found = []
+    for make in filter(None, makers):
+        with suppress(WorkbenchError):
+            found.append(make())
+    return found

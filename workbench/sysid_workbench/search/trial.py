@@ -4,27 +4,31 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
-from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
-from sysid_workbench.models import fitting
-from sysid_workbench.models.model import Model
-from sysid_workbench.models.multimodel import MultiModel
-from sysid_workbench.models.multimodel_task import MultiModelTask
-from sysid_workbench.search import work
-from sysid_workbench.search.folds import Fold
-from sysid_workbench.training.least_squares import LevenbergMarquardt
-from sysid_workbench.training.loop import Outcome, train
-from sysid_workbench.training.objective import Objective
+from sysid_workbench.errors import Cancelled, DivergenceError
+from sysid_workbench.estimation import budget, stability
+from sysid_workbench.estimation.holdout import Fold
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.estimation.training import train
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import TrainingData
+from sysid_workbench.registry.kinds import option
 
 SCREENED_OUT = "Screened out: behind the best on one fold."
-MAX_STEPS = 120
-MAX_PARAMETERS = 1500
 FLOOR = 1e-6
 """Errors below this share of an output's deviation count as equal."""
+WINDOW = 50
+"""The most rows from which a judged run takes its initial state."""
+GAIN = 1.2
+"""A candidate must stay bounded on inputs this much larger than the training ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,27 +36,25 @@ class Trial:
     """What became of a candidate.
 
     `models` and `errors` have an entry for each fold that was run, and `estimates` joins their free
-    runs on held-back rows. `reach` is how far the models leave the outputs' range on other inputs.
-    Unless `fault` is empty, the candidate is out.
+    runs on held-back rows. `overshoot` is how far the models leave the outputs' range on other
+    inputs. Unless `fault` is empty, the candidate is out.
     """
 
-    recipe: MultiModel
+    recipe: Any
     models: tuple[Model, ...] = ()
     errors: tuple[float, ...] = ()
     estimates: Array | None = None
-    reach: float = 0.0
+    overshoot: float = 0.0
     work: float = 0.0
     fault: str = ""
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """The folds, and the deviation and range of each output in all the training data."""
+class CrossValidator:
+    """The folds, and the deviation of each output in all the training data."""
 
     folds: Sequence[Fold]
-    unit: Array
-    low: Array
-    high: Array
+    std: Array
 
     def rmse(self, estimates: Array, measured: Array) -> Array:
         """Of each output, in its own units; infinite where nothing could be scored."""
@@ -62,26 +64,24 @@ class Judge:
 
     def error(self, estimates: Array, measured: Array) -> float:
         """The geometric mean over the outputs of RMSE / deviation, so that each counts alike."""
-        shares = np.maximum(self.rmse(estimates, measured) / self.unit, FLOOR)
+        shares = np.maximum(self.rmse(estimates, measured) / self.std, FLOOR)
         return float(np.exp(np.mean(np.log(shares))))
 
     def probe(self, model: Model) -> Array:
-        """A free run on inputs like the training ones: reversed, and then a fifth larger."""
-        data = max(self.folds[0].judged, key=len)
-        u = data.u[~np.isnan(data.u).any(axis=1)]
-        inputs = np.concatenate([u[::-1], u + 0.2 * (u - u.mean(axis=0))])
-        try:
-            return model.runner.simulate(inputs, (self.low + self.high)[None] / 2, None)
-        except DivergenceError:
-            return np.full((len(inputs), len(self.unit)), np.inf)
+        """The free run on inputs like the training ones, in the user's units."""
+        record = model.channels.record(self.folds[0].judged)
+        return model.channels.y.undo(stability.probe(model.system, record, GAIN))
 
-    def reach(self, model: Model) -> float:
-        """By how many times their range the outputs leave it on the probe."""
-        y = self.probe(model)
-        return float((np.maximum(y - self.high, self.low - y) / (self.high - self.low)).max())
+    def overshoot(self, model: Model) -> float:
+        return stability.overshoot(model.system, model.channels.record(self.folds[0].judged), GAIN)
 
 
-def screen(trial: Trial, judge: Judge, allowance: float, limits: Sequence[float]) -> Trial:
+def held_back_run(model: Model, fold: Fold) -> Array:
+    runs = [model.free_run(data, min(WINDOW, len(data) // 10)) for data in fold.judged]
+    return np.concatenate(runs)[fold.rows]
+
+
+def screen(trial: Trial, judge: CrossValidator, allowance: float, limits: Sequence[float]) -> Trial:
     """Fit and judge the remaining folds, but give up at one whose error is past its limit."""
     for i in range(len(trial.errors), len(judge.folds)):
         fold = judge.folds[i]
@@ -93,62 +93,48 @@ def screen(trial: Trial, judge: Judge, allowance: float, limits: Sequence[float]
     return trial
 
 
-def refine(trial: Trial, judge: Judge, allowance: float) -> Trial:
+def refine(trial: Trial, judge: CrossValidator, allowance: float) -> Trial:
     """Go on training a candidate of a long record, on the judge's one fold."""
-    fold = judge.folds[0]
-    return _extended(
-        Trial(trial.recipe), judge, fold, lambda: go_on(trial.models[0], fold.train, allowance)
-    )
+    fold, model = judge.folds[0], trial.models[0]
+    more = partial(continued, model, fold.train, allowance, brief=True)
+    return _extended(Trial(trial.recipe), judge, fold, more, setup=0)
 
 
-def fit(recipe: MultiModel, data: Sequence[Dataset], allowance: float) -> tuple[Model, float]:
-    """The model, whose recipe says how many steps the allowance bought, and the work done."""
-    task = _Limited(recipe, data)
-    objective = task.objective()
-    step = _step_work(objective)
-    if isinstance(task.trainer, LevenbergMarquardt):
-        steps = int(min(allowance / step, MAX_STEPS))
-        recipe = replace(recipe, trainer=replace(task.trainer, iterations=max(steps, 3)))
-    outcome = train(recipe.chosen_trainer(), objective)
-    model = Model(outcome.system, task.channels, recipe, fitting.account(outcome, task.channels))
-    return model, work.FIXED + (len(outcome.curve) + 6) * step
+def fit(recipe: Any, data: Sequence[Dataset], allowance: float) -> Model:
+    """Within the allowance, if the family knows how; otherwise as the recipe says."""
+    within = option(recipe, "fit_within")
+    model: Model = within(data, budget.Allowance(allowance)) if within else recipe.fit(data)
+    return replace(model, training=model.training and replace(model.training, baseline=None))
 
 
-def go_on(model: Model, data: Sequence[Dataset], allowance: float) -> tuple[Model, float]:
+def continued(model: Model, data: Sequence[Dataset], allowance: float, brief: bool) -> Model:
     """More steps of LM from where a model stands, in its own scaling."""
-    outcome, _ = continued(model, data, allowance)
-    account = fitting.account(outcome, model.channels)
-    spent = work.FIXED + len(outcome.curve) * _step_work(outcome.objective)
-    return replace(model, system=outcome.system, training=account), spent
-
-
-def continued(
-    model: Model, data: Sequence[Dataset], allowance: float
-) -> tuple[Outcome, LevenbergMarquardt]:
-    objective = Objective(model.system, model.channels.record(data), measured=False)
-    steps = int(np.clip(allowance / _step_work(objective), 1, 4 * MAX_STEPS))
-    ridge = getattr(model.recipe.trainer, "ridge", 1.0)
+    prepared = TrainingData(data, model.channels)
+    objective = Objective(model.system, prepared.record, measured=False)
+    steps = max(budget.Allowance(allowance).steps(objective, 4 * budget.MAX_STEPS), 1)
+    ridge = getattr(getattr(model.recipe, "trainer", None), "ridge", 1.0)
     trainer = LevenbergMarquardt(iterations=steps, ridge=ridge, damping=1e-6)
-    return train(trainer, objective), trainer
-
-
-class _Limited(MultiModelTask):
-    def check_size(self, n_parameters: int, n_values: int) -> None:
-        if n_parameters > min(MAX_PARAMETERS, max(n_values / 3, 6)):
-            raise WorkbenchError(f"Too large for these data: {n_parameters} parameters.")
-        super().check_size(n_parameters, n_values)
+    return finish(model.recipe, prepared, trainer, train(trainer, objective), brief=brief)
 
 
 def _extended(
-    trial: Trial, judge: Judge, fold: Fold, make: Callable[[], tuple[Model, float]]
+    trial: Trial, judge: CrossValidator, fold: Fold, make: Callable[[], Model], setup: int = 6
 ) -> Trial:
-    """The trial with one more fold. Whatever goes wrong puts out only this candidate."""
-    trial = replace(trial, work=trial.work + work.FIXED)
+    """The trial with one more fold. Whatever goes wrong puts out only this candidate.
+
+    Starting the model counts as `setup` steps of training.
+    """
+    trial = replace(trial, work=trial.work + budget.FIXED)
     try:
-        with fitting.fitting(None), warnings.catch_warnings(action="ignore"):
-            model, spent = make()
+        with one_thread(), warnings.catch_warnings(action="ignore"):
+            model = make()
+            segments = model.channels.record(fold.train).segments(model.system, measured=False)
+            step = budget.per_step(model.system, sum(map(len, segments)), len(segments))
+            spent = (
+                budget.FIXED + (setup + (len(model.training.curve) if model.training else 0)) * step
+            )
             trial = replace(trial, models=(*trial.models, model), work=trial.work + spent)
-            run, reach = fold.run(model), judge.reach(model)
+            run, overshoot = held_back_run(model, fold), judge.overshoot(model)
     except Cancelled:
         raise
     except DivergenceError:
@@ -159,10 +145,5 @@ def _extended(
         trial,
         errors=(*trial.errors, judge.error(run, fold.measured)),
         estimates=run if trial.estimates is None else np.concatenate([trial.estimates, run]),
-        reach=max(trial.reach, reach),
+        overshoot=max(trial.overshoot, overshoot),
     )
-
-
-def _step_work(objective: Objective) -> float:
-    rows = sum(map(len, objective.segments))
-    return work.per_step(objective.machine.system, rows, len(objective.segments))

@@ -11,7 +11,7 @@ from sysid_workbench.analysis.scores import Errors, estimate, kind_of
 from sysid_workbench.analysis.validation import Run, on_shared_rows
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
-from sysid_workbench.models.validating import ARX
+from sysid_workbench.model.validating import ARX
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.fits import Fit
 

@@ -11,16 +11,17 @@ import numpy as np
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.summary import Summary
 from sysid_workbench.errors import Cancelled, WorkbenchError
-from sysid_workbench.models.baseline import linear_baseline
-from sysid_workbench.models.channels import aligned, at_lag, check_step
-from sysid_workbench.models.model import Model
+from sysid_workbench.model.baseline import linear_baseline
+from sysid_workbench.model.channels import at_lag
+from sysid_workbench.model.matching import aligned, check_step
+from sysid_workbench.model.model import Model
 from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
 
 _OFFERED_LAGS = 10
 
 
-@storable
+@storable("workbench.Origin")
 @dataclass(frozen=True)
 class Origin:
     """How a script gets the same record.
@@ -139,7 +140,8 @@ class Experiment:
     def baseline(self) -> Model | None:
         """Linear ARX, fitted to the training data; None if they admit none."""
         try:
-            return linear_baseline(self.train)
+            arx: Model = linear_baseline(self.train)
+            return arx
         except Cancelled:
             raise
         except WorkbenchError:

@@ -7,7 +7,7 @@ from typing import Any
 from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.models.validating import ARX
+from sysid_workbench.model.validating import ARX
 from sysid_workbench.remedies import Message
 from sysid_workbench.storable import storable
 from sysid_workbench.study.experiment import Experiment
@@ -16,7 +16,7 @@ _TIE = 0.02
 """Errors that differ by less than this share count as equal."""
 
 
-@storable
+@storable("workbench.SearchAccount")
 @dataclass(frozen=True, eq=False)
 class SearchAccount:
     """The call of `identify` that found a model, and which of its results the model is."""

@@ -3,14 +3,13 @@
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.plots import png
 from sysid_workbench.study import markup
 from sysid_workbench.study.comparison import Comparison
 from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.markup import paragraphs, shown, tag
 from sysid_workbench.study.script import script
-from sysid_workbench.study.views import View
+from sysid_workbench.study.views import FitView
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 54em; margin: 2em auto; padding: 0 1em }
@@ -25,22 +24,18 @@ pre { background: #f5f5f5; padding: 0.8em; white-space: pre-wrap; overflow-wrap:
 
 
 def report(fit: Fit, comparison: Comparison) -> str:
-    view, experiment = View(fit), fit.experiment
+    view, experiment = FitView(fit), fit.experiment
     images = [
         f'<img alt="{name}" src="{markup.data_address(png(figure), "image/png")}">'
         for name, figure in view.figures()
     ]
-    try:
-        equations = view.equations()
-    except WorkbenchError as error:
-        equations = tag("p", error)
     records = 1 + experiment.separate
     outputs = range(len(experiment.data.outputs))
     sections = {
         "Data": [shown(experiment.summary), tag("p", experiment.division), *images[:records]],
         "Validation": [shown(fit.validation()), *images[records:]],
         "Comparison": [markup.standings(comparison, j) for j in outputs],
-        "Model": [shown(fit.model), equations],
+        "Model": [shown(fit.model), *view.sections()],
         "Code": [tag("pre", script(fit))],
     }
     body = "\n".join(tag("h2", title) + "\n".join(parts) for title, parts in sections.items())
@@ -55,7 +50,7 @@ def figures(fit: Fit) -> bytes:
     """A zip archive with each figure as PNG and as SVG."""
     buffer = BytesIO()
     with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
-        for name, figure in View(fit).figures():
+        for name, figure in FitView(fit).figures():
             for kind in ("png", "svg"):
                 image = BytesIO()
                 figure.savefig(image, format=kind, dpi=200)

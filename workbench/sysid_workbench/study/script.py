@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.registry.protocols import PROTOCOLS
 from sysid_workbench.study.experiment import Experiment, Origin, renaming
 from sysid_workbench.study.fits import Fit
 
@@ -62,10 +61,13 @@ def _model(fit: Fit) -> list[str]:
         recipe = fit.model.recipe
         own = [
             f"# First run the cell that registers {literal(part.name)}."
-            for part in vars(recipe).values()
+            for part in (recipe, *vars(recipe).values())
             if type(part).__module__ == "__main__"
         ]
-        call = _call(f"recipe = wb.{type(recipe).__name__}", [], _changed(recipe))
+        if type(recipe).__module__.startswith("sysid_workbench."):
+            call = _call(f"recipe = wb.{type(recipe).__name__}", [], _changed(recipe))
+        else:
+            call = _call("recipe = wb.plugin", ["family", recipe.name], _changed(recipe))
         return [*own, call, "model = recipe.fit(train)"]
     if fit.search.interrupted:
         return [
@@ -105,11 +107,11 @@ def literal(value: Any) -> str:
 
 
 def _part(part: Any) -> str:
-    """A plugin or a trainer: by name alone if it has its default settings."""
+    """A plugin: by name alone if it has its default settings."""
     settings = _changed(part)
     if not settings:
         return literal(part.name)
-    if part.kind in PROTOCOLS:
+    if part.kind != "trainer":
         return f"wb.plugin({', '.join(_arguments([part.kind, part.name], settings))})"
     return f"wb.trainer({', '.join(_arguments([part.name], settings))})"
 

@@ -5,21 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.study.drafts import FAMILIES, Draft
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.fits import Fit
+from sysid_workbench.study.settings import Draft
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from sysid_workbench.study.study import Study
 
 _KEPT = ("u", "y", "inputs", "outputs", "units", "held", "name", "simulated", "notes")
 
 
 @dataclass(frozen=True)
 class Saved:
-    """What a file held. `chosen` is a place in `fits`."""
+    """What a file holds. `chosen` is a place in `fits`."""
 
     experiment: Experiment | None
     family: str
@@ -29,9 +27,9 @@ class Saved:
     chosen: int | None
 
 
-def pack(study: "Study") -> dict[str, Any]:
+def pack(study: Saved) -> dict[str, Any]:
     """Each record and each experiment is stored once, and referred to by its place."""
-    fits, present, chosen = study.fits, study.experiment, study.chosen
+    fits, present = study.fits, study.experiment
     experiments = list(dict.fromkeys(filter(None, [present, *(fit.experiment for fit in fits)])))
     pairs = [(each.record, each.test_record) for each in experiments]
     records = list(dict.fromkeys(filter(None, (record for pair in pairs for record in pair))))
@@ -46,7 +44,7 @@ def pack(study: "Study") -> dict[str, Any]:
         "settings": study.settings,
         "equations": study.equations,
         "fits": [(f.number, f.model, experiments.index(f.experiment), f.search) for f in fits],
-        "chosen": fits.index(chosen) if chosen else None,
+        "chosen": study.chosen,
     }
 
 
@@ -59,11 +57,13 @@ def unpack(content: Any) -> Saved:
         ]
         fits = [Fit(int(n), m, experiments[i], search) for n, m, i, search in content["fits"]]
         chosen = None if content["chosen"] is None else range(len(fits))[content["chosen"]]
-        settings: dict[str, Draft] = {name: dict(content["settings"][name]) for name in FAMILIES}
-        family = {name: name for name in FAMILIES}[content["family"]]
+        settings: dict[str, Draft] = {
+            name: dict(each) for name, each in content["settings"].items()
+        }
+        family = str(content["family"])
         present = experiments[0] if experiments else None
         return Saved(present, family, settings, str(content["equations"]), fits, chosen)
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise WorkbenchError(f"The file is damaged, or is no saved study: {error}.") from error
 
 

@@ -1,6 +1,7 @@
 """One piece of work: the data, the settings being edited, and every model fitted so far."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
 from dataclasses import replace
@@ -9,18 +10,18 @@ from itertools import count
 from typing import Any
 
 from sysid_workbench import progress as reporting
-from sysid_workbench.atomic import Location, write_atomically
+from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data import Dataset, examples
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
-from sysid_workbench.models import saving
+from sysid_workbench.model import saving
 from sysid_workbench.search import identify
 from sysid_workbench.study import storage
 from sysid_workbench.study.comparison import Comparison
-from sysid_workbench.study.drafts import FAMILIES, Draft, build
 from sysid_workbench.study.experiment import Experiment, Origin
 from sysid_workbench.study.fits import Fit, SearchAccount
 from sysid_workbench.study.report import report
 from sysid_workbench.study.script import script
+from sysid_workbench.study.settings import DEFAULT_FAMILY, Draft, build, families
 
 # A study keeps each note with its result. As warnings, they would land under some other cell.
 warnings.filterwarnings("ignore", category=WorkbenchWarning, module=r"sysid_workbench\.study")
@@ -43,8 +44,8 @@ class Study:
         self, data: Dataset | None = None, split: float = 0.7, test: Dataset | None = None
     ) -> None:
         self.experiment: Experiment | None = None
-        self.family = "multimodel"
-        self.settings: dict[str, Draft] = {family: {} for family in FAMILIES}
+        self.family = DEFAULT_FAMILY
+        self.settings: dict[str, Draft] = defaultdict(dict)
         self.equations = ""
         self.fits: tuple[Fit, ...] = ()
         self.chosen: Fit | None = None
@@ -208,10 +209,14 @@ class Study:
 
     def dumps(self) -> str:
         """The text of the file that `save` writes."""
-        return saving.dumps("study", storage.pack(self))
+        fits = list(self.fits)
+        chosen = fits.index(self.chosen) if self.chosen else None
+        state = self.experiment, self.family, self.settings, self.equations, fits, chosen
+        return saving.dumps("study", storage.pack(storage.Saved(*state)))
 
     def save(self, path: Location) -> None:
         """Write the data, the settings and every model as one JSON file."""
+        check_suffix(path, ".json")
         write_atomically(path, self.dumps())
 
     def open(self, source: Location | bytes) -> "Study":
@@ -230,8 +235,10 @@ class Study:
             or (replace(f, number=next(self._numbers)) if f.number in taken else f)
             for f in saved.fits
         ]
-        self.experiment, self.family = saved.experiment or self.experiment, saved.family
-        self.settings, self.equations = saved.settings, saved.equations
+        self.experiment, self.equations = saved.experiment or self.experiment, saved.equations
+        # The settings of a family that is not installed here are kept, for when it is.
+        self.settings = defaultdict(dict, saved.settings)
+        self.family = saved.family if saved.family in families() else DEFAULT_FAMILY
         self.fits += tuple(fit for fit in opened if fit not in self.fits)
         self.chosen = self.chosen if saved.chosen is None else opened[saved.chosen]
         self._changed()
@@ -242,7 +249,7 @@ class Study:
         reporting.report(1.0)
         before, self.experiment = self.experiment, experiment
         if before and _channels(before) != _channels(experiment):
-            self.settings = {key: _for_any_channels(d) for key, d in self.settings.items()}
+            self.settings.update({key: _for_any_channels(d) for key, d in self.settings.items()})
         self._changed()
 
     def _keep(self, *fits: Fit) -> Fit:

@@ -1,7 +1,10 @@
 """The ways of looking at a fit, which the panels, the report and the exported figures share."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -9,14 +12,20 @@ from matplotlib.figure import Figure
 from sysid_workbench import plots, progress
 from sysid_workbench.analysis.validation import MODEL
 from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.model.committee import Committee
 from sysid_workbench.plots.timeline import Span
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import blame
+from sysid_workbench.registry.views import Chart, View
 from sysid_workbench.study import markup
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.fits import Fit
 
+EQUATIONS = "Equations"
+
 
 @dataclass(frozen=True)
-class View:
+class FitView:
     """One fit, `steps` ahead or in free run, on its test or its `training` data.
 
     `output` and `input` are the channels for figures that show only one. The fit remembers what
@@ -32,7 +41,7 @@ class View:
 
     def outputs(self) -> Figure:
         model, data, band = self.fit.model, self.fit.data(self.training), None
-        if hasattr(model, "band") and self._steps is None:
+        if isinstance(model, Committee) and self._steps is None:
             window = self.fit.validation(None, self.training).window
             band = self.fit.remember(("band", self.training), lambda: model.band(data, window))
         return plots.plot_outputs(
@@ -47,29 +56,50 @@ class View:
         return plots.plot_residuals(self.fit.validation(None, self.training), self.output)
 
     def validities(self) -> Figure:
-        model, data = self._single("validities"), self.fit.data(self.training)
+        model, data = self.fit.model, self.fit.data(self.training)
         weights = self.fit.remember(("validities", self.training), lambda: model.validities(data))
         return plots.plot_validities(data, weights, span=self.span)
 
     def step_response(self) -> Figure:
-        return plots.plot_step_response(self._single("step response"), self.input)
+        return plots.plot_step_response(self.fit.model, self.input)
 
     def steady_state(self) -> Figure:
-        return plots.plot_steady_curve(self._single("steady-state curve"), self.input)
+        return plots.plot_steady_curve(self.fit.model, self.input)
 
     def learning(self) -> Figure:
-        return plots.plot_learning(self._single("learning curve"))
-
-    def shapes(self) -> Figure:
-        """A fuzzy model's memberships, or a grey box's learned functions."""
-        model = self._single("learned shapes")
-        if hasattr(model.recipe, "rules"):
-            return plots.plot_memberships(model)
-        return plots.plot_curves(model)
+        return plots.plot_learning(self.fit.model)
 
     def equations(self) -> str:
-        """HTML with the model's rules, constants or local models, and its equations."""
+        """HTML with what the family says of the model, and then its equations."""
         return str(self.fit.remember("equations", self._equations))
+
+    @property
+    def declared(self) -> dict[str, View]:
+        """The views that the model's family adds, by name."""
+        model = self.fit.model
+        if isinstance(model, Committee) or not option(model.recipe, "views"):
+            return {}
+        with blame(model.recipe):
+            return {view.name: view for view in model.recipe.views(model)}
+
+    def show_declared(self, name: str) -> Figure | str:
+        """One of them, as a figure or as HTML."""
+        with blame(self.fit.model.recipe):
+            content = self.declared[name].make()
+            if isinstance(content, Chart):
+                return plots.plot_chart(content, self.fit.model)
+            if not isinstance(content, Mapping):
+                return markup.shown(content)
+            rows = [[key, f"{value:.15g}"] for key, value in content.items()]
+        return markup.table([["name", "value"], *rows]) if rows else ""
+
+    def sections(self) -> Iterator[str]:
+        """HTML for the report: each declared view that is no figure, and the equations."""
+        for name in self.declared:
+            with suppress(WorkbenchError):
+                if name != EQUATIONS and isinstance(html := self.show_declared(name), str):
+                    yield markup.tag("h4", name) + html
+        yield self.equations()
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
         """Every figure that this model has, by name."""
@@ -77,15 +107,18 @@ class View:
         yield "data", plots.plot_data(experiment.data, split=experiment.split_time)
         if experiment.separate:
             yield "test-data", plot_test_record(experiment)
-        makers: list[tuple[str, Callable[[], Figure]]] = [
+        makers: list[tuple[str, Callable[[], Figure | str]]] = [
             ("outputs", self.outputs),
             ("errors", self.errors),
         ]
         for j, name in enumerate(self.fit.model.outputs, 1):
-            makers.append((f"residuals-{j}", View(self.fit, output=name).residuals))
+            makers.append((f"residuals-{j}", FitView(self.fit, output=name).residuals))
         makers += [
             ("validities", self.validities),
-            ("shapes", self.shapes),
+            *(
+                (re.sub(r"\W+", "-", n.lower()), partial(self.show_declared, n))
+                for n in self.declared
+            ),
             ("step-response", self.step_response),
             ("steady-state", self.steady_state),
             ("learning", self.learning),
@@ -93,7 +126,8 @@ class View:
         for i, (name, make) in enumerate(makers):
             progress.report(i / len(makers))
             try:
-                yield name, make()
+                if isinstance(figure := make(), Figure):
+                    yield name, figure
             except Cancelled:
                 raise
             except WorkbenchError:
@@ -107,31 +141,15 @@ class View:
         estimates = self.fit.validation(self._steps, self.training).estimates(self._steps)
         return {self.fit.name if name == MODEL else name: y for name, y in estimates.items()}
 
-    def _single(self, what: str) -> Any:
-        return single(self.fit, what)
-
     def _equations(self) -> str:
-        model, parts = self._single("equations"), []
-        if hasattr(model.recipe, "rules"):
-            parts += [markup.tag("h4", "Rules"), markup.shown(model.rules())]
-        elif hasattr(model.recipe, "values"):
-            values = [[name, f"{value:.5g}"] for name, value in model.values().items()]
-            parts += [markup.table([["landmark or constant", "value"], *values])] * bool(values)
-        elif model.n_models:
-            parts.append(markup.shown(model.local_models()))
-        return "".join([*parts, markup.tag("h4", "Equations"), markup.shown(model.equations())])
+        own = self.show_declared(EQUATIONS) if EQUATIONS in self.declared else ""
+        try:
+            equations = markup.shown(self.fit.model.equations())
+        except WorkbenchError as error:
+            equations = markup.paragraphs([str(error)])
+        return f"{own if isinstance(own, str) else ''}{markup.tag('h4', EQUATIONS)}{equations}"
 
 
 def plot_test_record(experiment: Experiment) -> Figure:
     """The test data alone, shaded as they are in a record that is split."""
     return plots.plot_data(experiment.test, split=experiment.test.time[0])
-
-
-def single(fit: Fit, what: str) -> Any:
-    """The fit's model, or an error if it is a committee, which has no `what` of its own."""
-    if hasattr(fit.model, "members"):
-        raise WorkbenchError(
-            f"{fit.name} is a committee of several models, so it has no {what} of its own. "
-            "Choose the best single model of the search, on the left."
-        )
-    return fit.model

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from typing import TypeVar, cast
 
 import numpy as np
-from numba import njit
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.engine.native import cached
 
 F = TypeVar("F", bound=Callable[..., object])
 
 
 def _compiled(function: F) -> F:
-    return cast(F, njit(cache=True, nogil=True)(function))
+    return cast(F, cached(function))
 
 
 @_compiled

@@ -1,0 +1,80 @@
+"""Minimal realisations of linear systems, with their poles, zeros and gains."""
+
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+
+Matrices = tuple[Array, Array, Array, Array]
+
+TOLERANCE = 1e-10
+"""Directions weaker than this count as none. The matrices must be in scaled units."""
+
+
+def minimal(a: Array, b: Array, c: Array, d: Array) -> tuple[Matrices, Indices]:
+    """The fewest states with the same response, and the original state that each stands for.
+
+    Each is that state together with the effect of the dropped ones on later outputs.
+    """
+    kept = np.flatnonzero(connected(a, c) & connected(a.T, b.T))
+    a, b, c = a[np.ix_(kept, kept)], b[kept], c[:, kept]
+    rows, spread = _spanning(a, b)  # Only the states that the inputs reach.
+    a, b, c, kept = a[rows] @ spread, b[rows], c @ spread, kept[rows]
+    rows, spread = _spanning(a.T, c.T)  # Only those that the outputs see.
+    return (spread.T @ a[:, rows], spread.T @ b, c[:, rows], d), kept[rows]
+
+
+def connected(a: Array, c: Array) -> Any:
+    """Whether any output depends on each state, by the wiring alone."""
+    seen = (c != 0).any(axis=0)
+    while not np.array_equal(seen, more := seen | (a[seen] != 0).any(axis=0)):
+        seen = more
+    return seen
+
+
+def eigenvalues(a: Array) -> Any:
+    """Largest first."""
+    values = np.linalg.eigvals(a)
+    return values[np.argsort(-np.abs(values), kind="stable")]
+
+
+def gains(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """In steady state, shape (outputs, inputs); NaN for an integrator."""
+    if np.any(np.abs(np.linalg.eigvals(a) - 1) < 1e-8):
+        return np.full(d.shape, np.nan)
+    return np.asarray(c @ np.linalg.solve(np.eye(len(a)) - a, b) + d)
+
+
+def zeros(a: Array, b: Array, c: Array, d: Array) -> Any:
+    """The finite transmission zeros, by the reduction of Emami-Naeini and Van Dooren (1982)."""
+    for _ in range(2):  # The system, and then its dual, until D is square and regular.
+        while True:
+            left, sizes, _ = np.linalg.svd(d)
+            rank = int(np.sum(sizes > TOLERANCE))
+            c, d, undriven = left.T[:rank] @ c, left.T[:rank] @ d, left.T[rank:] @ c
+            _, sizes, right = np.linalg.svd(undriven)
+            if not (lost := int(np.sum(sizes > TOLERANCE))):
+                break
+            a, b, c = right @ a @ right.T, right @ b, c @ right.T
+            c, d = np.vstack([a[:lost, lost:], c[:, lost:]]), np.vstack([b[:lost], d])
+            a, b = a[lost:, lost:], b[lost:]
+        a, b, c, d = a.T, c.T, b.T, d.T
+    return eigenvalues(a - b @ np.linalg.solve(d, c))
+
+
+def _spanning(a: Array, b: Array) -> tuple[Indices, Array]:
+    """Entries that fix any state reached through b, and the matrix that gives it from them."""
+    from scipy.linalg import qr
+
+    basis, new = np.empty((len(a), 0)), b
+    while new.size and basis.shape[1] < len(a):
+        for _ in range(2):  # Once more, for what rounding left.
+            new = new - basis @ (basis.T @ new)
+        directions, sizes, _ = np.linalg.svd(new, full_matrices=False)
+        basis = np.hstack([basis, directions[:, sizes > TOLERANCE]])
+        new = a @ directions[:, sizes > TOLERANCE]
+    if not basis.size:
+        return np.empty(0, dtype=int), basis
+    rows = np.sort(qr(basis.T, pivoting=True)[2][: basis.shape[1]])
+    return rows, basis @ np.linalg.inv(basis[rows])

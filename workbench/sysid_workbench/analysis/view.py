@@ -1,0 +1,23 @@
+"""What analysis needs of a model's dynamics."""
+
+from typing import Any, Protocol
+
+from numpy.typing import ArrayLike
+
+from sysid_workbench.arrays import Array
+
+
+class StateSpaceView(Protocol):
+    channels: Any
+    can_simulate: bool
+    states: tuple[str, ...]
+    state_std: Array
+    sample_time: float | None
+
+    def operating_input(self, u: ArrayLike | None) -> Array: ...
+    def equilibrium(
+        self, u: Array, y: ArrayLike | None = None, *, stable: bool = False
+    ) -> Array: ...
+    def output(self, x: Array, u: Array) -> Array: ...
+    def run(self, x: Array, u: Array) -> Array: ...
+    def jacobians(self, x: Array, u: Array) -> tuple[Array, Array, Array, Array]: ...

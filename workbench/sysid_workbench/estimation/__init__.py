@@ -1,0 +1,1 @@
+"""The objective, its trainers, noise models, hold-outs and stability: shared by all families."""

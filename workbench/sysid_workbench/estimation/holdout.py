@@ -1,0 +1,73 @@
+"""Which parts of the training data a model learns from, and which are held back to judge it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.data import Dataset
+
+LONG = 6000
+"""Up to this many rows every row is held back in turn; past it, one part is."""
+STRETCHES = 12
+MAX_JUDGED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A candidate learns from `train`, runs freely over `judged`, and is scored on their `rows`."""
+
+    train: Sequence[Dataset]
+    judged: Sequence[Dataset]
+    rows: Mask | slice
+
+    @property
+    def measured(self) -> Array:
+        return np.concatenate([data.y for data in self.judged])[self.rows]
+
+
+def held_back_rows(n_rows: int, share: float) -> Mask:
+    """Returns a mask, shape (`n_rows`,), of this `share` at the end of each fifth of a record.
+
+    They stop training early, and are spread out so that they cover its conditions.
+    """
+    return np.asarray(np.arange(n_rows) * 5 / n_rows % 1 >= 1 - share)
+
+
+def rotating(experiments: Sequence[Dataset], n_folds: int) -> list[Fold]:
+    """The folds take turns to hide stretches of the outputs. Runs pass through those on the inputs.
+
+    With one long stretch a fold, a short record loses whole regimes, and the candidates are ranked
+    by their luck in extrapolating.
+    """
+    ends = np.cumsum([len(data) for data in experiments])
+    turn = np.arange(ends[-1]) * STRETCHES // ends[-1] % n_folds
+    folds = []
+    for rows in (turn == i for i in range(n_folds)):
+        y = np.concatenate([data.y for data in experiments])
+        y[rows] = np.nan
+        parts = zip(experiments, np.split(y, ends[:-1]), strict=True)
+        folds.append(Fold([data.replace(y=part) for data, part in parts], experiments, rows))
+    return folds
+
+
+def single(experiments: Sequence[Dataset], n_rows: int) -> Fold:
+    """The end of each quarter judges; up to `n_rows` from the rest of the quarters train."""
+    quarter = sum(map(len, experiments)) // 4
+    held = min(quarter // 5, MAX_JUDGED // 4)
+    train, judged = [], []
+    for end in range(quarter, 4 * quarter + 1, quarter):
+        train += stretch(experiments, max(end - quarter, end - held - n_rows // 4), end - held)
+        judged += stretch(experiments, end - held, end)
+    return Fold(train, judged, slice(None))
+
+
+def stretch(experiments: Sequence[Dataset], start: int, stop: int) -> list[Dataset]:
+    """These rows of the experiments laid end to end."""
+    parts = []
+    for data in experiments:
+        if max(start, 0) < min(stop, len(data)):
+            parts.append(data[max(start, 0) : stop])
+        start, stop = start - len(data), stop - len(data)
+    return parts

@@ -1,0 +1,166 @@
+"""The squared error of a system on a record, as a function of one parameter vector."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.simulator import Rule, Simulator
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import DivergenceError
+
+MAX_INITIAL_STATES = 1000
+"""Past this many unknown initial values, the shortest segments start from the default state."""
+
+
+class Objective:
+    """``Σ (weight·(y - ŷ))²`` over the record.
+
+    θ holds the groups of parameters named in `free` (by default, all that are trainable), and then
+    the initial hidden states of each segment.
+
+    Parameters
+    ----------
+    measured : bool
+        Feed back measured outputs, for one-step errors, or the system's own, for a free run.
+    through_time : bool
+        Whether derivatives follow the feedback. Without it, initial states are not learned.
+    weight : array, shape (rows,), optional
+    noise : float, optional
+        The variance of the errors, which scales any ridge; by default it is estimated as θ moves.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        record: Record,
+        *,
+        measured: bool,
+        free: Sequence[str] | None = None,
+        through_time: bool = True,
+        weight: Array | None = None,
+        noise: float | None = None,
+    ) -> None:
+        free = system.trainable if free is None else free
+        self.record, self.measured, self._noise = record, measured, noise
+        self.simulator = Simulator(system, free, through_time=through_time)
+        self.weight = np.ones(len(record)) if weight is None else np.ascontiguousarray(weight)
+        self.segments = sorted(filter(None, record.segments(system, measured)), key=len)[::-1]
+        self._hidden = system.hidden if through_time else []
+        self._n_free = len(self.simulator.theta)
+        self._n_started = min(len(self.segments), MAX_INITIAL_STATES // (len(self._hidden) or 1))
+        self._starts = []
+        for rows in self.segments:
+            self.simulator.start(record.u, record.y, rows.start)
+            self._starts.append(self.simulator.state.copy())
+        initial = [start[self._hidden] for start in self._starts[: self._n_started]]
+        self.start: Array = np.concatenate([self.simulator.theta, *initial])
+        groups = [system.parameters[name] for name in free]
+        ridges = [np.full(group.values.size, group.ridge) for group in groups]
+        self.ridges: Array = np.concatenate([*ridges, np.ones(len(self.start) - self._n_free)])
+        self.decays = np.zeros(len(self.start), dtype=bool)
+        self.decays[: self._n_free] = np.repeat(
+            [g.decay for g in groups], list(map(len, ridges)) or 0
+        )
+        floors = [np.broadcast_to(group.floor, group.values.shape) for group in groups]
+        self.floors: Array = np.concatenate([np.empty(0), *floors])
+        self.redundancy = 1.0
+        """How many errors, at the last call of `normal`, told as much as one independent error."""
+        self.counts = self.count(self.weight)
+        """The weighted number of errors of each output."""
+
+    @property
+    def anchor(self) -> Array:
+        """The point towards which a ridge pulls."""
+        return np.where(self.decays, 0.0, self.start)
+
+    def count(self, weight: Array) -> Array:
+        """The weighted number of errors of each output, under any weights."""
+        counts = np.zeros(self.record.y.shape[1])
+        for rows in self.segments:
+            at = slice(rows.start, rows.stop)
+            counts += weight[at] ** 2 @ ~np.isnan(self.record.y[at])
+        return counts
+
+    def noise(self, cost: float) -> float:
+        """The variance of the errors at this cost."""
+        return cost / max(self.counts.sum(), 1.0) if self._noise is None else self._noise
+
+    def squares(self, theta: Array, weight: Array | None = None) -> Array:
+        """The cost of each output, under other weights if given; infinite if the run diverges."""
+        weight, total = self.weight if weight is None else weight, np.zeros(len(self.counts))
+        try:
+            for at, fed, _ in self.runs(theta):
+                errors = self.simulator.run(self.record.u[at], fed)
+                errors -= self.record.y[at]
+                errors *= errors
+                errors[np.isnan(errors)] = 0.0
+                total += weight[at] ** 2 @ errors
+        except DivergenceError:
+            total[:] = np.inf
+        return total
+
+    def cost(self, theta: Array) -> float:
+        return float(self.squares(theta).sum())
+
+    def normal(self, theta: Array) -> tuple[Array, Array, float]:
+        """JᵀJ, Jᵀe and the cost, summed in blocks so that J is never held whole."""
+        hessian, slope, cost = np.zeros((len(theta), len(theta))), np.zeros(len(theta)), 0.0
+        lagged, n_y = 0.0, len(self.counts)
+        for at, fed, own in self.runs(theta):
+            s = self.simulator.new_sensitivities(self._hidden if len(own) else ())
+            columns = np.concatenate([np.arange(self._n_free), own])
+            h, g = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
+            data = self.record.u[at], fed, self.record.y[at], self.weight[at]
+            with np.errstate(over="ignore", invalid="ignore"):
+                for jacobian, errors in self.simulator.jacobians(*data, s):
+                    h += jacobian.T @ jacobian
+                    g += errors @ jacobian
+                    cost += float(errors @ errors)
+                    lagged += float(errors[n_y:] @ errors[:-n_y])
+            hessian[np.ix_(columns, columns)] += h
+            slope[columns] += g
+        correlation = min(max(lagged / cost, 0.0), 0.98) if cost > 0 else 0.0
+        self.redundancy = (1 + correlation) / (1 - correlation)
+        return hessian, slope, float(cost)
+
+    def gradient(self, theta: Array) -> tuple[float, Array]:
+        """The cost and its gradient, by back-propagation through time."""
+        cost, gradient = 0.0, np.zeros(len(theta))
+        for at, fed, own in self.runs(theta):
+            data = self.record.u[at], fed, self.record.y[at], self.weight[at]
+            part, d_free, d_state = self.simulator.gradient(*data)
+            cost += part
+            gradient[: self._n_free] += 2 * d_free
+            gradient[own] = 2 * d_state[self._hidden[: len(own)]]
+        return cost, gradient
+
+    def learn(self, theta: Array, rule: Rule) -> Array:
+        """θ after one pass of an online rule, in time order."""
+        self.simulator.theta[:] = theta[: self._n_free]
+        for i in np.argsort([rows.start for rows in self.segments]):
+            at, fed, _ = self._enter(i, theta)
+            s = self.simulator.new_sensitivities()
+            self.simulator.learn(
+                self.record.u[at], fed, self.record.y[at], self.weight[at], s, rule
+            )
+        return np.concatenate([self.simulator.theta, theta[self._n_free :]])
+
+    def system(self, theta: Array) -> System:
+        """The system with these parameters."""
+        return self.simulator.with_theta(theta[: self._n_free])
+
+    def runs(self, theta: Array) -> Iterator[tuple[slice, Array | None, Indices]]:
+        """Start each segment in turn at θ, for the caller to run `simulator` over its rows."""
+        self.simulator.theta[:] = theta[: self._n_free]
+        return (self._enter(i, theta) for i in range(len(self.segments)))
+
+    def _enter(self, i: int, theta: Array) -> tuple[slice, Array | None, Indices]:
+        """Start segment i. Returns its rows, what to feed back, and its own entries of θ."""
+        n = len(self._hidden) if i < self._n_started else 0
+        own = self._n_free + i * n + np.arange(n)
+        self.simulator.state[:] = self._starts[i]
+        self.simulator.state[self._hidden[:n]] = theta[own]
+        at = slice(self.segments[i].start, self.segments[i].stop)
+        return at, self.record.y[at] if self.measured else None, own

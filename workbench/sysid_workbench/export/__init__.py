@@ -1,0 +1,1 @@
+"""A model elsewhere: as SymPy, as C, and in python-control."""

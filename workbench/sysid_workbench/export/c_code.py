@@ -1,0 +1,150 @@
+"""A model's dynamics as one file of C99, written from the symbolic form of its blocks."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import sympy
+from sympy.printing.c import C99CodePrinter
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.symbolic import Definitions, one_sample
+
+_MEMBER = """\
+static void {name}_sample{i}(double x[], const double u[], const double measured[], double y[])
+{{
+{sample}
+    (void)x, (void)u, (void)measured;
+}}
+static const {name}_entry {name}_entries{i}[] = {{
+{entries}
+}};
+"""
+
+
+def c_source(view: Any, name: str, description: str, state: Array | None = None) -> str:
+    """The file's text. Its public names start with `name`; with a `state`, it can resume there."""
+    channels, systems = view.channels, [member.system for member in view.members]
+    name = re.sub(r"\W", "_", name, flags=re.ASCII)
+    name = name if name[:1].isalpha() else f"model_{name}"
+    lines = [
+        f"{letter}[{j}]: {channels.label(channel)}"
+        for letter, scale in (("u", channels.u), ("y", channels.y))
+        for j, channel in enumerate(scale.names)
+    ]
+    if channels.sample_time is not None:
+        lines.append(f"Sample time: {channels.sample_time:g} {channels.units.get('time', '')}")
+    if longest := min(filter(None, (system.longest_interval for system in systems)), default=0):
+        lines.append(f"dt is the time since the last sample: above 0, and at most {longest:.9g}.")
+    if not view.can_simulate:
+        lines.append("This model needs the measured outputs at every step.")
+    fields = {
+        "name": name,
+        "NAME": name.upper(),
+        "description": _comment(description),
+        "channels": "\n".join(f" * {_comment(line)}".rstrip() for line in lines),
+        "n_inputs": len(view.inputs),
+        "n_outputs": len(view.outputs),
+        "n_states": max(len(view.states), 1),  # C has no empty arrays.
+        "n_members": len(systems),
+        "widest": max(1, *(len(system.delays) for system in systems)),
+        "n_hidden": max(1, *(len(system.hidden) for system in systems)),
+        "dt_parameter": ", double dt" if view.timed else "",
+        "dt_array": ", const double dt[]" if view.timed else "",
+        "dt": "&dt" if view.timed else "0",
+        "dts": "dt" if view.timed else "0",
+        "longest": repr(float(longest) * (1 + 1e-9)),
+        "resumed": "" if state is None else _numbers(state if len(state) else [0.0]),
+        "equations": "\n".join(
+            _MEMBER.format(name=name, i=i, sample=_body(_statements(s)), entries=_body(_entries(s)))
+            for i, s in enumerate(systems)
+        ),
+        "members": _body(_members(view, name)),
+    }
+    sections = {"resume": state is not None, "limited": bool(longest)}
+    text = files(__package__).joinpath("model.c.in").read_text(encoding="utf-8")
+    text = re.sub(r"(?s)@if (\w+)\n(.*?)@end\n", lambda m: m[2] if sections[m[1]] else "", text)
+    return Template(text).substitute(fields)
+
+
+def _statements(system: System) -> Iterator[str]:
+    """One sample: the blocks in order, the outputs, and the next state from its last entry on."""
+    x, u, fed = (
+        [sympy.Symbol(form.format(i)) for i in range(count)]
+        for form, count in (
+            ("x[{}]", len(system.delays)),
+            ("u[{}]", system.n_inputs + 1),
+            ("(measured && !isnan(measured[{0}]) ? measured[{0}] : y[{0}])", len(system.outputs)),
+        )
+    )
+    definitions = Definitions()
+    following, outputs = one_sample(system, x, u, lambda j, _: fed[j], {}, definitions)
+    for symbol, expression in definitions.needed(following + outputs):
+        for stray in expression.free_symbols - {*x, *u, *definitions}:
+            raise WorkbenchError(f'The model cannot be written as C: "{stray}" has no value.')
+        yield f"const double {symbol} = {_code(expression)};"
+    yield from (f"y[{j}] = {output};" for j, output in enumerate(outputs))
+    yield from (f"{x[i]} = {_code(following[i])};" for i in reversed(range(len(x))))
+
+
+def _entries(system: System) -> Iterator[str]:
+    for delay, origin in zip(system.delays, system.origins, strict=True):
+        if isinstance(origin, Lagged):
+            yield f"{{'{origin.source}', {origin.channel}, {origin.lag}, 0.0}},"
+        else:
+            yield f"{{'{system.kind_of(delay)[0]}', 0, 0, {origin!r}}},"
+    yield "{0, 0, 0, 0.0}"
+
+
+def _members(view: Any, name: str) -> Iterator[str]:
+    first = 0
+    for i, member in enumerate(view.members):
+        system, u, y = member.system, member.channels.u, member.channels.y
+        scales = u.offset, u.std, y.offset, y.std, member.channels.typical_output
+        yield (
+            f"{{{name}_sample{i}, {name}_entries{i}, {first}, {len(system.delays)}, {system.lag}, "
+            f"{int(system.can_simulate)}, {_numbers([member.variance, member.channels.limit])}, "
+            + ", ".join(f"{{{_numbers(values)}}}" for values in scales)
+            + "},"
+        )
+        first += len(system.delays)
+
+
+def _code(expression: Any) -> str:
+    try:
+        return str(_Printer({"math_macros": {}, "strict": True}).doprint(expression))
+    except (NotImplementedError, ValueError) as error:
+        raise WorkbenchError(
+            "The model cannot be written as C: its equations use something that math.h lacks. "
+            f"{str(error).splitlines()[0]}"
+        ) from error
+
+
+class _Printer(C99CodePrinter):  # type: ignore[misc]
+    def _print_Float(self, number: Any) -> str:
+        return repr(float(number))
+
+    # As a double, an integer neither overflows nor divides with truncation.
+    _print_Integer = _print_Zero = _print_NumberSymbol = _print_Float
+    _print_Pi = _print_Exp1 = _print_Float
+
+
+def _body(statements: Iterable[str]) -> str:
+    indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
+    wrapper = textwrap.TextWrapper(100, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    return "\n".join(wrapper.fill(" ".join(statement.split())) for statement in statements)
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return ", ".join(repr(float(value)) for value in values)
+
+
+def _comment(text: str) -> str:
+    """Text that cannot end a comment, open one, join lines or form a trigraph."""
+    printable = "".join(c if c.isprintable() and c != "\\" else " " for c in text)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable)

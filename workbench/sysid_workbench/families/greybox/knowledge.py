@@ -1,0 +1,146 @@
+"""A qualitative model matched to a data set: what is measured, what is known, what is fitted."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sympy
+
+from sysid_workbench import qualitative as q
+from sysid_workbench.plugin_api import WorkbenchError
+
+
+class Knowledge:
+    """The explicit equations of a scenario, with the numbers that the user gave or guessed.
+
+    A landmark's name stands for one number, in whichever spaces it appears.
+    """
+
+    def __init__(
+        self,
+        scenario: q.Scenario,
+        landmarks: Mapping[str, float],
+        constants: Mapping[str, float],
+        guesses: Mapping[str, float],
+    ) -> None:
+        self.qde, self.form = scenario.qde, scenario.qde.explicit()
+        if not self.form.states:
+            raise WorkbenchError("A grey box needs a differential equation, such as d(x) = f(u).")
+        self.variables = self.qde.variables
+        marks = dict.fromkeys(name for v in self.variables for name in v.space.landmarks)
+        free_marks = [name for name in marks if q.numeric(name) is None]
+        names = [each.name for each in self.form.constants]
+        for name in sorted(set(names) & set(marks)):
+            raise WorkbenchError(f'"{name}" names both a constant and a landmark. Rename one.')
+        _check_names(landmarks, free_marks, "landmark")
+        _check_names(constants, names, "constant")
+        _check_names(guesses, free_marks + names, "landmark or constant")
+        spelt = {name: value for name in marks if (value := q.numeric(name)) is not None}
+        self.given: dict[str, float] = {**spelt, **landmarks, **constants}
+        self.guesses = dict(guesses)
+        for name in sorted(self.given.keys() & guesses.keys()):
+            raise WorkbenchError(f'"{name}" is both given and guessed. Choose one.')
+        self._initial = {key: value.magnitude for key, value in scenario.initial}
+        self._check_order({**self.given, **guesses})
+
+    def magnitude(self, constant: q.Variable) -> q.Magnitude:
+        """Where a constant lies: at its initial value if it has one, else anywhere in its space."""
+        ends = constant.space.landmarks
+        return self._initial.get(constant) or q.Magnitude(ends[0], ends[-1])
+
+    def limits(self, variable: q.Variable, low: str, high: str) -> tuple[float, float]:
+        """The nearest given numbers at or below the landmark `low`, and at or above `high`."""
+        marks, given = variable.space.landmarks, self.given
+        below = [given[name] for name in marks[: marks.index(low) + 1] if name in given]
+        above = [given[name] for name in marks[marks.index(high) :] if name in given]
+        return max(below, default=-np.inf), min(above, default=np.inf)
+
+    def owners(self, landmark: str) -> list[q.Variable]:
+        return [each for each in self.variables if landmark in each.space.landmarks]
+
+    def _check_order(self, numbers: Mapping[str, float]) -> None:
+        for variable in self.variables:
+            known = [name for name in variable.space.landmarks if name in numbers]
+            for a, b in pairwise(known):
+                if numbers[a] >= numbers[b]:
+                    raise WorkbenchError(
+                        f'The space of "{variable.name}" puts {a} below {b}, but their values are '
+                        f"{numbers[a]:g} and {numbers[b]:g}."
+                    )
+            if variable in self.form.constants and variable.name in numbers:
+                ends = variable.space.landmarks
+                low, high = self.limits(variable, ends[0], ends[-1])
+                if not low <= numbers[variable.name] <= high:
+                    raise WorkbenchError(
+                        f'The constant "{variable.name}" is {numbers[variable.name]:g}, outside '
+                        f"its space: {variable.space}."
+                    )
+
+
+class Problem:
+    """The part of the knowledge that bears on some measured channels."""
+
+    def __init__(self, knowledge: Knowledge, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        self.knowledge, form = knowledge, knowledge.form
+        computed = {each.name: each for each in (*form.states, *form.definitions)}
+        drivers = {each.name: each for each in (*form.inputs, *form.constants)}
+        self.inputs = [drivers[name] for name in inputs if name in drivers]
+        self.outputs = [computed[name] for name in outputs if name in computed]
+        if not self.outputs:
+            raise WorkbenchError(
+                f"No output of the data ({', '.join(outputs)}) is determined by the equations "
+                f"({', '.join(computed)}). Variables match channels by name."
+            )
+        for each in form.inputs:
+            if each not in self.inputs:
+                raise WorkbenchError(
+                    f'No equation determines "{each.name}", so it must be an input of the data. '
+                    f"Their inputs: {', '.join(inputs)}."
+                )
+        for name in sorted(computed.keys() & set(inputs)):
+            raise WorkbenchError(
+                f'"{name}" is an input of the data, but an equation determines it.'
+            )
+        for name in sorted(knowledge.given.keys() & {each.name for each in self.inputs}):
+            raise WorkbenchError(f'"{name}" is an input of the data, so it takes no given value.')
+        self.states, self.rates = form.states, list(form.rates.values())
+        self.readings = {v: form.definitions[v] for v in self.outputs if v in form.definitions}
+        expressions = [*self.rates, *self.readings.values()]
+        self.constants = [
+            each
+            for each in form.constants
+            if each not in self.inputs and any(e.has(each) for e in expressions)
+        ]
+        calls = sorted({c for e in expressions for c in e.atoms(sympy.Function)}, key=str)
+        self.calls: list[Any] = [call for call in calls if q.function_of(call)]
+        used = set(map(q.function_of, self.calls))
+        self.curves = {c.function.name: c for c in knowledge.qde.curves[::-1] if c.function in used}
+        self.curves = dict(sorted(self.curves.items()))
+        self.landmarks = self._landmarks()
+
+    def anchors(self, name: str) -> list[tuple[str, str]]:
+        """The finite points that a function passes through."""
+        function = self.curves[name].function
+        points = dict.fromkeys(function.corners + function.through)
+        return [pair for pair in points if all(map(is_finite, pair))]
+
+    def _landmarks(self) -> list[str]:
+        """The landmarks that the numbers depend on: bounds, anchors and the values of constants."""
+        knowledge = self.knowledge
+        ends = [state.space.landmarks[i] for state in self.states for i in (0, -1)]
+        points = [mark for name in self.curves for pair in self.anchors(name) for mark in pair]
+        places = [knowledge.magnitude(c) for c in self.constants if c.name not in knowledge.given]
+        values = [place.low for place in places if place.is_landmark]
+        return list(filter(is_finite, dict.fromkeys(["0", *ends, *points, *values])))
+
+
+def is_finite(landmark: str) -> bool:
+    return landmark not in ("inf", "-inf")
+
+
+def _check_names(given: Mapping[str, float], known: Sequence[str], what: str) -> None:
+    for name in sorted(given.keys() - set(known)):
+        raise WorkbenchError(
+            f'No {what} is named "{name}". The equations have: {", ".join(known) or "none"}.'
+        )

@@ -1,0 +1,132 @@
+"""The grey-box recipe. It holds its equations as text, so SymPy is imported only when needed."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sysid_workbench.families.greybox.blocks import Flow
+from sysid_workbench.families.greybox.curves import (
+    LearnedCurve,
+    constants_of,
+    curve_chart,
+    curves_of,
+)
+from sysid_workbench.families.greybox.limits import MAX_STEPS
+from sysid_workbench.plugin_api import (
+    Data,
+    Dataset,
+    Family,
+    Model,
+    Remedy,
+    View,
+    WorkbenchError,
+    setting,
+)
+
+Numbers = Mapping[Any, float] | None
+
+
+@dataclass(frozen=True)
+class GreyBoxModel(Family):
+    """A qualitative model fitted as a differential equation, with a monotone curve for each
+    unknown function.
+
+    `qde` is a ``QDE``, a ``Scenario`` or the text of one. Its variables match channels by name.
+    A landmark or constant that is not given is fitted.
+    """
+
+    name: ClassVar[str] = "greybox"
+    title: ClassVar[str] = "Grey box"
+    qde: Any = setting(None, help="The qualitative model, or its text.")
+    _: KW_ONLY
+    landmarks: Numbers = setting(None, help="The landmarks whose values are known.")
+    constants: Numbers = setting(None, help="The constants whose values are known.")
+    guesses: Numbers = setting(None, help="Starting values for fitted landmarks and constants.")
+    pieces: int = setting(5, at_least=1, at_most=50, help="Straight pieces in each curve.")
+    smoothness: float = setting(1.0, above=0.0, help="The weight of the penalty on bends.")
+    restarts: int = setting(
+        8, at_least=1, at_most=1000, help="Starts from different time constants; the best is kept."
+    )
+    iterations: int = setting(100, at_least=1, advanced=True, help="The most LM steps in one fit.")
+    tolerance: float = setting(
+        1e-3,
+        above=0.0,
+        advanced=True,
+        help="Halving the step may change the run by this share of the outputs' deviation.",
+    )
+    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+
+    def __post_init__(self) -> None:
+        from sysid_workbench import qualitative as q
+        from sysid_workbench.families.greybox.task import knowledge_of
+
+        super().__post_init__()
+        if self.qde is None or self.qde == "":
+            raise WorkbenchError("A grey box needs a qualitative model.", Remedy("qde"))
+        numbers = {n: _numbers(getattr(self, n), n) for n in ("landmarks", "constants", "guesses")}
+        vars(self).update(numbers, qde=q.to_text(q.as_scenario(self.qde)))
+        knowledge_of(self)  # Report a faulty name or value now, not at the fit.
+
+    def estimate(self, data: Data) -> Model:
+        """Returns the model of the `data`."""
+        from sysid_workbench.families.greybox.task import GreyBoxTask
+
+        return GreyBoxTask(self, data).fit()
+
+    def describe(self, model: Model) -> str:
+        """Returns the `model` in a few words."""
+        counts = {"state": len(_flow(model).names), "curve": len(self.curves(model))}
+        return ", ".join(
+            ["grey box", *(f"{n} {w}{'' if n == 1 else 's'}" for w, n in counts.items())]
+        )
+
+    def curves(self, model: Model) -> dict[str, LearnedCurve]:
+        """Returns the functions that the `model` has learned, by name."""
+        return curves_of(model.system)
+
+    def values(self, model: Model) -> dict[str, float]:
+        """Returns the landmarks and constants of the `model`, by name."""
+        return constants_of(model.system)
+
+    def views(self, model: Model) -> list[View]:
+        """Returns what the panels show of the `model` beyond that of any other."""
+        about = "The learned functions. Where they are dashed, the training data say nothing."
+        return [
+            View("Shapes", about, lambda: curve_chart(model)),
+            View("Equations", "", model.values),
+        ]
+
+    def clocked(self, model: Model, data: Dataset) -> Dataset:
+        """Returns the `data`, on the `model`'s clock if they have none, if they can be run."""
+        if not data.timed:
+            if model.sample_time is None:
+                raise WorkbenchError("This model has no sample time: give the data their times.")
+            data = data.replace(sample_time=model.sample_time)
+        intervals, step = np.diff(data.time), _flow(model).step
+        if intervals.max(initial=0.0) > MAX_STEPS * step:
+            raise WorkbenchError(
+                f"Row {intervals.argmax() + 1} comes {intervals.max():g} after the one before, "
+                f"which is over {MAX_STEPS:,} integration steps of {step:g}. Check the unit of "
+                "time, or split the record there."
+            )
+        return data
+
+
+def _flow(model: Model) -> Flow:
+    return next(node.block for node in model.system.nodes if isinstance(node.block, Flow))
+
+
+def _numbers(given: Any, name: str) -> dict[str, float] | None:
+    if given is None:
+        return None
+    if not isinstance(given, Mapping) or not all(
+        isinstance(value, Real) and math.isfinite(value) for value in given.values()
+    ):
+        raise WorkbenchError(
+            f'{name} must map names to finite numbers, as in {{"FULL": 10.0}}, not {given!r}.'
+        )
+    return {str(key): float(value) for key, value in given.items()}

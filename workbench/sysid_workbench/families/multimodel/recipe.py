@@ -1,0 +1,213 @@
+"""The multimodel recipe: settings, and the steps from data to a fitted model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
+from sysid_workbench.families.multimodel.search import Space, shortened
+from sysid_workbench.families.multimodel.task import GivenTask, MultiModelTask
+from sysid_workbench.plugin_api import (
+    LOCAL_MODELS,
+    Allowance,
+    Candidate,
+    Channels,
+    Data,
+    Family,
+    Model,
+    OrderCurve,
+    PerChannel,
+    Remedy,
+    Scale,
+    SearchProblem,
+    View,
+    WorkbenchError,
+    changed_settings,
+    option,
+    resolve,
+    setting,
+    stage,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiModel(Family):
+    """Local models blended by validities: ``ŷ = Σ validity_i(ξ)·local_model_i(φ)``.
+
+    A plugin is given by name, or configured with `plugin`. Lags are one number, or a list with one
+    for each channel. Variables are written ``"pump[k-1]"``.
+    """
+
+    name: ClassVar[str] = "multimodel"
+    title: ClassVar[str] = "Multimodel"
+    offers: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
+    na: PerChannel = setting(2, checked=False, help="Past outputs: y[k-1] to y[k-na].")
+    nb: PerChannel = setting(2, checked=False, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
+    nk: PerChannel = setting(1, checked=False, help="Input delay in samples; 0 acts at once.")
+    ne: PerChannel = setting(
+        1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
+    )
+    n_models: int | str = setting(
+        3,
+        checked=False,
+        help='A number; "count" for the Kohonen rule; "aic" to grow while it helps.',
+    )
+    clusterer: Any = setting("fcm", checked=False, help="Divides the data into regimes.")
+    validity: Any = setting("membership", checked=False, help="Weights the local models.")
+    structure: Any = setting("noe", checked=False, help="What is fed back.")
+    local_model: Any = setting("linear", checked=False, help="The terms of each local model.")
+    index_on: Sequence[str] | None = setting(
+        None, help="What the validities depend on; by default the newest lag of each channel."
+    )
+    cluster_on: Sequence[str] | None = setting(
+        None, advanced=True, help="What to cluster, y[k] allowed; by default index_on."
+    )
+    order_estimator: Any = setting(None, advanced=True, help="Sets na and nb from the data.")
+    order_for: str = setting(
+        "cluster",
+        choices=("cluster", "record"),
+        advanced=True,
+        help="Estimate an order for each cluster, or one for the whole record.",
+    )
+    trainer: Any = setting(
+        None, advanced=True, help="By default, the one that suits the structure."
+    )
+    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        variables = {n: _variables(getattr(self, n), n) for n in ("index_on", "cluster_on")}
+        vars(self).update(variables, n_models=_count(self.n_models))
+
+    def estimate(self, data: Data) -> Model:
+        """Returns the model of the `data`."""
+        return self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
+
+    def regimes(self, data: Data) -> Regimes:
+        """Returns the clusters that `fit` would find in the `data`."""
+        return self._task(data).regimes
+
+    def orders(self, data: Data) -> list[OrderCurve]:
+        """Returns the order estimator's curve for each cluster of the `data`, or for them all."""
+        if self.order_estimator is None:
+            raise WorkbenchError(
+                "The recipe has no order estimator.", Remedy("order_estimator", "bic")
+            )
+        return self._task(data).order_curves
+
+    def from_coefficients(
+        self,
+        coefficients: Sequence[ArrayLike],
+        *,
+        orders: Sequence[int] | None = None,
+        centres: ArrayLike | None = None,
+        widths: ArrayLike = 1.0,
+        inputs: Sequence[str] = ("u",),
+        outputs: Sequence[str] = ("y",),
+        sample_time: float | None = None,
+    ) -> Model:
+        """Returns a model from known local models, with no data and no scaling.
+
+        Parameters
+        ----------
+        coefficients : for each local model, shape (terms,) or (outputs, terms)
+            In the order of the local model's terms. Regressors run y[k-1], y[k-2], …, then u.
+        orders : the order of each local model, if they are not all na and nb
+        centres, widths : shape (local models, indexing variables)
+            Needed for several local models, unless the validities are residual.
+        inputs, outputs : the names of the channels
+        sample_time : the time step, if there is one
+        """
+        channels = Channels(Scale.none(inputs), Scale.none(outputs), sample_time, {})
+        task = GivenTask(self, channels, coefficients, orders, centres, widths)
+        return Model(
+            self.structure.build(task), channels, replace(self, n_models=len(coefficients))
+        )
+
+    def describe(self, model: Model) -> str:
+        """Returns the `model` in a few words."""
+        text = f"{self.structure.name}, {model.n_models} {self.local_model.name} local model"
+        return f"{text}s, {self.validity.name} validities" if model.n_models > 1 else text
+
+    def views(self, model: Model) -> list[View]:
+        """Returns what the panels show of the `model` beyond that of any other."""
+        return [View("Equations", "", model.local_models)]
+
+    def chosen_trainer(self) -> Any:
+        """Returns the trainer that `fit` uses."""
+        default = option(self.structure, "trainer")
+        if option(self.validity, "residual"):
+            default = "least_squares"
+        elif option(self.validity, "refine"):
+            default = "lm"
+        return resolve("trainer", self.trainer or default)
+
+    def candidates(self, problem: SearchProblem) -> list[Candidate]:
+        """Returns linear models of each order, and one of each plugin, for a search `problem`."""
+        return Space(self, problem).candidates()
+
+    def guess(self, problem: SearchProblem) -> Candidate:
+        """Returns a random combination of plugins and lags for a search `problem`."""
+        return Space(self, problem).guess()
+
+    def fit_within(self, data: Data, allowance: Allowance) -> Model:
+        """Returns a model of the `data` whose recipe says how many steps the `allowance` bought."""
+        return MultiModelTask(self, data, allowance).fit()
+
+    def summary(self) -> dict[str, Any]:
+        """Returns the cells of this recipe in the table of a search."""
+        several, local = self.n_models != 1, changed_settings(self.local_model)
+        return {
+            "model": f"{self.structure.name}, {self.n_models} × {local}",
+            **{name: shortened(getattr(self, name)) for name in ("na", "nb", "nk")},
+            "validity": changed_settings(self.validity) if several else "",
+            "clusterer": changed_settings(self.clusterer) if several else "",
+            "index_on": ", ".join(self.index_on or ()),
+            "ridge": getattr(self.chosen_trainer(), "ridge", np.nan),
+        }
+
+    def _task(self, data: Data) -> MultiModelTask:
+        """The task of `fit`, with the number of local models that AIC growth would choose."""
+        n_models = self._grow(data).n_models if self.n_models == "aic" else self.n_models
+        return MultiModelTask(replace(self, n_models=n_models), data)
+
+    def _grow(self, data: Data) -> Model:
+        """Add local models until AIC stops falling (Thiaw et al., 2007)."""
+        best = None
+        for n in range(1, MAX_MODELS + 1):
+            if (
+                best
+                and best.training
+                and best.n_parameters * n / (n - 1) > best.training.n_samples / 2
+            ):
+                break
+            with stage(1 - 0.8 ** (n - 1), 1 - 0.8**n):
+                model = MultiModelTask(replace(self, n_models=n), data).fit()
+            if best and model.aic >= best.aic:
+                break
+            best = model
+        return replace(best or model, recipe=self)
+
+
+def _count(n_models: Any) -> int | str:
+    if isinstance(n_models, str) and n_models in ("count", "aic"):
+        return n_models
+    if isinstance(n_models, Integral) and n_models is not True and 1 <= int(n_models) <= MAX_MODELS:
+        return int(n_models)
+    raise WorkbenchError(
+        f'n_models must be a whole number from 1 to {MAX_MODELS}, "count" or "aic", '
+        f"not {n_models!r}."
+    )
+
+
+def _variables(given: Any, name: str) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    texts = tuple(np.atleast_1d(given).tolist())
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise WorkbenchError(f'{name} must list variables, as in ["u[k-1]"], not {given!r}.')
+    return texts

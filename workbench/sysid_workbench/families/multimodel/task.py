@@ -1,0 +1,231 @@
+"""The work of fitting a multimodel, in the form of the task that its structure builds from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.families.multimodel.local_fit import StaticProblem
+from sysid_workbench.families.multimodel.network import (
+    Local,
+    LocalNetwork,
+    Terms,
+    Weights,
+    group_name,
+)
+from sysid_workbench.families.multimodel.regimes import Regimes, estimate_order, find_regimes
+from sysid_workbench.plugin_api import (
+    Allowance,
+    Array,
+    Channels,
+    Circuit,
+    Data,
+    Lagged,
+    Lags,
+    LeastSquares,
+    LevenbergMarquardt,
+    Model,
+    Objective,
+    OrderCurve,
+    Outcome,
+    Partition,
+    Record,
+    WorkbenchError,
+    build_structure,
+    check_size,
+    finish,
+    lags_for,
+    objective_for,
+    option,
+    prepare,
+    stabilised,
+    stage,
+    train,
+)
+
+
+class _Task:
+    """What fitted and given multimodels share: lags, orders and indexing variables."""
+
+    orders: Sequence[int] | None
+
+    def __init__(self, recipe: Any, channels: Channels) -> None:
+        self.recipe, self.channels = recipe, channels
+        self.asked = lags_for(channels, recipe.na, recipe.nb, recipe.nk, recipe.ne)
+        self.centred = bool(option(recipe.local_model, "constant"))
+        self.outputs = [Lagged("y", j, 0) for j in range(len(channels.y.names))]
+
+    @property
+    def lags(self) -> Lags:
+        return self.asked.of_order(max(self.orders)) if self.orders else self.asked
+
+    def circuit(self) -> Circuit:
+        return Circuit(len(self.channels.u.names))
+
+    def index(self, regressors: Sequence[Lagged]) -> list[Lagged]:
+        """The user's indexing variables, or else the newest lag of each signal."""
+        if self.recipe.index_on is None:
+            newest = {(v.source, v.channel): v for v in sorted(regressors, key=lambda v: -v.lag)}
+            return [v for v in regressors if v.source != "e" and newest[v.source, v.channel] == v]
+        index = [self.channels.variable(text) for text in self.recipe.index_on]
+        for variable in set(index) & set(self.outputs):
+            raise WorkbenchError(
+                f"index_on may not hold {self.channels.text(variable)}, the value being predicted. "
+                "Index on an earlier sample; cluster_on may use it."
+            )
+        return list(dict.fromkeys(index))
+
+    def of_model(self, i: int, regressors: Sequence[Lagged]) -> tuple[Lagged, ...]:
+        """The regressors that local model i keeps at its own order."""
+        if not self.orders:
+            return tuple(regressors)
+        kept = self.asked.of_order(self.orders[i % len(self.orders)]).regressors()
+        return tuple(v for v in regressors if v in kept or v not in self.lags.regressors())
+
+
+class MultiModelTask(_Task):
+    """One fit, with a known number of local models or the count rule."""
+
+    def __init__(self, recipe: Any, data: Data, allowance: Allowance | None = None) -> None:
+        # Without a constant term, a model cannot make up for the offset that centring removes.
+        self.data = prepare(data, centred=option(recipe.local_model, "constant"))
+        super().__init__(recipe, self.data.channels)
+        self.record, self.allowance = self.data.record, allowance
+        self.data.lags(recipe.na, recipe.nb, recipe.nk)
+        self.trainer = recipe.chosen_trainer()
+        self.linear_only = option(self.trainer, "linear_only")
+        self.apart = option(recipe.validity, "residual") or option(recipe.structure, "separate")
+        self._guesses: dict[str, Array] = {}
+
+    @cached_property
+    def regimes(self) -> Regimes:
+        return self._cluster(self.record, self.asked.regressors(), self.outputs)
+
+    @cached_property
+    def order_curves(self) -> list[OrderCurve]:
+        estimator = self.recipe.order_estimator
+        if estimator is None:
+            return []
+        if self.recipe.order_for == "cluster":
+            return self.regimes.orders(estimator, self.asked)
+        return [estimate_order(estimator, self.record, self.record.complete([]), self.asked)]
+
+    def fit(self) -> Model:
+        with stage(0.0, 0.15, "Finding regimes"):
+            objective = self.objective()
+        recipe, trainer, allowance = self.recipe, self.trainer, self.allowance
+        if allowance and isinstance(trainer, LevenbergMarquardt):
+            trainer = replace(trainer, iterations=max(allowance.steps(objective), 3))
+            recipe = replace(recipe, trainer=trainer)
+        with stage(0.15, 1.0, "Training"):
+            trained = self.apart and self.linear_only  # The local fits were the training.
+            outcome = Outcome.untrained(objective) if trained else train(trainer, objective)
+            return finish(recipe, self.data, trainer, outcome, brief=allowance is not None)
+
+    def objective(self) -> Objective:
+        """What the trainer is to minimise, from the start that suits it."""
+        structure, trainer = self.recipe.structure, self.trainer
+        self.orders = [curve.order for curve in self.order_curves]
+        system = build_structure(structure, self)
+        measured = not (option(structure, "free_run") and system.can_simulate)
+        if not self.linear_only:
+            system = stabilised(system, self.record, measured, self._guesses)
+        elif not self.apart:  # Its ridge pulls towards the start, so start from the guess.
+            system = system.with_values(self._guesses)
+        return objective_for(trainer, system, self.record, measured)
+
+    def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
+        record, targets = replace(self.record, x=states), self.outputs
+        if states is not None:
+            targets = [Lagged("x", i, 0) for i in range(states.shape[1])] + targets
+        regimes = self.regimes if states is None else self._cluster(record, regressors, targets)
+        index = self.index(regressors)
+        rows = record.complete([*regressors, *index, *targets])
+        problem = StaticProblem(record, [*regressors, *index], targets, rows)
+        self.check_size(len(regressors), len(rows) * len(self.outputs))
+
+        own = [self.of_model(i, regressors) for i in range(regimes.n_clusters)]
+        terms = {kept: problem.terms(self.recipe.local_model, kept) for kept in dict.fromkeys(own)}
+        size = sum(terms[kept].sizes(len(kept))[0] for kept in own) * len(targets)
+        self.check_size(size, len(rows) * len(self.outputs))
+        guesses = {k: problem.linear_guess(terms[k], k, self.centred) for k in terms}
+        weights = Weights(self.recipe.validity, regimes.on(index)) if len(own) > 1 else None
+        network = LocalNetwork([guesses[k] for k in own], weights, index, problem.channels)
+        self._guesses = {group_name(i): guesses[k].coefficients.ravel() for i, k in enumerate(own)}
+        if not self.apart:
+            return problem.fit_together(network)
+        trainer = self.trainer if self.linear_only else LeastSquares()
+        return problem.fit_apart(network, regimes.memberships(rows), trainer)
+
+    def check_size(self, n_parameters: int, n_values: int) -> None:
+        """Called before anything is fitted, so that too large a model costs nothing."""
+        if self.allowance:
+            self.allowance.check_size(n_parameters, n_values)
+        check_size(n_parameters, n_values)
+
+    def _cluster(
+        self, record: Record, regressors: Sequence[Lagged], targets: Sequence[Lagged]
+    ) -> Regimes:
+        recipe, index = self.recipe, self.index(regressors)
+        variables = [self.channels.variable(text) for text in recipe.cluster_on or ()] or index
+        rows = record.complete([*regressors, *index, *variables, *targets])
+        n = recipe.n_models if isinstance(recipe.n_models, int) else None
+        problem = record, variables, regressors, targets, rows
+        return find_regimes(recipe.clusterer, *problem, n, recipe.seed)
+
+
+class GivenTask(_Task):
+    """Stands in for a fit when the coefficients are known."""
+
+    def __init__(
+        self,
+        recipe: Any,
+        channels: Channels,
+        coefficients: Sequence[ArrayLike],
+        orders: Sequence[int] | None,
+        centres: ArrayLike | None,
+        widths: ArrayLike,
+    ) -> None:
+        super().__init__(recipe, channels)
+        if not len(coefficients) or (orders and len(orders) != len(coefficients)):
+            raise WorkbenchError("Give coefficients, and any order, for each local model.")
+        self.coefficients, self.orders = coefficients, orders
+        self.centres, self.widths = centres, widths
+
+    @property
+    def record(self) -> Record:
+        raise WorkbenchError(
+            f'The structure "{self.recipe.structure.name}" needs data to start from.'
+        )
+
+    def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
+        terms, models = Terms(self.recipe.local_model), []
+        for i, given in enumerate(self.coefficients):
+            kept, values = self.of_model(i, regressors), np.array(given, dtype=float, ndmin=2)
+            shape = len(self.outputs), terms.sizes(len(kept))[0]
+            if values.shape != shape or not np.isfinite(values).all():
+                raise WorkbenchError(
+                    f"Local model {i + 1} needs {shape[1]} finite coefficients for each output: "
+                    f"one for each term in {', '.join(map(self.channels.text, kept))}."
+                )
+            models.append(Local(kept, terms, values))
+        index, n = self.index(regressors), len(models)
+        weights = Weights(self.recipe.validity, self._partition(n, index)) if n > 1 else None
+        return LocalNetwork(models, weights, index, tuple(range(len(self.outputs))))
+
+    def _partition(self, n: int, index: Sequence[Lagged]) -> Partition:
+        shape = n, len(index)
+        given = np.zeros(shape) if option(self.recipe.validity, "residual") else self.centres
+        try:
+            centres = np.array(given, dtype=float).reshape(shape)
+            widths = np.asarray(self.widths, dtype=float)
+            widths = np.broadcast_to(widths.reshape(n, -1) if widths.ndim else widths, shape)
+        except ValueError as error:
+            raise WorkbenchError(
+                f"Give centres, and any widths, with a row for each of the {n} local models and a "
+                f"column for each of {', '.join(map(self.channels.text, index))}."
+            ) from error
+        return Partition(np.empty((0, n)), centres, widths[:, :, None] ** 2 * np.eye(len(index)))

@@ -1,0 +1,92 @@
+"""The neural recipe: Elman networks, and perceptrons inside the other structures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+from sysid_workbench.families.neural.task import NeuralTask
+from sysid_workbench.plugin_api import (
+    LAYERS,
+    Data,
+    Family,
+    Model,
+    PerChannel,
+    WorkbenchError,
+    setting,
+)
+
+MAX_LAYERS = 20
+MAX_UNITS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralModel(Family):
+    """Dense layers in a structure: ``"elman"``, or a perceptron in ``"narx"``, ``"noe"`` or
+    ``"narmax"``.
+
+    Lags left at None are the structure's own: an Elman network reads u[k] alone, and a perceptron
+    has na = 2, nb = 2 and nk = 1.
+    """
+
+    name: ClassVar[str] = "neural"
+    title: ClassVar[str] = "Neural"
+    offers: ClassVar[frozenset[str]] = frozenset({LAYERS})
+    structure: Any = setting("elman", checked=False, help="What is fed back.")
+    layers: Sequence[int] = setting((4, 4), help="The number of units in each hidden layer.")
+    activation: str = setting("tanh", choices=("tanh", "sigmoid"), help="Of the hidden units.")
+    output: str = setting(
+        "linear",
+        choices=("linear", "sigmoid"),
+        advanced=True,
+        help="Of the output layer. For a sigmoid, outputs are scaled into 0.1 to 0.9.",
+    )
+    bias: bool = setting(True, advanced=True, help="Give every unit a constant input.")
+    na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
+    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
+    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
+    ne: PerChannel = setting(
+        1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
+    )
+    trainer: Any = setting(None, advanced=True, help="By default LM, or Adam for a large network.")
+    restarts: int = setting(
+        10, at_least=1, at_most=1000, help="Random starts, of which one is kept."
+    )
+    hold_back: float = setting(
+        0.2,
+        at_least=0.0,
+        at_most=0.5,
+        advanced=True,
+        help="The share of the training data that stops training early and picks the best start.",
+    )
+    spread: float = setting(
+        0.0,
+        at_least=0.0,
+        advanced=True,
+        help="Weights start uniform within ± this; 0 sets it from each layer's number of inputs.",
+    )
+    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["layers"] = _widths(self.layers)
+
+    def estimate(self, data: Data) -> Model:
+        """Returns the model of the `data`."""
+        return NeuralTask(self, data).fit()
+
+    def describe(self, model: Model) -> str:
+        """Returns the `model` in a few words."""
+        widths = " + ".join(map(str, self.layers))
+        return f"{self.structure.name}, {widths} {self.activation} units"
+
+
+def _widths(layers: Any) -> tuple[int, ...]:
+    widths = tuple(layers) if isinstance(layers, list | tuple) else (layers,)
+    valid = all(isinstance(n, Integral) and 1 <= int(n) <= MAX_UNITS for n in widths)
+    if not (valid and 1 <= len(widths) <= MAX_LAYERS):
+        raise WorkbenchError(
+            f"layers must list 1 to {MAX_LAYERS} layers of 1 to {MAX_UNITS} units, as in (4, 4), "
+            f"not {layers!r}."
+        )
+    return tuple(map(int, widths))

@@ -1,0 +1,162 @@
+"""The work of fitting a neural model: random layers, restarts and early stopping."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.plugin_api import (
+    Adam,
+    Array,
+    Circuit,
+    Computed,
+    Data,
+    Dense,
+    DivergenceError,
+    Lagged,
+    LevenbergMarquardt,
+    Model,
+    Outcome,
+    Parameters,
+    Run,
+    Signal,
+    Step,
+    Trainer,
+    build_structure,
+    check_size,
+    finish,
+    held_back_rows,
+    objective_for,
+    option,
+    prepare,
+    probe,
+    stage,
+)
+
+Start = Callable[[Array, np.random.Generator], Array] | None
+
+LARGE = 600
+"""Past this many parameters, a step of LM costs more than Adam's many."""
+
+SMALL = LevenbergMarquardt(iterations=240, ridge=5.0, damping=1.0)
+"""The trainer of smaller networks."""
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """A task's layers as a static map of the regressors."""
+
+    task: "NeuralTask"
+    regressors: Sequence[Lagged]
+
+    def connect(self, circuit: Circuit) -> list[Computed]:
+        signals: Sequence[Signal] = self.regressors
+        for level in range(len(self.task.widths)):
+            signals = self.task.hidden(circuit, level, signals)
+        return self.task.output(circuit, signals)
+
+
+class NeuralTask:
+    def __init__(self, recipe: Any, data: Data) -> None:
+        self.recipe, self.widths = recipe, tuple(recipe.layers)
+        self.data, self.centred = prepare(data), True
+        if recipe.output == "sigmoid":
+            y = self.data.channels.y
+            y = replace(y, offset=y.low - (y.high - y.low) / 8, std=(y.high - y.low) / 0.8)
+            self.data = replace(self.data, channels=replace(self.data.channels, y=y))
+        self.channels, self.record = self.data.channels, self.data.record
+        asked = zip(
+            (recipe.na, recipe.nb, recipe.nk), option(recipe.structure, "lags"), strict=True
+        )
+        na, nb, nk = (own if given is None else given for given, own in asked)
+        self.lags = self.data.lags(na, nb, nk, recipe.ne)
+        self.rng = np.random.default_rng(recipe.seed)
+        self._size = 0
+
+    def circuit(self) -> Circuit:
+        self._size = 0
+        return Circuit(len(self.channels.u.names))
+
+    def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> Perceptron:
+        return Perceptron(self, regressors)
+
+    def hidden(
+        self, circuit: Circuit, level: int, inputs: Sequence[Signal], start: Start = None
+    ) -> list[Computed]:
+        layer = Dense(self.widths[level], self.recipe.activation, self.recipe.bias)
+        weights = self._weights(layer, inputs, start)
+        return circuit.add(layer, inputs, f"layer {level + 1}", weights, label=f"h{level + 1}")
+
+    def output(self, circuit: Circuit, inputs: Sequence[Signal]) -> list[Computed]:
+        layer = Dense(len(self.channels.y.names), self.recipe.output, self.recipe.bias)
+        return circuit.add(layer, inputs, "output layer", self._weights(layer, inputs))
+
+    def fit(self) -> Model:
+        """Every start takes a sixth of the steps; the best third go on, and one of them wins."""
+        share = self.recipe.hold_back
+        held_back = held_back_rows(len(self.record), share).astype(float) if share else None
+        runs = [self._start(held_back) for _ in range(self.recipe.restarts)]
+        trainer = runs[0].trainer
+        with stage(0.0, 0.4):
+            _advance(runs, runs[0].n_steps // 6 + 1, "Trying start")
+        runs = sorted(runs, key=lambda run: run.error)[: (len(runs) + 2) // 3]
+        with stage(0.4, 0.95):
+            _advance(runs, None, "Refining start")
+        runs.sort(key=lambda run: run.error)
+        outcomes = [run.outcome() for run in runs if run.error <= 25 * runs[0].error]
+        if held_back is not None:
+            with stage(0.95, 0.95, "Learning from the held-back samples"):
+                outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
+        outcome = _most_typical(outcomes)
+        return finish(self.recipe, self.data, trainer, outcome)
+
+    def _start(self, held_back: Array | None) -> Run:
+        structure = self.recipe.structure
+        system = build_structure(structure, self)
+        trainer = self.recipe.trainer or (SMALL if system.n_parameters <= LARGE else Adam())
+        measured = not option(structure, "free_run")
+        weight = None if held_back is None else 1 - held_back
+        objective = objective_for(trainer, system, self.record, measured, weight)
+        check_size(system.n_parameters, int(objective.counts.sum()))
+        return Run(trainer, objective, held_back)
+
+    def _polished(self, trainer: Trainer, stopped: Outcome) -> Outcome:
+        """A few more steps on all the data, kept if they lower the error there."""
+        objective = objective_for(trainer, stopped.system, self.record, stopped.objective.measured)
+        objective.start = stopped.step.theta
+        step = Step(objective.start, objective.cost(objective.start))
+        with suppress(DivergenceError):
+            more = Run(trainer, objective).advance(option(trainer, "n_steps") // 12 + 1).outcome()
+            step = min(step, more.step, key=lambda reached: reached.cost)
+        return replace(stopped, objective=objective, step=step)
+
+    def _weights(self, layer: Dense, inputs: Sequence[Signal], start: Start = None) -> Parameters:
+        self._size += layer.sizes(len(inputs))[1]
+        check_size(self._size, self.record.y.size)
+        spread = self.recipe.spread or 1 / np.sqrt(len(inputs))
+        weights = self.rng.uniform(-spread, spread, (layer.n_outputs, len(inputs) + layer.bias))
+        taps = {i: signal for i, signal in enumerate(inputs) if isinstance(signal, Lagged)}
+        if start and not self.recipe.spread:
+            weights = start(weights, self.rng)
+        still = self.channels.u.low == self.channels.u.high
+        # Training cannot correct the random weights of an input that never moves.
+        weights[:, [i for i, tap in taps.items() if tap.source == "u" and still[tap.channel]]] = 0.0
+        return Parameters(weights, decay=True)
+
+
+def _most_typical(outcomes: Sequence[Outcome]) -> Outcome:
+    """Networks that fit alike can part on new inputs, and the best fit is often the odd one out."""
+    if len(outcomes) < 3 or outcomes[0].objective.measured:
+        return outcomes[0]
+    runs = np.array([probe(each.system, each.objective.record) for each in outcomes]).clip(
+        -1e6, 1e6
+    )
+    return outcomes[int(np.abs(runs - np.median(runs, axis=0)).mean(axis=(1, 2)).argmin())]
+
+
+def _advance(runs: Sequence[Run], n_steps: int | None, text: str) -> None:
+    for i, run in enumerate(runs):
+        with stage(i / len(runs), (i + 1) / len(runs), f"{text} {i + 1} of {len(runs)}"):
+            run.advance(n_steps)

@@ -1,0 +1,1 @@
+"""The fitted model and the committee: their dynamics, scaling, fitting and saving."""

@@ -1,0 +1,287 @@
+"""What a model and a committee both offer: running, judging, analysing and exporting."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.analysis import responses, scores
+from sysid_workbench.analysis.validation import Validation
+from sysid_workbench.arrays import Array
+from sysid_workbench.atomic import Location, check_suffix, write_atomically
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.export.python_control import nonlinear_system
+from sysid_workbench.model import saving, validating
+from sysid_workbench.model.channels import Channels
+from sysid_workbench.model.dynamics import Dynamics
+from sysid_workbench.model.matching import as_table, first_outputs
+from sysid_workbench.model.member import Member
+from sysid_workbench.model.running import Runner
+from sysid_workbench.model.stepper import Stepper
+
+if TYPE_CHECKING:
+    from sysid_workbench.analysis.linear import Linearisation
+    from sysid_workbench.export.equations import Equations
+
+
+class DynamicModel(ABC):
+    """The methods that `Model` and `Committee` share."""
+
+    channels: Channels
+
+    @property
+    @abstractmethod
+    def description(self) -> str: ...
+
+    @abstractmethod
+    def align(self, data: Dataset) -> Dataset: ...
+
+    @abstractmethod
+    def window(self, data: Dataset) -> int: ...
+
+    @abstractmethod
+    def _runners(self) -> Sequence[Runner]:
+        """A new one for each system in the model, so that threads can share it."""
+
+    @abstractmethod
+    def _answer(self, ask: Any, shape: tuple[int, ...]) -> Array:
+        """What the runners together say to ``ask(runner)``."""
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs."""
+        return self.channels.u.names
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the outputs."""
+        return self.channels.y.names
+
+    @property
+    def sample_time(self) -> float | None:
+        """The time step; None if the training data had no clock, or no one step."""
+        return self.channels.sample_time
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of parameters that were fitted."""
+        return sum(runner.system.n_parameters for runner in self._runners())
+
+    @property
+    def can_simulate(self) -> bool:
+        """False if the model needs measured outputs, as residual validities do."""
+        return all(runner.system.can_simulate for runner in self._runners())
+
+    def simulate(
+        self, u: ArrayLike | Dataset, y0: ArrayLike | None = None, time: ArrayLike | None = None
+    ) -> Array:
+        """Returns the free run for these inputs, shape (samples, outputs).
+
+        Parameters
+        ----------
+        u : array_like, shape (samples, inputs), or a Dataset, for its inputs and times
+        y0 : array_like, shape (rows, outputs), optional
+            Measured outputs for the first rows of u, which are returned as given. Without them,
+            the run starts from rest at the first input.
+        time : array_like, shape (samples,), optional
+            The sample times. A model with a fixed step checks them.
+        """
+        inputs, times = self._drive(u, time)
+        shape = len(inputs), len(self.outputs)
+        y = self._answer(lambda runner: runner.simulate(inputs, y0, times), shape)
+        for note in self.channels.u.excursions(inputs) + self.channels.y.excursions(y):
+            warnings.warn(note, WorkbenchWarning, stacklevel=2)
+        return y
+
+    def free_run(self, data: Dataset, window: int | None = None) -> Array:
+        """Returns the free run over the `data` that `score` judges, shape (samples, outputs).
+
+        It starts from the first `window` measured outputs, and again after each gap in the inputs.
+        Those rows are NaN.
+        """
+        return self._estimate(data, None, window)
+
+    def predict(self, data: Dataset, steps: int = 1, window: int | None = None) -> Array:
+        """Returns each output of the `data` from those measured `steps` samples before and earlier.
+
+        It has the shape (samples, outputs), with NaN in the first `window` rows and where lags are
+        missing. An Elman or state-space model adds a forecast of its error to its free run.
+        """
+        return self._estimate(data, steps, window)
+
+    def score(self, data: Dataset, window: int | None = None) -> scores.Score:
+        """Returns the errors on the `data` in free run and one step ahead, after `window` rows."""
+        return scores.score(self, data, window)
+
+    def validate(
+        self,
+        data: Dataset,
+        steps: int = 1,
+        window: int | None = None,
+        baseline: validating.Comparison = True,
+    ) -> Validation:
+        """Returns the errors on the `data` beside those of a baseline, with residual tests.
+
+        They are for the free run, one step and `steps` ahead, after the first `window` rows. The
+        `baseline` is the linear ARX model of this model's own training data. It may instead be
+        another model, training data for an ARX model, or False.
+        """
+        return validating.validate(self, data, steps, window, baseline)
+
+    def dynamics(self, sample_time: float | None = None) -> Dynamics:
+        """Returns the model in state-space form. A grey box takes any `sample_time`."""
+        members = [Member(runner) for runner in self._runners()]
+        return Dynamics(members, self.channels, self._drive, sample_time)
+
+    def steady_state(
+        self,
+        u: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_time: float | None = None,
+    ) -> Array:
+        """Returns the outputs at an operating point, shape (outputs,).
+
+        Parameters
+        ----------
+        u : array_like, shape (inputs,), or a mapping by name, optional
+            The constant inputs; by default the middle of the training range.
+        y : array_like, shape (outputs,), optional
+            Where several steady states share u, picks the one near these outputs, stable or not.
+        sample_time : float, optional
+            For a model that takes any step.
+        """
+        view = self.dynamics(sample_time)
+        return view.output(view.equilibrium(u, y), view.operating_input(u))
+
+    def steady_curve(
+        self,
+        input: str | None = None,
+        u: ArrayLike | None = None,
+        points: int = 60,
+        *,
+        sample_time: float | None = None,
+    ) -> responses.SteadyCurve:
+        """Returns where the outputs settle at some `points` across one `input`'s training range.
+
+        That is the first by default. The others stay at `u`; see `steady_state` for `sample_time`.
+        """
+        return responses.steady_curve(self.dynamics(sample_time), input, u, points)
+
+    def step_response(
+        self,
+        u: ArrayLike | None = None,
+        size: ArrayLike | None = None,
+        samples: int | None = None,
+        *,
+        sample_time: float | None = None,
+    ) -> responses.StepResponse:
+        """Returns the free runs from the operating point `u` after a step in each input.
+
+        The `size` is one number or has the shape (inputs,), and is by default a tenth of the
+        training range. A run lasts some `samples`, or until it settles. See `steady_state` for
+        `sample_time`.
+        """
+        return responses.step_response(self.dynamics(sample_time), u, size, samples)
+
+    def linearize(
+        self,
+        u: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_time: float | None = None,
+    ) -> "Linearisation":
+        """Returns a minimal `scipy.signal.StateSpace` in deviations from an operating point.
+
+        It has `poles`, `zeros`, `gains`, named `states` and `to_control()`. `u`, `y` and
+        `sample_time` are as for `steady_state`.
+        """
+        from sysid_workbench.analysis.linear import linearize
+
+        return linearize(self.dynamics(sample_time), u, y)
+
+    def to_control(
+        self,
+        u: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_time: float | None = None,
+    ) -> Any:
+        """Returns the whole model as a `control.NonlinearIOSystem`, in the user's units.
+
+        Its zero state is the operating point, for which `u`, `y` and `sample_time` are as for
+        `steady_state`. Its inputs and outputs are not deviations.
+        """
+        return nonlinear_system(self.dynamics(sample_time), u, y)
+
+    def stepper(
+        self,
+        u: ArrayLike | Dataset | None = None,
+        y0: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+    ) -> Stepper:
+        """Returns the model for live use, one sample at a time, with the outputs of `simulate`.
+
+        `u`, `y0` and `time` are as there, and the first step is the sample after y0. Without them,
+        the stepper starts from rest at the input of its first step.
+        """
+        view = self.dynamics()
+        if u is None:
+            if y0 is not None:
+                raise WorkbenchError("Give the inputs that line up with y0, as in stepper(u, y0).")
+            return Stepper(view)
+        x = view.initial_state(u, y0, time, noise=True)
+        return Stepper(view, x, len(first_outputs(y0, self.outputs, 2**62)))
+
+    def equations(self) -> "Equations":
+        """Returns the free run as SymPy equations, in the user's names and units; outputs last."""
+        from sysid_workbench.export.equations import equations
+
+        return equations([(runner.system, runner.channels) for runner in self._runners()])
+
+    def c_source(self, name: str = "model", start: Stepper | None = None) -> str:
+        """Returns the text that `export_c` writes for `start`, with C names that begin `name`."""
+        from sysid_workbench.export.c_code import c_source
+
+        view = self.dynamics()
+        own = isinstance(start, Stepper) and np.array_equal(start.dynamics.theta, view.theta)
+        if start is not None and not own:
+            raise WorkbenchError("start must be a stepper of this model: model.stepper(u, y0).")
+        return c_source(view, name, self.description, start.state if start else None)
+
+    def export_c(self, path: Location, start: Stepper | None = None) -> None:
+        """Write the model as one C99 file at `path`, whose functions are named after it.
+
+        With a stepper as `start`, the file can also resume from that stepper's present state.
+        """
+        check_suffix(path, ".c", ".h", ".cpp")
+        write_atomically(path, self.c_source(Path(path).stem, start))
+
+    def save(self, path: Location) -> None:
+        """Write the model as a JSON file at `path`, for `load`."""
+        saving.write(path, "model", self)
+
+    def _estimate(self, data: Dataset, steps: int | None, window: int | None) -> Array:
+        data = self.align(data)
+        rows = self.window(data) if window is None else window
+        return self._answer(lambda runner: runner.predict(data, steps, rows), data.y.shape)
+
+    def _drive(self, u: ArrayLike | Dataset, time: ArrayLike | None) -> tuple[Array, Array | None]:
+        """The inputs as columns, and their times if the model reads them."""
+        timed = any(runner.system.timed for runner in self._runners())
+        if not isinstance(u, Dataset):
+            inputs = as_table(u, self.inputs, "u")
+            if time is None and not timed:
+                return inputs, None
+            if time is None and self.sample_time is None:
+                raise WorkbenchError("This model has no sample time of its own: give time=.")
+            blank = np.zeros((len(inputs), len(self.outputs)))
+            step = self.sample_time if time is None else None
+            u = Dataset(inputs, blank, step, time=time, inputs=self.inputs, outputs=self.outputs)
+        data = self.align(u)
+        return data.u, data.time if timed or (self.channels.interpolates and data.timed) else None

@@ -1,0 +1,77 @@
+"""The linear ARX model that every other model is compared with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from sysid_workbench import progress
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.model.interpolation import on_grid
+from sysid_workbench.model.preparation import experiments_of, prepare
+from sysid_workbench.registry.loading import plugin
+from sysid_workbench.storable import storable
+
+
+def linear_baseline(train: Dataset | Sequence[Dataset]) -> Any:
+    """Returns a linear ARX `Model` of the data `train`, with the orders and delays of least BIC.
+
+    Irregular records are resampled at their usual step, and the model then runs on any clock.
+    """
+    train = experiments_of(train, regular=False)
+    irregular = [each for each in train if each.sample_time is None and len(each) > 1]
+    if irregular:
+        step = float(np.median(np.concatenate([np.diff(each.time) for each in irregular])))
+        train = [on_grid(each, step) for each in train]
+    with one_thread():
+        data = prepare(train)
+        data.lags(1, 1, 1)  # Refuses a channel with too many gaps, by its name.
+        lags = choose_lags(data.record)
+        arx = {"na": lags.na, "nb": lags.nb, "nk": lags.nk, "n_models": 1, "structure": "narx"}
+        model = plugin("family", "multimodel", **arx).estimate(train)
+    model = replace(model, training=replace(model.training, baseline=None))
+    return on_any_clock(model) if irregular else model
+
+
+def on_any_clock(model: Any) -> Any:
+    """The same model, interpolating records that have another step."""
+    return replace(model, channels=replace(model.channels, interpolates=True))
+
+
+@storable("workbench.Baseline")
+@dataclass(eq=False, repr=False)
+class Baseline:
+    """The `linear_baseline` of a model's training data; None if they admit none.
+
+    It is fitted when first read, so that a fit pays nothing for it. Saving and pickling read it,
+    and so carry the ARX model in place of the training data.
+    """
+
+    model: Any
+
+    @classmethod
+    def pending(cls, experiments: Sequence[Dataset]) -> Self:
+        baseline = object.__new__(cls)
+        vars(baseline)["experiments"] = list(experiments)
+        return baseline
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "model":
+            raise AttributeError(name)
+        if experiments := vars(self).get("experiments"):
+            try:
+                with progress.stage(0.0, 0.0):
+                    self.model = linear_baseline(experiments)
+            except Cancelled:
+                raise
+            except WorkbenchError:
+                self.model = None
+            vars(self).pop("experiments", None)
+        return vars(self)["model"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Baseline, (self.model,)

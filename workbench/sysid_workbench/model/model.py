@@ -1,0 +1,222 @@
+"""The fitted model, with one interface for every family."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sysid_workbench.analysis.overview import overview
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.estimation import updating
+from sysid_workbench.estimation.online import RecursiveLeastSquares
+from sysid_workbench.model.base import DynamicModel
+from sysid_workbench.model.baseline import Baseline, on_any_clock
+from sysid_workbench.model.channels import Channels
+from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
+from sysid_workbench.model.matching import aligned, check_step
+from sysid_workbench.model.running import Runner
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.settings import check_settings
+from sysid_workbench.storable import storable
+
+if TYPE_CHECKING:
+    from sysid_workbench.analysis.local import LocalModels
+
+
+@storable("workbench.Training")
+@dataclass(frozen=True, eq=False)
+class Training:
+    """How a fit went.
+
+    `rmse` is that of each output on the training data, under the `criterion` that was minimised.
+    `curve` is the learning curve, as RMSE in scaled units after each step, and `held_back` the
+    same on the rows that early stopping kept out. `disturbance` is the autoregressive model of the
+    free run's error, with which a network or a state-space model predicts.
+    """
+
+    criterion: str
+    rmse: Array
+    n_samples: int
+    curve: Array
+    held_back: Array
+    notes: tuple[str, ...] = ()
+    simulated: bool = False
+    baseline: Baseline | None = None
+    disturbance: Array | None = None
+
+
+@storable("workbench.Model")
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(DynamicModel):
+    """A fitted dynamic model. A recipe's `fit` makes one, and nothing changes it afterwards.
+
+    Attributes
+    ----------
+    system : the wiring and the parameters, in scaled units
+    channels : names, units, scaling and training ranges
+    recipe : the settings that made it
+    training : how the fit went; None for a model built from given coefficients
+    rls : what `update` goes on from
+    """
+
+    system: System
+    channels: Channels
+    recipe: Any
+    training: Training | None = None
+    rls: updating.RLSState | None = None
+
+    def __post_init__(self) -> None:
+        if (self.system.n_inputs, len(self.system.outputs)) != (
+            len(self.inputs),
+            len(self.outputs),
+        ):
+            raise WorkbenchError("The model's wiring does not match its channels.")
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model {', '.join(self.inputs)} -> {', '.join(self.outputs)}: {self.description}, "
+            f"{self.n_parameters} parameters>"
+        )
+
+    def _repr_html_(self) -> str:
+        return overview(self)
+
+    @property
+    def description(self) -> str:
+        """The model in a few words."""
+        return str(self.recipe.describe(self))
+
+    @property
+    def n_models(self) -> int:
+        """The number of local models; 0 for a family that has none."""
+        return sum(node.role == "local" for node in self.system.nodes)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the fit warned of."""
+        return self.training.notes if self.training else ()
+
+    @property
+    def baseline(self) -> "Model | None":
+        """The linear ARX model of the same training data, if there is one."""
+        arx = self.training.baseline.model if self.training and self.training.baseline else None
+        return on_any_clock(arx) if arx and self._any_clock else arx
+
+    @property
+    def aic(self) -> float:
+        """``N·Σ ln(mean squared error) + 2·parameters`` on the training data; lower is better."""
+        if self.training is None:
+            raise WorkbenchError("A model built from given coefficients has no AIC.")
+        rmse = np.maximum(self.training.rmse, 1e-9 * self.channels.y.std)
+        return float(2 * self.training.n_samples * np.log(rmse).sum() + 2 * self.n_parameters)
+
+    @property
+    def runner(self) -> Runner:
+        """Runs the model. Each is new, so threads can share a model."""
+        noise = np.mean((self.training.rmse / self.channels.y.std) ** 2) if self.training else 0.0
+        kind = InterpolatingRunner if self.channels.interpolates else Runner
+        disturbance = self.training.disturbance if self.training else None
+        return kind(self.system, self.channels, float(noise), disturbance)
+
+    def validities(self, data: Dataset) -> Array:
+        """Returns each local model's weight in predicting the `data`; shape (samples, models)."""
+        data = self.align(data)
+        if self.n_models == 1:
+            return np.ones((len(data), 1))
+        signals = self.system.signals("validity")
+        if not signals:
+            raise WorkbenchError("This model has no local models, and so no validities.")
+        return self.runner.signals(data, signals, self.window(data))
+
+    def local_outputs(self, data: Dataset) -> Array:
+        """Returns each local model's prediction of the `data`; shape (samples, models, outputs)."""
+        data, signals = self.align(data), self.system.signals("local")
+        if not signals:
+            raise WorkbenchError("This model has no local models.")
+        scaled = self.runner.signals(data, signals, self.window(data))
+        by_model = scaled.reshape(len(data), self.n_models, -1)
+        return self.channels.y.undo(by_model[:, :, -len(self.outputs) :])
+
+    def window(self, data: Dataset) -> int:
+        """Returns how many rows of the `data` start a run: the lags, and more for hidden states."""
+        return max(self.system.lag, min(50, len(data) // 5) if self.system.hidden else 0)
+
+    def align(self, data: Dataset) -> Dataset:
+        """Returns the `data` with the model's channels in order, if they suit it."""
+        data = aligned(data, self.inputs, self.outputs)
+        if not self._any_clock:
+            check_step(data, self.sample_time)
+        elif clocked := option(self.recipe, "clocked"):
+            data = clocked(self, data)
+        return data
+
+    def update(self, data: Dataset, forgetting: float | None = None) -> "Model":
+        """Returns a new model after one RLS pass over further `data`. Scaling and partition stay.
+
+        If the data's times follow on from the last update, as the parts of a split do, the run goes
+        on unbroken. Otherwise they are a new experiment. `forgetting` below 1 lets old samples
+        fade; it stays in force for later updates.
+        """
+        if self.rls is None:
+            raise WorkbenchError(
+                "This model keeps no covariance to update from. It must have been fitted to data, "
+                f"be stable on them, and have at most {updating.MAX_UPDATED} parameters."
+            )
+        data, state = self.align(data), self.rls
+        if self.channels.interpolates and self.sample_time:
+            data = on_grid(data, self.sample_time)
+        if forgetting is not None:
+            rls = check_settings(RecursiveLeastSquares(forgetting))
+            state = replace(state, forgetting=rls.forgetting)
+        step = data.sample_time or float(np.median(np.diff(data.time)) if len(data) > 1 else 0)
+        expected = state.next_time
+        continues = expected is not None and abs(data.time[0] - expected) <= step / 2
+        record = self.channels.record([data], self.system.timed)
+        try:
+            system, state = updating.update(
+                self.system, state, record, continues, self.runner.variance
+            )
+        except DivergenceError as error:
+            raise DivergenceError("The model diverged during the update; fit it anew.") from error
+        channels = replace(
+            self.channels, u=self.channels.u.widened(data.u), y=self.channels.y.widened(data.y)
+        )
+        state = replace(state, next_time=float(data.time[-1] + step))
+        return replace(self, system=system, channels=channels, rls=state)
+
+    def local_models(self) -> "LocalModels":
+        """Returns each local model's centre, named terms, poles and gains, in the user's units."""
+        from sysid_workbench.analysis.local import local_models
+
+        return local_models(self.system, self.channels)
+
+    def rules(self) -> Any:
+        """Returns a fuzzy model's rules, which print as IF–THEN sentences."""
+        return self._ask_family("rules")
+
+    def curves(self) -> Any:
+        """Returns a grey box's learned functions by name, each with its points `x` and `y`."""
+        return self._ask_family("curves")
+
+    def values(self) -> Any:
+        """Returns the values of a grey box's landmarks and constants, by name."""
+        return self._ask_family("values")
+
+    @property
+    def _any_clock(self) -> bool:
+        return self.system.timed or self.channels.interpolates
+
+    def _ask_family(self, what: str) -> Any:
+        if (method := option(self.recipe, what)) is None:
+            raise WorkbenchError(f"This model ({self.description}) has no {what}.")
+        return method(self)
+
+    def _runners(self) -> list[Runner]:
+        return [self.runner]
+
+    def _answer(self, ask: Callable[[Runner], Array], shape: tuple[int, ...]) -> Array:
+        return ask(self.runner)

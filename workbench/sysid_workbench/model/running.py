@@ -1,0 +1,177 @@
+"""Free runs and predictions in the user's units: where they start, and what gaps do to them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.equilibrium import stable_equilibrium
+from sysid_workbench.engine.simulator import Simulator
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.estimation.initial_state import start
+from sysid_workbench.estimation.noise import with_noise
+from sysid_workbench.model.channels import Channels
+from sysid_workbench.model.matching import first_outputs
+from sysid_workbench.remedies import Remedy
+
+PIECE = 2**14
+
+
+@dataclass(eq=False)
+class Runner:
+    """Runs a system with a model's scaling. `variance` is that of its scaled training errors.
+
+    Unless `strict`, a run that diverges is infinite from there on, and raises nothing.
+    """
+
+    system: System
+    channels: Channels
+    variance: float
+    disturbance: Array | None = None
+    strict: bool = True
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator(self.system, limit=self.channels.limit)
+
+    @cached_property
+    def predictor(self) -> "Runner":
+        """The runner of the plant together with its noise model."""
+        if self.disturbance is None:
+            return self
+        return replace(self, system=with_noise(self.system, self.disturbance), disturbance=None)
+
+    def simulate(self, u: Array, y0: ArrayLike | None, time: Array | None) -> Array:
+        self.require_free_run()
+        if np.isnan(u).any():
+            raise WorkbenchError(
+                f"u has a gap in row {np.argwhere(np.isnan(u))[0, 0]}, and a simulation needs "
+                "every input.",
+                Remedy("free_run", purpose="to start again after each gap"),
+            )
+        given = first_outputs(y0, self.channels.y.names, len(u))
+        y0 = self.channels.y.apply(given)
+        y = np.empty((len(u), len(self.system.outputs)))
+        row = self.begin(self._scaled(u, time, slice(0, len(y0) + 1)), y0)
+        # In pieces and in place: filling fresh memory costs as much as a small model's run.
+        for first in range(row, len(u), PIECE):
+            at = slice(first, first + PIECE)
+            scaled = self._scaled(u, time, at)
+            self.allow(scaled, keep=True)
+            with self._located(first):
+                self.simulator.run(scaled, self._fed(y0[at]), out=y[at], strict=self.strict)
+            self.channels.y.undo(y[at], out=y[at])
+        y[: len(given)] = given
+        return y
+
+    def begin(self, u: Array, y0: Array) -> int:
+        """Set the state from scaled y0, or from rest if that is empty. Returns the state's row."""
+        self.allow(u)
+        if len(y0):
+            return start(self.simulator, u, y0, self.variance)
+        state = stable_equilibrium(self.simulator, u[0], self.channels.typical_output)
+        if state is None:
+            self.simulator.start(u, self.channels.typical_output[None], 0)
+        else:
+            self.simulator.state[:] = state
+        return 0
+
+    def predict(self, data: Dataset, steps: int | None, window: int) -> Array:
+        """Predictions `steps` ahead or, with None, the free run; NaN where there is none."""
+        if steps is not None:
+            check_count(steps, "steps", 1)
+        if steps != 1:
+            self.require_free_run()
+        out = np.full(data.y.shape, np.nan)
+        runner, measured = self.predictor if steps else self, self.disturbance is None
+        for rows, seen, u, y in runner._segments(data, bool(steps) and measured, window):
+            with self._located(rows.start):
+                if steps:
+                    out[rows] = runner.simulator.predict(u, y, steps, self.strict)
+                else:
+                    out[rows] = self.simulator.run(u, self._fed(y[:seen]), strict=self.strict)
+            # Hidden states have been fitted to the window, so nothing close to it is a prediction.
+            out[rows][: seen + (steps - 1 if steps and self.system.hidden else 0)] = np.nan
+        out[:window] = np.nan
+        return self.channels.y.undo(out)
+
+    def signals(self, data: Dataset, signals: Sequence[int], window: int) -> Array:
+        """The system's inner signals during a one-step prediction."""
+        out = np.full((len(data), len(signals)), np.nan)
+        places = [self.simulator.place[i] for i in signals]
+        for rows, _, u, y in self._segments(data, True, window):
+            for part in self.simulator.chunks(len(u)):
+                trace = self.simulator.new_trace(part.stop - part.start)
+                with self._located(rows.start + part.start):
+                    self.simulator.run(u[part], y[part], trace)
+                out[rows][part] = trace[:, places]
+        return out
+
+    def require_free_run(self) -> None:
+        if not self.system.can_simulate:
+            raise WorkbenchError(
+                "This model weights its local models by their latest errors, so it needs measured "
+                "outputs and cannot run freely.",
+                Remedy("predict", purpose="one step ahead"),
+            )
+
+    def _scaled(self, u: Array, time: Array | None, rows: slice) -> Array:
+        """These rows of the scaled inputs. A time step needs the row before, or after the first."""
+        around = slice(max(rows.start - 1, 0), rows.stop + 1)
+        scaled = self.channels.scaled_inputs(u[around], None if time is None else time[around])
+        return scaled[rows.start - around.start :][: rows.stop - rows.start]
+
+    def _segments(
+        self, data: Dataset, measured: bool, window: int
+    ) -> Iterator[tuple[slice, int, Array, Array]]:
+        """Start each stretch. Yields its rows, how many of them the window covers, u and y."""
+        check_count(window, "window", 0)
+        record, lag = self.channels.record([data], self.system.timed), self.system.lag
+        self.allow(record.u)
+        needs_inputs_now = any(tap.source == "u" and not tap.lag for tap in self.system.taps)
+        for rows in record.segments(self.system, measured):
+            first, stop = rows.start - lag, rows.stop
+            # The row that holds a gap can still be estimated from the rows before it.
+            if stop < len(data) and not (needs_inputs_now and np.isnan(record.u[stop]).any()):
+                stop += 1
+            uses_window = self.system.hidden or not measured
+            seen = min(max(window, lag) if uses_window else lag, rows.stop - first)
+            if stop > first + seen:
+                self.begin(record.u[first:stop], record.y[first : first + seen])
+                at = slice(rows.start, stop)
+                yield at, seen - lag, record.u[at], record.y[at]
+
+    def allow(self, u: Array, keep: bool = False) -> None:
+        """A large response to a large input is no divergence. `keep` never lowers the limit."""
+        largest = max(np.fmax.reduce(u, axis=None), -np.fmin.reduce(u, axis=None))
+        limit = self.channels.limit * float(np.fmax(largest, 1.0) if self.strict else 1.0)
+        self.simulator.limit = max(limit, self.simulator.limit) if keep else limit
+
+    def _fed(self, y0: Array) -> Array | None:
+        """Where there is a noise model, measurements go to that, and never into the plant."""
+        return y0 if self.disturbance is None else None
+
+    @contextmanager
+    def _located(self, first: int) -> Iterator[None]:
+        try:
+            yield
+        except DivergenceError as error:
+            sample = first + (error.sample or 0)
+            raise DivergenceError(
+                f"The simulation diverged at sample {sample}: the model is unstable for these "
+                'inputs. Try a smaller model, the structure "noe", or training data like them.',
+                sample,
+            ) from None
+
+
+def check_count(value: Any, name: str, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise WorkbenchError(f"{name} must be a whole number, at least {least}, not {value!r}.")

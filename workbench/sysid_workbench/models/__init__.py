@@ -1,1 +1,0 @@
-"""Recipes, the fitted model, and saving."""

@@ -1,5 +1,0 @@
-"""Grey boxes: qualitative equations fitted as differential equations."""
-
-from sysid_workbench.models.greybox.recipe import GreyBoxModel
-
-__all__ = ["GreyBoxModel"]

@@ -1,0 +1,135 @@
+"""What the data say about a multimodel before it is fitted: its regimes and its orders."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sysid_workbench import progress
+from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.multimodel.regimes import Regimes
+from sysid_workbench.model.channels import at_lag
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import plugins
+from sysid_workbench.registry.problems import OrderCurve
+from sysid_workbench.study.experiment import Experiment
+from sysid_workbench.study.settings import Choice, Draft, build, configured, parts
+
+OVERLAPPING = 0.1
+"""Clusters count as overlapping if more than this share of the samples lies between them."""
+
+_CLUSTERING = ("na", "nb", "nk", "n_models", "clusterer", "index_on", "cluster_on", "seed")
+
+
+def clustering(draft: Draft) -> MultiModel:
+    """The recipe with only the settings on which its clusters depend."""
+    grown = draft.get("n_models") == "aic"  # Growing fits whole models, so everything counts.
+    recipe: MultiModel = build(
+        "multimodel", {name: v for name, v in draft.items() if grown or name in _CLUSTERING}
+    )
+    return recipe
+
+
+@dataclass(frozen=True, eq=False)
+class RegimeFinding:
+    """The clusters of the training data, with the `count` that the Kohonen rule suggests."""
+
+    experiment: Experiment
+    recipe: MultiModel
+    regimes: Regimes
+    count: int
+    overlap: float
+
+    @classmethod
+    def of(cls, experiment: Experiment, draft: Draft) -> "RegimeFinding":
+        recipe = clustering(draft)
+        with progress.stage(0.0, 0.4, "Clustering"):
+            regimes = recipe.regimes(experiment.train)
+        with progress.stage(0.4, 1.0, "Counting the clusters"):
+            count = regimes.n_clusters
+            if recipe.n_models != "count" and len(regimes.rows) >= 20:  # The rule starts from ten.
+                count = replace(recipe, n_models="count").regimes(experiment.train).n_clusters
+        return cls(experiment, recipe, regimes, count, regimes.overlap)
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the clustered variables."""
+        names = {"u": self.experiment.data.inputs, "y": self.experiment.data.outputs}
+        return [at_lag(names[v.source][v.channel], v.lag) for v in self.regimes.variables]
+
+    @property
+    def overlapping(self) -> bool:
+        return self.overlap > OVERLAPPING
+
+    @property
+    def validity(self) -> str | None:
+        """The first validity that declares itself suited to clusters like these."""
+        suited = (
+            name
+            for name, cls in plugins("validity").items()
+            if option(cls, "suits_overlap") is self.overlapping
+        )
+        return next(suited, None) if self.regimes.n_clusters > 1 else None
+
+    @property
+    def needs_outputs(self) -> bool:
+        """Whether the suggested validity rules out a free run."""
+        return bool(self.validity and option(plugins("validity")[self.validity], "residual"))
+
+
+def with_validity(draft: Draft, name: str) -> Draft:
+    """The draft with this validity and, if it needs one, a structure that suits it."""
+    needs = set(option(plugins("validity")[name], "needs"))
+    structures = parts("structure", "multimodel")
+    suited = [n for n, cls in structures.items() if needs.issubset(option(cls, "offers"))]
+    present = build("multimodel", {k: v for k, v in draft.items() if k == "structure"}).structure
+    changes = {"validity": Choice(name)}
+    if suited and present.name not in suited:
+        changes["structure"] = Choice(suited[0])
+    return {**draft, **changes}
+
+
+@dataclass(frozen=True, eq=False)
+class OrderFinding:
+    """The `curves` of every order estimator, and the reasons of those that `refused` the data."""
+
+    experiment: Experiment
+    recipe: MultiModel
+    estimators: Mapping[str, Any]
+    curves: Mapping[str, list[OrderCurve]]
+    refused: Mapping[str, str]
+
+    @classmethod
+    def of(cls, experiment: Experiment, draft: Draft, chosen: Choice) -> "OrderFinding":
+        """`chosen` has its own settings, and the other estimators their defaults."""
+        recipe, curves, refused = ordering(draft), {}, {}
+        choices = {name: Choice(name) for name in plugins("order_estimator")}
+        choices[chosen.name] = chosen
+        estimators = {name: configured("order_estimator", c) for name, c in choices.items()}
+        for i, (name, estimator) in enumerate(estimators.items()):
+            with progress.stage(i / len(choices), (i + 1) / len(choices), f"Estimating by {name}"):
+                try:
+                    each = replace(recipe, order_estimator=estimator)
+                    curves[name] = each.orders(experiment.train)
+                except Cancelled:
+                    raise
+                except WorkbenchError as error:
+                    refused[name] = str(error)
+        if not curves:
+            raise WorkbenchError(refused[chosen.name])
+        return cls(experiment, recipe, estimators, curves, refused)
+
+    def adopted(self, draft: Draft, chosen: Choice) -> Draft:
+        """The draft with these orders: as na and nb if they agree, or else by the estimator."""
+        orders = {curve.order for curve in self.curves[chosen.name]}
+        if len(orders) > 1:
+            return {**draft, "order_estimator": chosen}
+        (order,) = orders
+        nb = self.recipe.nb  # An input that was left out stays out.
+        lags = order if isinstance(nb, int) else tuple(order if n else 0 for n in nb)
+        return {**draft, "na": order, "nb": lags, "order_estimator": None}
+
+
+def ordering(draft: Draft) -> MultiModel:
+    """The recipe with only the settings on which its order estimates depend."""
+    return replace(clustering(draft), order_for=draft.get("order_for", "cluster"))
