@@ -20,7 +20,7 @@ Pair = tuple[Callable[[], Any], Callable[[], Any], int]
 """Our work, the peer's, and the number of samples that each goes through."""
 
 
-def polynomial_run() -> Pair:
+def polynomial_run(fitted: bool = False) -> Pair:
     from sysidentpy.basis_function import Polynomial
     from sysidentpy.simulation import SimulateNARMAX
 
@@ -39,6 +39,10 @@ def polynomial_run() -> Pair:
     # SysIdentPy sorts the terms, and expects the coefficients in its own order.
     peer.simulate(X_test=u[:9], y_test=y[:9], model_code=codes, theta=theta[:, None])
     theta = theta[[codes.tolist().index(code) for code in peer.final_model.tolist()]]
+    if fitted:  # The same plant, learned from its own run: scaled, and with a range to check.
+        exact = wb.trainer("least_squares", ridge=0.0)
+        recipe = wb.MultiModel(n_models=1, structure="narx", local_model=local, trainer=exact)
+        model = recipe.fit(wb.Dataset(u, model.simulate(u, y0=y[:2])))
     return lambda: model.simulate(u, y0=y[:2]), theirs, len(u)
 
 
@@ -146,7 +150,8 @@ def elman_epoch() -> Pair:
 
 
 CASES = (
-    ("Free run, 10-term polynomial", "SysIdentPy", 200, polynomial_run),
+    ("Free run, 10-term polynomial", "SysIdentPy", 250, polynomial_run),
+    ("The same, fitted", "SysIdentPy", 250, lambda: polynomial_run(fitted=True)),
     ("Free run, linear of order 2", "scipy.signal.lfilter", 1 / 8, linear_run),
     ("RLS, 24 parameters", "SysIdentPy", 100, rls),
     ("Kohonen map, 10 units, 3 features", "MiniSom", 120, kohonen),

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -43,7 +47,7 @@ def test_a_structure_that_needs_layers_gives_a_network(log, capsys):
     ("options", "message"),
     [
         (["--structure", "arx"], 'No structure is named "arx"'),
-        (["--layers", 3, "--n-models", 2], "--n-models is no option of a neural model"),
+        (["--layers", 3, "--n-models", 2], "--layers is no option of a multimodel"),
         (["--na", 1, "--split", 1.5], "Cannot split"),
         (["--save", "missing/model.json"], "its folder does not exist"),
     ],
@@ -73,3 +77,16 @@ def test_reproduce_prints_tables_and_verdicts(capsys):
     assert "- Holds: " in printed
     assert "- Does not hold: " in printed
     assert main(["reproduce", "newton"]) == 1
+
+
+def test_the_listing_survives_a_narrow_code_page():
+    command = [sys.executable, "-c", "from sysid_workbench.cli import main; main()"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*command, "plugins", "--settings"], env=environment, capture_output=True)
+    assert (done.stderr, done.stdout.count(b"\nfamily\n")) == (b"", 1)
+
+
+def test_a_remedy_names_the_option(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("u\ty\n1,250\t2,500\n3,250\t4,500\n")
+    assert main(["fit", str(tmp_path / "log.csv"), "--inputs", "u", "--outputs", "y"]) == 1
+    assert 'Give --decimal ",", or give --decimal ".".' in capsys.readouterr().err

@@ -23,6 +23,8 @@ RECIPES = {
     "perceptron": lambda: wb.NeuralModel(
         structure="noe", layers=(3,), activation="sigmoid", restarts=1
     ),
+    "state_space": lambda: multi(structure="state_space"),
+    "elman with lags": lambda: wb.NeuralModel(layers=(2,), na=1, restarts=1),
     "fuzzy": lambda: wb.FuzzyModel(na=1, nb=1),
 }
 
@@ -49,12 +51,21 @@ def fitted(coupled):
         with warnings.catch_warnings(action="ignore"):
             train, test = (coupled(n, seed) for n, seed in ((300, 0), (60, 1)))
             train, test = (d.replace(u=3 * d.u + 10, y=2 * d.y - 50) for d in (train, test))
+            if name == "committee":
+                parts = {
+                    "noe": train[50:],
+                    "state_space": train,
+                    "elman": train[:250],
+                    "fuzzy": train,
+                }
+                members = tuple(RECIPES[each]().fit(part) for each, part in parts.items())
+                return wb.Committee(members, members[1]), test
             return RECIPES[name]().fit(train), test
 
     return fit
 
 
-@pytest.fixture(params=[*RECIPES, "grey box"])
+@pytest.fixture(params=[*RECIPES, "grey box", "committee"])
 def family(request, fitted):
     """A model of each family, and test data for it."""
     return fitted(request.param)

@@ -27,8 +27,8 @@ class Compiled:
         command = [*STRICT, "-O1", "-shared", "-fPIC", "plant.c", "-o", "plant.so", "-lm"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        self.model, self.library = model, ctypes.CDLL(str(folder / "plant.so"))
-        self.state = np.full(max(len(model.system.delays), 1), np.nan)
+        self.timed, self.library = model.dynamics().timed, ctypes.CDLL(str(folder / "plant.so"))
+        self.state = np.full(max(len(model.dynamics().states), 1), np.nan)
 
     def call(self, name, *arguments):
         passed = [a.ctypes if isinstance(a, np.ndarray) else a for a in (self.state, *arguments)]
@@ -36,7 +36,11 @@ class Compiled:
 
     def dt(self, data, k):
         step = data.time[max(k, 1)] - data.time[max(k, 1) - 1]
-        return [ctypes.c_double(step)] * self.model.system.timed
+        return [ctypes.c_double(step)] if self.timed else []
+
+    def start(self, data, rows):
+        steps = [np.diff(data.time)[[0, *range(rows)]]] if self.timed else []
+        self.call("start", data.u, data.y, *steps, rows)
 
     def run(self, data, first=0, measured=False):
         y = np.full(data.y.shape, np.nan)
@@ -56,11 +60,55 @@ def test_c_matches_simulate_from_rest_and_from_y0(family, tmp_path):
     assert_equal(code.run(data), model.simulate(data))
     code.call("resume")
     assert_equal(code.run(data, 10), model.simulate(data, data.y[:10])[10:])
-    assert hasattr(code.library, "plant_start") == (not model.system.hidden)
-    for rows in () if model.system.hidden else (1, 3, 10):
-        steps = [np.diff(data.time)[[0, *range(rows)]]] * model.system.timed
-        code.call("start", data.u, data.y, *steps, rows)
-        assert_equal(code.run(data, rows), model.simulate(data, data.y[:rows])[rows:])
+    for rows in (1, 3, 10):
+        code.start(data, rows)
+        expected = model.simulate(data, data.y[:rows])[rows:]
+        np.testing.assert_allclose(code.run(data, rows), expected, rtol=0, atol=1e-6)
+
+
+def test_c_does_what_the_stepper_does_with_measurements(family, tmp_path):
+    model, data = family
+    y = data.y.copy()
+    y[20, 0] = np.nan
+    code, stepper = Compiled(model, tmp_path), model.stepper(data, y[:10])
+    code.start(data, 10)
+    expected = [stepper.step(*row) for row in zip(data.u[10:], y[10:], strict=True)]
+    np.testing.assert_allclose(code.run(data.replace(y=y), 10, True), expected, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(code.state[: len(stepper.state)], stepper.state, atol=1e-6)
+
+
+def test_c_forecasts_a_hidden_state_models_error(tmp_path):
+    data = wb.examples.gas_furnace()
+    model = wb.MultiModel(structure="state_space", n_models=1, nk=3).fit(data)
+    code = Compiled(model, tmp_path)
+    code.start(data, 50)
+    predicted = code.run(data, 50, measured=True)
+    np.testing.assert_allclose(predicted, model.predict(data)[50:], rtol=0, atol=1e-6)
+    assert np.std(predicted - data.y[50:]) < 0.5 * model.score(data).free_run.rmse[0]
+
+
+def test_a_diverging_member_loses_its_vote_in_c_too(first_order, tmp_path):
+    members = tuple(first_order(pole) for pole in (0.2, 0.5, 0.7, 9.0))
+    committee, data = wb.Committee(members, members[0]), wb.Dataset(np.ones(40), np.ones(40))
+    code = Compiled(committee, tmp_path)
+    code.start(data, 1)
+    assert_equal(code.run(data, 1), committee.simulate(data, [1.0])[1:])
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler is installed")
+@pytest.mark.parametrize("apart", [False, True])
+def test_cpp_links_and_keeps_its_own_macros(first_order, tmp_path, apart):
+    first_order(0.5).export_c(tmp_path / "tank.c")
+    (tmp_path / "main.cpp").write_text(
+        "#define NX 10\n#define NU 20\n#define NY 30\n#define FED 0\n"
+        + ("#define TANK_HEADER\n" if apart else "")
+        + '#include "tank.c"\nint main() { tank_state s; double u = 1, y; tank_init(&s, &u);\n'
+        "tank_step(&s, &u, 0, &y); return NX + NU + NY + FED + int(y + 0.5); }\n"
+    )
+    subprocess.run([*STRICT, "-c", "tank.c"], cwd=tmp_path, check=True)
+    command = ["c++", "-Wall", "-Wextra", "-Werror", "main.cpp", *(["tank.o"] if apart else [])]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "a.out"]).returncode == 62
 
 
 def test_a_grey_box_on_an_irregular_clock(tmp_path):

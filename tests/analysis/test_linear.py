@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Extrapolation")
 def test_a_linear_model_gives_its_own_transfer_function(second_order):
     system = second_order.linearize(3.0)
     w, response = signal.freqz([0, 1, 0.5], [1, -1.5, 0.7], 16)
-    own = [system.C @ np.linalg.solve(z * np.eye(4) - system.A, system.B) for z in np.exp(1j * w)]
+    own = [system.C @ np.linalg.solve(z * np.eye(2) - system.A, system.B) for z in np.exp(1j * w)]
     assert system.dt == 2.0
     np.testing.assert_allclose(np.ravel(own), response, rtol=1e-7)
     assert second_order.steady_state(3.0) == pytest.approx((0.4 + 1.5 * 3) / 0.2)
@@ -85,14 +85,13 @@ def test_a_controller_designed_on_the_linearisation_closes_the_loop():
     control = pytest.importorskip("control")
     model = wb.MultiModel().fit(wb.examples.tanks.experiment()[0])
     linear = model.linearize(4.0)
-    gain = float(control.dcgain(control.ss(linear.A, linear.B, linear.C, linear.D, linear.dt)))
+    gain = float(control.dcgain(linear.to_control()))
     kp, ki = 0.5 / gain, 0.04 / gain
     pi = control.ss(1, ki, 1, kp, linear.dt, inputs="error", outputs="pump")
     error = control.summing_junction(["target", "-level"], "error", dt=linear.dt)
-    loop = control.interconnect(
-        [model.to_control(4.0), pi, error], inputs="target", outputs="level"
-    )
-    start = [*np.zeros(len(linear.A)), 4.0]
+    plant = model.to_control(4.0)
+    loop = control.interconnect([plant, pi, error], inputs="target", outputs="level")
+    start = [*np.zeros(plant.nstates), 4.0]
     level = control.input_output_response(loop, 4.0 * np.arange(200), 5.0, start).outputs
 
     stepper, integral, by_hand = model.stepper([4.0]), 4.0, []
@@ -103,3 +102,42 @@ def test_a_controller_designed_on_the_linearisation_closes_the_loop():
     np.testing.assert_allclose(level, by_hand, atol=1e-8)
     assert abs(level[0] - 5.0) > 1
     assert level[-1] == pytest.approx(5.0, abs=0.01)
+
+
+def test_poles_zeros_and_gains_are_those_of_the_transfer_function():
+    recipe = wb.MultiModel(na=2, nb=3, nk=6, n_models=1)
+    linear = recipe.from_coefficients([[0, 1.5, -0.7, 1.0, 0.1, -0.3]]).linearize(1.0)
+    assert len(linear.A) == len(linear.states) == 8
+    np.testing.assert_allclose(np.sort(linear.poles[:2]), np.sort(np.roots([1, -1.5, 0.7])))
+    np.testing.assert_allclose(linear.zeros, [-0.6, 0.5])
+    assert linear.gains[0, 0] == pytest.approx(0.8 / 0.2)
+    assert "gain u -> y  4" in repr(linear)
+
+
+def test_a_cancelled_pole_is_dropped_and_the_state_keeps_its_name():
+    linear = wb.MultiModel(n_models=1).from_coefficients([[0, 1.3, -0.4, 2.0, -1.0]]).linearize()
+    assert (linear.states, len(linear.zeros)) == (("y[k-1]",), 0)
+    np.testing.assert_allclose(linear.poles, [0.8])
+
+
+def test_two_outputs_have_poles_and_transmission_zeros(fitted):
+    pytest.importorskip("control")
+    linear = fitted("state_space")[0].linearize()
+    system = linear.to_control()
+    assert (system.input_labels, system.state_labels) == (["u1", "u2"], list(linear.states))
+    np.testing.assert_allclose(np.sort(system.poles()), np.sort(linear.poles), atol=1e-7)
+    np.testing.assert_allclose(system.dcgain(), linear.gains)
+    assert len(linear.zeros)
+    for zero in linear.zeros:
+        pencil = np.block(
+            [[linear.A - zero * np.eye(len(linear.A)), linear.B], [linear.C, linear.D]]
+        )
+        sizes = np.linalg.svd(pencil, compute_uv=False)
+        assert sizes[-1] < 1e-9 * sizes[0]
+
+
+def test_it_joins_other_scipy_systems(second_order):
+    linear, delay = second_order.linearize(), signal.StateSpace(0, 1, 1, 0, dt=2.0)
+    assert [
+        len(s.A) for s in (linear * delay, delay * linear, delay - linear, linear + linear)
+    ] == [3, 3, 3, 4]

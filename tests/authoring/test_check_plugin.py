@@ -23,7 +23,7 @@ QDE = """
     initial y = 0
     hide d(y)
 """
-REQUIRED = {"qsim": {"qde": QDE}}
+REQUIRED = {"qsim": {"qde": QDE}, "greybox": {"qde": QDE, "restarts": 1}, "neural": {"restarts": 1}}
 INSTALLED = [(kind, name) for kind in KINDS for name in wb.plugins(kind)]
 COUNTER = itertools.count()
 

@@ -95,7 +95,7 @@ def test_a_package_of_each_kind_installs_passes_its_tests_and_fits():
     for folder, kind in zip(folders, KINDS, strict=True):
         assert main(["new-plugin", folder.name, "--kind", kind]) == 0
     install(*folders)
-    assert "12 passed" in python("-m", "pytest", "-q", *folders)
+    assert f"{2 * len(KINDS)} passed" in python("-m", "pytest", "-q", *folders)
     listed = listing()
     for folder in folders:
         assert f"  {folder.name} " in listed
@@ -112,3 +112,12 @@ def test_gustafson_kessel_installs_passes_its_tests_and_fits_in_the_panels():
     assert "GustafsonKessel(fuzziness=2.0, elongation=100.0, restarts=2" in python(
         "-c", IN_THE_PANELS
     )
+
+
+@pytest.mark.slow
+def test_an_outside_family_is_fitted_searched_shown_saved_and_exported():
+    folder = EXAMPLE.with_name("gaussian-process")
+    install(folder)
+    assert "  gp " in listing()
+    assert "4 passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", folder / "tests")
+    assert "free run" in run_readme(folder)

@@ -206,7 +206,7 @@ def test_equations_compute_the_prediction_and_print_as_c():
     equations, predicted = model.equations(), model.predict(data)
     for k in (2, 7):
         known = {"Th[k-1]": data.u[k - 1, 0], "Th[k]": data.u[k, 0], "ThPP[k-1]": data.y[k - 1, 0]}
-        known["Δt[k]"] = data.time[k] - data.time[k - 1]
+        known["dt[k]"] = data.time[k] - data.time[k - 1]
         for equation in equations:
             values = {s: sympy.Float(known[s.name]) for s in equation.rhs.free_symbols}
             known[equation.lhs.name] = float(equation.rhs.xreplace(values))

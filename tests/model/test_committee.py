@@ -40,7 +40,7 @@ def test_it_saves_whole(committee, tmp_path):
     assert loaded.best_single.equations() == committee.best_single.equations()
 
 
-@pytest.mark.parametrize("name", ["equations", "export_c", "linearize", "update"])
+@pytest.mark.parametrize("name", ["local_models", "rules", "update"])
 def test_for_one_readable_model_it_points_to_best_single(committee, name):
     with pytest.raises(wb.WorkbenchError, match=f"Use best_single.{name}"):
         getattr(committee, name)()

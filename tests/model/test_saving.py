@@ -12,6 +12,7 @@ from sympy import Eq
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
 from sysid_workbench.model import saving
+from sysid_workbench.plugin_api import storable
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 
@@ -79,7 +80,7 @@ def test_an_editor_may_reformat_the_file(path, model, data):
         (lambda text: b"\x80\x04\x95" + text, "damaged"),
         (lambda text: b"[" * 100_000, "damaged"),
         (lambda text: text.replace(b"9.0", b"8.0"), "changed since it was saved"),
-        (lambda text: text.replace(b'"format": 1', b'"format": 99'), "format 99.*Upgrade"),
+        (lambda text: text.replace(b'"format": 2', b'"format": 99'), "format 99.*Upgrade"),
         (lambda text: b'{"cells": []}', "not a saved sysid-workbench model"),
         (lambda text: saving.dumps("study", ()).encode(), "not a saved sysid-workbench model"),
         (lambda text: saving.dumps("model", 3).encode(), "holds no model"),
@@ -119,8 +120,10 @@ def test_a_missing_plugin_is_named_and_then_accepted(own_registry, data, tmp_pat
 
 
 def test_an_unknown_class_is_not_called_damage(path, monkeypatch):
-    monkeypatch.delitem(saving.STORABLE, "Blend")
-    with pytest.raises(wb.WorkbenchError, match='"Blend", which this installation does not know'):
+    monkeypatch.delitem(saving.STORABLE, "workbench.Blend")
+    with pytest.raises(
+        wb.WorkbenchError, match=r'"workbench\.Blend", which this installation does not know'
+    ):
         wb.load(path)
 
 
@@ -141,3 +144,48 @@ def test_a_private_file_stays_private(model, path):
     path.chmod(0o600)
     model.save(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_write_protected_file_is_kept(path, model):
+    path.write_text("kept")
+    path.chmod(0o444)
+    with pytest.raises(wb.WorkbenchError, match="write-protected"):
+        model.save(path)
+    assert path.read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [
+        ("save", "x.mat"),
+        ("save", "x.CSV"),
+        ("save", "x.c"),
+        ("export_c", "tank.fmu"),
+        ("export_c", "x.json"),
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(tmp_path, model, method, name):
+    with pytest.raises(wb.WorkbenchError, match="Name the file"):
+        getattr(model, method)(tmp_path / name)
+    assert not (tmp_path / name).exists()
+
+
+def test_a_plugins_class_may_have_the_name_of_one_of_ours(path, model, data):
+    @storable
+    @dataclass(frozen=True)
+    class Scale:
+        factor: float
+
+    assert saving.loads(saving.dumps("model", Scale(2.0)), "model") == Scale(2.0)
+    model.save(path)
+    np.testing.assert_array_equal(wb.load(path).predict(data), model.predict(data))
+
+
+@pytest.mark.parametrize(
+    ("tag", "reason"),
+    [("lab.Taken", "is taken by"), ("Bare", "package"), ("workbench.New", "package")],
+)
+def test_a_tag_must_be_the_classs_own(tag, reason):
+    storable("lab.Taken")(type("First", (), {}))
+    with pytest.raises(wb.PluginError, match=reason):
+        storable(tag)(type("Second", (), {}))

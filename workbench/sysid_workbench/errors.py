@@ -42,11 +42,11 @@ class DivergenceError(WorkbenchError):
 
 
 class PluginError(WorkbenchError):
-    """A plugin failed or broke its protocol. The message names the plugin."""
+    """A plugin failed or broke its protocol. The `parts` of the message name the plugin."""
 
 
 class Cancelled(WorkbenchError):
-    """Raised by a progress callback to stop a fit."""
+    """Raised by a progress callback to stop a fit. Its `parts` are as for any error."""
 
 
 class WorkbenchWarning(UserWarning):

@@ -25,7 +25,7 @@ _watcher: ContextVar[_Watcher | None] = ContextVar("watcher", default=None)
 
 @contextmanager
 def watch(callback: Callback | None) -> Iterator[None]:
-    """Send the progress of the enclosed work to `callback`; None keeps the present receiver."""
+    """Returns a context that sends its progress to `callback`; None keeps the present receiver."""
     if callback is not None and not callable(callback):
         raise WorkbenchError(f"progress must be a function of (share, text), not {callback!r}.")
     token = _watcher.set(_Watcher(callback) if callback else _watcher.get())

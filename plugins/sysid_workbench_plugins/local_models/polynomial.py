@@ -80,7 +80,7 @@ class Polynomial:
         pairs = [(place[t[:-1]], place[t[-1:]]) for t in [*products[n_regressors + 1 :], *terms]]
         # Room for the products and their derivatives; the factors of each; and their number.
         room = np.ones(2 * len(products))
-        return Kernel(_forward, _backward, np.r_[room, np.ravel(pairs), len(products)])
+        return Kernel(_forward, _backward, np.r_[room, np.ravel(pairs), len(products)], _weighted)
 
     def select(self, problem: Regression) -> "Polynomial":
         """Forward regression with orthogonal least squares (Chen, Billings & Luo, 1989).
@@ -119,6 +119,21 @@ def _forward(phi: Array, p: Array, c: Array, out: Array) -> None:
         pair += 2
     for t in range(len(out)):
         out[t] = c[at(c[np.uint64(pair + 2 * t)])] * c[at(c[np.uint64(pair + 2 * t + 1)])]
+
+
+def _weighted(phi: Array, p: Array, c: Array, out: Array) -> None:
+    n, at, wide = int(c[-1]), np.uint32, np.uint64
+    for i in range(len(phi)):
+        c[at(i + 1)] = phi[i]
+    pair = 2 * n
+    for i in range(len(phi) + 1, n):
+        c[at(i)] = c[at(c[at(pair)])] * c[at(c[at(pair + 1)])]
+        pair += 2
+    even = odd = 0.0  # Two sums take turns, so that neither waits for its last addition.
+    for t in range(len(p)):
+        term = c[at(c[wide(pair + 2 * t)])] * c[at(c[wide(pair + 2 * t + 1)])]
+        even, odd = odd, even + p[t] * term
+    out[0] = even + odd
 
 
 def _backward(

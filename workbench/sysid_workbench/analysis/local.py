@@ -161,7 +161,7 @@ def _point(
     for tap in sorted(centre, key=lambda tap: -tap.lag):
         if tap.source in levels:
             levels[tap.source][tap.channel] = centre[tap]
-    u = np.append(levels["u"], [channels.sample_time or 1.0] * system.timed)
+    u = np.append(levels["u"], ([channels.sample_time or 1.0] if system.timed else []))
     simulator.start(u[None], levels["y"][None], 0)
     pairs = zip(system.delays, simulator.state.tolist(), strict=True)
     return np.array([centre.get(delay, value) for delay, value in pairs]), u

@@ -22,7 +22,8 @@ def overview(model: Any) -> str:
         for row, cell in zip(rows, [f"training RMSE, {training.criterion}", *errors], strict=True):
             row.append(cell)
         remarks.insert(
-            0, f"Fitted to {training.n_samples}{' simulated' * training.simulated} samples."
+            0,
+            f"Fitted to {training.n_samples}{' simulated' if training.simulated else ''} samples.",
         )
     if not model.can_simulate:
         remarks.append("It needs measured outputs, so it predicts but cannot run freely.")

@@ -76,5 +76,6 @@ def _spanning(a: Array, b: Array) -> tuple[Indices, Array]:
         new = a @ directions[:, sizes > TOLERANCE]
     if not basis.size:
         return np.empty(0, dtype=int), basis
-    rows = np.sort(qr(basis.T, pivoting=True)[2][: basis.shape[1]])
+    preference = np.geomspace(1, 0.01, len(a))  # Hidden states and outputs come before inputs.
+    rows = np.sort(qr(basis.T * preference, pivoting=True)[2][: basis.shape[1]])
     return rows, basis @ np.linalg.inv(basis[rows])

@@ -84,14 +84,14 @@ class Score:
                 if errors.diverged_at is not None:
                     figures = f"diverged at sample {errors.diverged_at}"
                 lines.append(f"{name}, {errors.kind}: {figures}")
-        return "\n".join(lines + ["The data are simulated."] * self.simulated)
+        return "\n".join(lines + (["The data are simulated."] if self.simulated else []))
 
     def _repr_html_(self) -> str:
         rows = [["output", "run", "RMSE", "fit %", "largest error"]]
         for j, name in enumerate(self.outputs):
             runs = filter(None, (self.free_run, self.one_step))
             rows += [[name, errors.kind, *errors.texts(j)] for errors in runs]
-        source = " on simulated data" * self.simulated
+        source = " on simulated data" if self.simulated else ""
         return as_html(f"Errors{source}, after the first {self.window} samples", rows, [])
 
 

@@ -63,19 +63,19 @@ class Validation:
         return as_html(*self._display())
 
     def errors(self, steps: int | None = None, name: str = MODEL) -> Errors:
-        """The figures of the model, or of the baseline by its name, in free run or ahead."""
+        """Returns the figures of a model by its `name`, `steps` ahead or else in free run."""
         for run in self.runs:
             if (run.name, run.steps) == (name, steps):
                 return run.errors
         raise WorkbenchError(f'This validation holds no {kind_of(steps)} of "{name}".')
 
     def estimates(self, steps: int | None = None) -> dict[str, Array]:
-        """The outputs of each model by its name, for plotting without running them again."""
+        """Returns each model's outputs, shape (samples, outputs), `steps` ahead or in free run."""
         self.errors(steps)
         return {run.name: run.y for run in self.runs if run.steps == steps}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each output, kind of run and model."""
+        """Returns a DataFrame with a row for each output, kind of run and model."""
         import pandas as pd
 
         rows = [[*names, e.rmse[j], e.fit[j], e.max_error[j]] for names, e, j in self._rows()]
@@ -83,7 +83,7 @@ class Validation:
         return frame.assign(data="simulated" if self.data.simulated else "measured")
 
     def save(self, path: Location) -> None:
-        """Write the table as .csv or .xlsx."""
+        """Write the table at `path`, as .csv or .xlsx."""
         write_table(self.to_frame(), path)
 
     def _rows(self) -> list[tuple[list[str], Errors, int]]:
@@ -97,7 +97,7 @@ class Validation:
         rows: list[Sequence[str]] = [COLUMNS]
         rows += [[*names, *errors.texts(j)] for names, errors, j in self._rows()]
         title = (
-            f"{self.description}, on {len(self.data)}{' simulated' * self.data.simulated} "
+            f"{self.description}, on {len(self.data)}{' simulated' if self.data.simulated else ''} "
             f"samples, scored after the first {self.window}"
         )
         remarks = list(self.notices)

@@ -45,7 +45,7 @@ class Recurrent(Assignment):
         below, at, above = (lfilter([0, b], [1, -a - h], u) for h in (-1e-6, 0, 1e-6))
         expect(
             not near(found[1:], at[:-1]),
-            "That treats ŷ[k-1] as a measurement. Does it not depend on a too?",
+            "That treats the last estimate as a measurement. Does it not depend on a too?",
         )
         expect(
             np.allclose(found, (above - below) / 2e-6, atol=1e-4),

@@ -1,7 +1,5 @@
 """Remedies as the command words them: by its options."""
 
-import shlex
-
 from sysid_workbench.remedies import Remedy
 
 _WITHOUT_OPTION = {"baseline", "curves", "equations", "free_run", "memberships", "predict"}
@@ -15,4 +13,4 @@ def on_command_line(remedy: Remedy) -> str:
     flag, value = remedy.option.replace("_", "-"), remedy.value
     if value is None or isinstance(value, bool):
         return f"give --no-{flag}" if value is False else f"give --{flag}"
-    return f"give --{flag} {shlex.quote(f'{value:g}' if isinstance(value, float) else str(value))}"
+    return f'give --{flag} "{value}"' if isinstance(value, str) else f"give --{flag} {value:g}"

@@ -90,7 +90,7 @@ class Dataset:
     def __repr__(self) -> str:
         step = "irregular times" if self.sample_time is None else f"every {self.sample_time:g}"
         return (
-            f"<Dataset{' (simulated)' * self.simulated}: {', '.join(self.inputs)} → "
+            f"<Dataset{' (simulated)' if self.simulated else ''}: {', '.join(self.inputs)} -> "
             f"{', '.join(self.outputs)}; {len(self)} samples, {step}>"
         )
 
@@ -103,13 +103,13 @@ class Dataset:
         return np.asarray(np.isnan(self.u).any(axis=1) | np.isnan(self.y).any(axis=1))
 
     def label(self, channel: str) -> str:
-        """The name of a channel, or ``"time"``, with its unit if it has one."""
+        """Returns the name of a `channel`, or ``"time"``, with its unit if it has one."""
         if channel == "time" and not self.timed and channel not in self.inputs + self.outputs:
             return "sample"
         return f"{channel} ({self.units[channel]})" if self.units.get(channel) else channel
 
     def replace(self, **changes: Any) -> "Dataset":
-        """A copy with some of the constructor's arguments changed."""
+        """Returns a copy with these `changes` to the constructor's arguments."""
         kept = ("u", "y", "inputs", "outputs", "units", "held", "name", "simulated", "notes")
         arguments = {key: getattr(self, key) for key in kept}
         if self.timed and not changes.keys() & {"time", "sample_time"}:
@@ -117,7 +117,7 @@ class Dataset:
         return Dataset(**arguments | changes)
 
     def split(self, at: float) -> tuple["Dataset", "Dataset"]:
-        """The earlier and the later part. `at` is a share below 1, or a number of samples."""
+        """Returns the earlier and the later part. `at` is a share, or a number of samples."""
         row = round(at * len(self)) if 0 < at < 1 else at
         if not 0 < row < len(self) or row != int(row) or (at == 1 and isinstance(at, float)):
             raise WorkbenchError(
@@ -127,7 +127,7 @@ class Dataset:
         return self[: int(row)], self[int(row) :]
 
     def summary(self) -> Summary:
-        """Figures for each channel, with warnings of what will trouble a fit.
+        """Returns figures for each channel, with warnings of what will trouble a fit.
 
         It warns of gaps, irregular times, constant, duplicated or saturated channels, and inputs
         that excite the plant poorly.
@@ -135,7 +135,7 @@ class Dataset:
         return summarize(self)
 
     def resample(self, sample_time: float) -> "Dataset":
-        """The record on a regular clock that starts at its first time. Gaps stay gaps.
+        """Returns the record at this `sample_time`, from its first time on. Gaps stay gaps.
 
         Outputs are interpolated linearly, and inputs too unless they are `held`. For a step longer
         than the usual one, every channel first passes the same low-pass filter, which has no delay.
@@ -144,7 +144,7 @@ class Dataset:
         return resampled
 
     def require_regular(self) -> float:
-        """The sample time, or an error that names the first irregular row."""
+        """Returns the sample time, or an error that names the first irregular row."""
         if self.sample_time is not None:
             return self.sample_time
         if len(self) == 1:

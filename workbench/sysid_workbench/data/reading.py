@@ -32,7 +32,7 @@ def read(
     dayfirst: bool | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """A Dataset from a text table, an Excel workbook, a .mat or an .npz file.
+    """Returns a Dataset from a text table, an Excel workbook, a .mat or an .npz file.
 
     Empty cells and skipped samples become gaps. They, and any doubt about the clock, are reported
     in a `WorkbenchWarning` and in the Dataset's `notes`.
@@ -88,7 +88,10 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> "Table":
-    """A file's columns, to look at before choosing with `Table.dataset`. Arguments as in `read`."""
+    """Returns a file's columns, to look at before choosing with `Table.dataset`.
+
+    `source`, `name`, `sheet`, `header`, `separator`, `decimal` and `encoding` are as for `read`.
+    """
     from sysid_workbench.data.files.formats import parse
 
     if decimal not in (None, ".", ","):

@@ -20,7 +20,8 @@ def prbs(n: int, low: float = -1.0, high: float = 1.0, *, hold: int = 1, seed: S
     """A maximum-length pseudo-random binary sequence, with each bit held for `hold` samples.
 
     The shift register is the shortest that does not repeat within `n` samples, and the seed picks
-    its starting state. Two levels suit linear models; use `pulses` for nonlinear ones.
+    its starting state. Two levels suit linear models; use `pulses` for nonlinear ones. Returns
+    levels `low` and `high`, shape (samples,). The `seed` picks the start.
     """
     from scipy.signal import max_len_seq
 
@@ -41,7 +42,10 @@ def pulses(
     width: tuple[int, int] = (5, 20),
     seed: Seed = 0,
 ) -> Array:
-    """Pulses of uniformly random height, each from ``width[0]`` to ``width[1]`` samples long."""
+    """Returns `n` samples, shape (n,), of pulses from `low` to `high`, drawn from the `seed`.
+
+    Their heights are uniform, and `width` gives the least and the most samples that one lasts.
+    """
     _check(n, low, high)
     shortest, longest = _pair("width", width)
     _check_count("The shortest width", shortest)
@@ -62,7 +66,8 @@ def multisine(
 ) -> Array:
     """One period of equal sines with random phases, on every harmonic within `band`.
 
-    `band` is in cycles per sample, so that 0.5 is the Nyquist frequency.
+    `band` is in cycles per sample, so that 0.5 is the Nyquist frequency. Returns `n` samples, shape
+    (n,), from `low` to `high`. The `seed` draws the phases.
     """
     _check(n, low, high)
     slowest, fastest = _pair("band", band)
@@ -88,7 +93,10 @@ def noisy_sine(
     noise: float = 0.5,
     seed: Seed = 0,
 ) -> Array:
-    """A sine of `period` samples plus uniform noise, which takes the share `noise` of the range."""
+    """A sine of `period` samples plus uniform noise, which takes the share `noise` of the range.
+
+    Returns `n` samples, shape (n,), from `low` to `high`. The `seed` draws the noise.
+    """
     _check(n, low, high)
     if not 2 < period < np.inf:
         raise WorkbenchError(f"period must be above 2 samples, not {period}.")
@@ -106,7 +114,7 @@ GENERATORS: dict[str, Callable[..., Array]] = {
 
 
 def random_generator(seed: Seed) -> np.random.Generator:
-    """The NumPy generator for a seed."""
+    """Returns the NumPy generator for a `seed`."""
     if not isinstance(seed, np.random.Generator | Integral) or (
         isinstance(seed, Integral) and int(seed) < 0
     ):

@@ -99,7 +99,9 @@ def summarize(data: Any) -> Summary:
 
 
 def _title(data: Any) -> str:
-    title = f"{data.name or 'Dataset'}{' (simulated)' * data.simulated}: {len(data):,} samples"
+    title = (
+        f"{data.name or 'Dataset'}{' (simulated)' if data.simulated else ''}: {len(data):,} samples"
+    )
     if data.sample_time is None:
         return f"{title} at irregular times"
     if data.timed:

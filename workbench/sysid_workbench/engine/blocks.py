@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.kernel import Kernel
-from sysid_workbench.engine.system import Define
+from sysid_workbench.engine.system import Block, Define
 from sysid_workbench.storable import storable
 
 ACTIVATIONS = ("linear", "tanh", "sigmoid")
@@ -17,8 +17,11 @@ ACTIVATIONS = ("linear", "tanh", "sigmoid")
 
 @storable("workbench.Dense")
 @dataclass(frozen=True)
-class Dense:
-    """``activation(W·x + b)``. The parameters are the rows of W, each followed by its b."""
+class Dense(Block):
+    """`n_outputs` of ``activation(W·x + b)``. The parameters are the rows of W, each with its b.
+
+    The `activation` is "linear", "tanh" or "sigmoid". Without `bias` there is no b.
+    """
 
     n_outputs: int
     activation: str = "linear"
@@ -100,8 +103,8 @@ def _dense_backward(
 
 @storable("workbench.Blend")
 @dataclass(frozen=True)
-class Blend:
-    """``Σ w_i·y_i``. It reads weights that sum to one, and then the outputs of each model."""
+class Blend(Block):
+    """``Σ w_i·y_i``. It reads `n_models` weights that sum to one, then each model's outputs."""
 
     n_models: int
 
@@ -143,7 +146,7 @@ def _blend_backward(
 
 @storable("workbench.Norm")
 @dataclass(frozen=True)
-class Norm:
+class Norm(Block):
     """``Σ|x_i|``: the size of a residual over all outputs."""
 
     def sizes(self, n_inputs: int) -> tuple[int, int]:
@@ -175,7 +178,7 @@ def _norm_backward(
 
 
 def normalised_exponentials(exponents: Sequence[Any], define: Define) -> list[Any]:
-    """``exp(a_i) / Σ exp(a_j)`` in SymPy, in a form that neither overflows nor gives 0/0."""
+    """Returns the softmax of `exponents` in SymPy, with `define`, so that it cannot overflow."""
     import sympy
 
     largest = define("largest", sympy.Max(*exponents, evaluate=False))

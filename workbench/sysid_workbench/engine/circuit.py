@@ -11,7 +11,7 @@ from sysid_workbench.engine.system import Block, Lagged, Node, Parameters, State
 
 @dataclass(frozen=True)
 class Computed:
-    """The output of a block in a circuit."""
+    """The output of a block in a circuit, by its `number`."""
 
     number: int
 
@@ -20,7 +20,7 @@ Signal = Lagged | Computed
 
 
 class Circuit:
-    """Collects blocks and states. A `Lagged` is a signal as it stands, and needs no declaring.
+    """Collects the blocks and states of a system of `n_inputs`. A `Lagged` needs no declaring.
 
     >>> from sysid_workbench.engine.blocks import Dense
     >>> circuit = Circuit(n_inputs=1)
@@ -49,9 +49,11 @@ class Circuit:
         channels: Sequence[int] = (),
         role: str = "",
     ) -> list[Computed]:
-        """Apply a block, and return its outputs. A `name` used before shares those parameters.
+        """Apply a `block` to these `inputs`, once at most. Returns its outputs.
 
-        A block that has already been applied to these signals in this way is not computed twice.
+        `parameters` go under the `name`, and a name used before shares them. With a `label`, the
+        outputs get equations of their own. `channels` gives the output in whose units each is, or
+        -1. The `role` is "local" for a local model, and "validity" for the validities.
         """
         if parameters is not None:
             values = np.array(parameters.values, dtype=float).ravel()
@@ -66,12 +68,18 @@ class Circuit:
     def state(
         self, name: str, kind: str = "hidden", channel: int = 0, initial: float = 0.0
     ) -> Lagged:
-        """Declare a `State`, and return its value at the previous sample. `store` defines it."""
+        """Declare the state `name`, for `store` to define. Returns its value at the previous
+        sample.
+
+        Of the `kind` "hidden", it starts at `initial` until it is estimated. An "estimate" of an
+        output `channel` starts at its measurement, and a "residual" is that measurement less the
+        signal.
+        """
         self._states.append(State(-1, name, kind, channel, float(initial)))
         return Lagged("x", len(self._states) - 1, 1)
 
     def store(self, states: Iterable[Lagged], signals: Iterable[Computed]) -> None:
-        """Say which signal each state remembers."""
+        """Let these `states` remember these `signals`."""
         for state, signal in zip(states, signals, strict=True):
             self._states[state.channel] = replace(self._states[state.channel], signal=signal.number)
 
@@ -94,7 +102,7 @@ class Circuit:
         return list(map(Computed, range(self._n_computed - count, self._n_computed)))
 
     def finish(self, outputs: Iterable[Computed]) -> System:
-        """The system whose outputs are these signals."""
+        """Returns the system with these `outputs`."""
         read = [signal for _, inputs in self._nodes for signal in inputs]
         taps = tuple(dict.fromkeys(signal for signal in read if isinstance(signal, Lagged)))
         place = {tap: i for i, tap in enumerate(taps)}

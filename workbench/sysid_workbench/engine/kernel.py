@@ -16,18 +16,20 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Kernel:
-    """The per-sample form of a function, as plain loops that numba can compile.
+    """A function for one sample, as the plain loops `forward` and `backward`; shapes are flat.
 
     ``forward(x, p, c, out)`` writes the outputs for inputs x, parameters p and `constants` c.
     ``backward(x, p, c, out, d_out, d_x, d_p)`` adds ``d_out @ ∂out/∂x`` to d_x and
     ``d_out @ ∂out/∂p`` to d_p; without it, derivatives come from finite differences.
     Every argument is a flat float array, and c may double as working space within a call. A kernel
-    may not allocate arrays.
+    may not allocate arrays. For a block without parameters, `weighted` may do the work of `forward`
+    and of a linear read-out in one go, writing ``p @ outputs`` to out[0].
     """
 
     forward: Callable[..., None]
     backward: Callable[..., None] | None = None
     constants: Array = field(default_factory=lambda: np.empty(0))
+    weighted: Callable[..., None] | None = None
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.blocks import Dense
 from sysid_workbench.engine.interpreter import Interpreter
 from sysid_workbench.engine.kernel import address, call_row
 from sysid_workbench.engine.system import Lagged, System
@@ -31,6 +32,7 @@ class Program(NamedTuple):
     fed: Places
     plus: Places  # Entry i of the next state is m[plus[i]] - m[minus[i]].
     minus: Places
+    shifted: Places  # In a free run it is m[shifted[i]]; empty if differences are needed there too.
     zero: int
     n_signals: int
     n_free: int
@@ -59,7 +61,10 @@ class Layout:
         self.place += range(self._zero + 1, self._zero + 1 + n_computed)
 
         reads = [[self.place[i] for i in node.inputs] for node in system.nodes]
-        copied = [[] if np.all(np.diff(read) == 1) and read else read for read in reads]
+        copied = [
+            [] if read and read == list(range(read[0], read[0] + len(read))) else read
+            for read in reads
+        ]
         self._pieces = [np.zeros(self._zero + 1 + n_computed)]
         self._size = len(self._pieces[0])
         starts = [
@@ -93,13 +98,18 @@ class Layout:
         active = self._active(free, reads, range(self._fed) if by_input else live)
         outputs = [self.place[i] for i in system.outputs]
         remembered = [place for i in live for place in sources[i] if place > self._zero]
-        self.interpreter, forward, backward = Interpreter(), [], []
+        self.interpreter, forward, backward, n_copied, fused = Interpreter(), [], [], [], -1
         for n, (node, kernel) in enumerate(zip(system.nodes, kernels, strict=True)):
             arrays = [self.memory[at] for at in spans[n]]
             arrays += [self.mirror[spans[n][i]] for i in (3, 0, 1)]
-            ahead = (
-                address(kernel.forward) if kernel else self.interpreter.forward(node.block, arrays)
-            )
+            function = kernel and kernel.forward
+            if kernel and kernel.weighted and not active and self._is_read_out(n + 1):
+                function, fused = kernel.weighted, n + 1
+                arrays[1], arrays[3] = (self.memory[spans[fused][i]] for i in (1, 3))
+            elif n == fused:
+                continue
+            ahead = address(function) if function else self.interpreter.forward(node.block, arrays)
+            n_copied.append(len(copied[n]))
             if n not in active:
                 back = 0
             elif kernel and kernel.backward:
@@ -108,6 +118,8 @@ class Layout:
                 back = self.interpreter.backward(node.block, arrays, node.parameters in free)
             forward.append(call_row(ahead, arrays))
             backward.append([back, *forward[-1][1:]])
+        own = dict(enumerate(outputs, self._fed))
+        plain = all(minus == self._zero for _, minus in sources)
         self.program = Program(
             forward=np.array(forward, dtype=np.int64),
             backward=np.array(backward, dtype=np.int64),
@@ -115,11 +127,12 @@ class Layout:
             copies=_places(
                 at + i for at, copy in zip(starts, copied, strict=True) for i in range(len(copy))
             ),
-            copied_by=_places(accumulate(map(len, copied), initial=0)),
+            copied_by=_places(accumulate(n_copied, initial=0)),
             outputs=_places(outputs),
             fed=_places(range(self._fed, self._zero)),
             plus=_places(plus for plus, _ in sources),
             minus=_places(minus for _, minus in sources),
+            shifted=_places(own.get(plus, plus) for plus, _ in sources if plain),
             zero=self._zero,
             n_signals=n_signals,
             n_free=sum(system.parameters[name].values.size for name in free),
@@ -139,6 +152,16 @@ class Layout:
         if tap.source == "y":
             return self._fed + tap.channel
         return len(self._slots) + (self.system.n_inputs if tap.source == "dt" else tap.channel)
+
+    def _is_read_out(self, n: int) -> bool:
+        """Whether node n is one weighted sum of the node before, which nothing else reads."""
+        system, terms = self.system, tuple(self.system.spans[n - 1])
+        readers = [node for node in system.nodes if not set(terms).isdisjoint(node.inputs)]
+        return (
+            readers == list(system.nodes[n : n + 1])
+            and [(node.block, node.inputs) for node in readers] == [(Dense(1), terms)]
+            and set(terms).isdisjoint([*system.outputs, *(state.signal for state in system.states)])
+        )
 
     def _active(
         self, free: Sequence[str], reads: list[list[int]], live: Iterable[int]

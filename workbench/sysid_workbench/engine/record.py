@@ -13,7 +13,7 @@ _FROM_Y = ("y", "e", "estimate", "residual")
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """Scaled inputs and outputs, shape (rows, channels), with NaN in the gaps.
+    """Scaled inputs `u` and outputs `y`, shape (rows, channels), with NaN in the gaps.
 
     A row of NaN separates experiments, so that no lag reaches from one into the next. `x` holds
     estimates of hidden states, where a structure has some.
@@ -27,7 +27,10 @@ class Record:
         return len(self.u)
 
     def columns(self, variables: Sequence[Lagged], rows: Indices) -> Array:
-        """The variables at these rows: NaN before the record starts, zero for prediction errors."""
+        """Returns the `variables` at these `rows`, shape (rows, variables).
+
+        They are NaN before the record starts, and zero for prediction errors.
+        """
         table = np.zeros((len(rows), len(variables)))
         for j, variable in enumerate(variables):
             if variable.source != "e":
@@ -37,18 +40,19 @@ class Record:
         return table
 
     def complete(self, variables: Sequence[Lagged]) -> Indices:
-        """The rows with outputs, and with no gap in reach of any of the variables' lags."""
+        """Returns the rows, shape (n,), with outputs and no gap in reach of the `variables`'
+        lags."""
         known = np.ones(len(self), dtype=bool)
         for source in ("u", "y", "x"):
-            lags = [v.lag for v in variables if v.source == source] + [0] * (source != "x")
+            lags = [v.lag for v in variables if v.source == source] + ([0] if source != "x" else [])
             if lags:
                 known &= _unbroken(_known(getattr(self, source)), max(lags) + 1)
         return np.flatnonzero(known)
 
     def segments(self, system: System, measured: bool) -> list[range]:
-        """The stretches that the system can run, each after rows that fill its delays.
+        """Returns the stretches that the `system` can run, each after rows that fill its delays.
 
-        A missing input ends a stretch. So does a missing output, if measured ones are fed back.
+        A missing input ends a stretch. So does a missing output, if `measured` ones are fed back.
         """
         y_lags = [d.lag for d in system.delays if system.kind_of(d) in _FROM_Y]
         usable = _known(self.u) & _known(self.y) if measured and y_lags else _known(self.u)

@@ -119,7 +119,11 @@ def run(
             out[k, j] = m[program.outputs[j]]
         if len(trace):
             _copy(row_of(trace, k), m)
-        _advance(program, m, y, k)
+        if k < len(y) or not len(program.shifted):
+            _advance(program, m, y, k)
+        else:  # The same, without the two waits for memory on the way from an output to its lag.
+            for i in range(len(program.shifted), 0, -1):
+                m[np.uint32(i - 1)] = m[program.shifted[np.uint32(i - 1)]]
     return len(u)
 
 

@@ -31,11 +31,11 @@ class Rule:
 
 
 class Simulator:
-    """Runs a system in scaled units. Each method goes on from `state`, and moves it.
+    """Runs a `system` in scaled units. Each method goes on from `state`, and moves it.
 
-    Wherever y is an argument, it holds the measured outputs to feed back. It may be shorter than
-    u, or None. A run that diverges raises `DivergenceError`, with the row of u; unless
-    `strict`, its outputs are infinite from that row on.
+    Derivatives are by `theta`, the groups named in `free`. They follow the feedback only
+    `through_time`, and reach the inputs only `by_input`. An output past the `limit` raises
+    `DivergenceError`, with its row. Measured outputs y may be shorter than u, or None.
     """
 
     def __init__(
@@ -72,7 +72,8 @@ class Simulator:
         self.state[:] = saved[0]
 
     def start(self, u: Array, y: Array, row: int) -> None:
-        """Fill the state from the rows before `row`. The first row stands in for earlier ones."""
+        """Fill the state from `u` and `y`, shape (rows, channels), before `row` or else in the
+        first."""
         for i, origin in enumerate(self.system.origins):
             if isinstance(origin, Lagged):
                 origin = (u if origin.source == "u" else y)[
@@ -88,7 +89,11 @@ class Simulator:
         out: Array | None = None,
         strict: bool = True,
     ) -> Array:
-        """The outputs. A `trace` from `new_trace` receives the state and every signal."""
+        """Returns the outputs for `u`, shape (rows, inputs), feeding back `y`, and in any `out`.
+
+        A `trace` from `new_trace` receives the state and every signal. Unless `strict`, the outputs
+        are infinite from a divergence on.
+        """
         out = np.empty((len(u), len(self.system.outputs))) if out is None else out
         y, trace = self._measured(y), self._nothing if trace is None else trace
         try:
@@ -103,8 +108,11 @@ class Simulator:
         return out
 
     def linearise(self, state: Array, u: Array, measured: bool = False) -> tuple[Array, Array]:
-        """The exact derivatives of the next state and of the outputs, in a free run unless the
-        outputs are `measured`. Their columns are by the state, by u, and by `theta`."""
+        """Returns the derivatives of the next state and of the outputs at a `state` and input `u`.
+
+        Their shape is (rows, states + inputs + parameters). If the outputs are `measured`, what is
+        fed back counts as given.
+        """
         other = self._differentiator
         program, n = other._program, len(state) + len(u)
         other.state[:], other.theta[:] = state, self.theta
@@ -122,11 +130,15 @@ class Simulator:
         return Simulator(self.system, self.free, through_time=True, by_input=True)
 
     def new_trace(self, length: int) -> Array:
-        """Room for a trace. Its rows start with the state; `place` locates the signals."""
+        """Returns room for a trace, shape (`length`, signals): the state first, the rest by
+        `place`."""
         return np.empty((length, self._program.n_signals))
 
     def predict(self, u: Array, y: Array, steps: int, strict: bool = True) -> Array:
-        """Each output from the measurements up to `steps` rows before; NaN where there are none."""
+        """Returns the outputs, shape (rows, outputs), from `u` and from `y` up to `steps` before.
+
+        They are NaN where there are no such measurements. `strict` is as for `run`.
+        """
         if steps == 1:
             return self.run(u, y, strict=strict)
         out = np.full((len(u), len(self.system.outputs)), np.nan)
@@ -143,7 +155,8 @@ class Simulator:
         return out
 
     def new_sensitivities(self, entries: Sequence[int] = ()) -> Array:
-        """Zero derivatives by the free parameters, then by these entries of the present state."""
+        """Returns the derivatives by `theta` and by these state `entries`, shape (signals,
+        both)."""
         s = np.zeros((self._program.n_signals, len(self.theta) + len(entries)))
         s[list(entries), len(self.theta) + np.arange(len(entries))] = 1.0
         return s
@@ -151,7 +164,12 @@ class Simulator:
     def jacobians(
         self, u: Array, y: Array | None, target: Array, weight: Array, s: Array
     ) -> Iterator[tuple[Array, Array]]:
-        """Blocks of ``weight·∂ŷ/∂θ`` and ``weight·(target - ŷ)``, a row per sample and output."""
+        """Yields blocks of ``weight·∂ŷ/∂θ`` and ``weight·(target - ŷ)``, a row per sample and
+        output.
+
+        `u`, `y` and `target` have the shape (rows, channels), and `weight` (rows,). The
+        sensitivities `s` move on with the run.
+        """
         y, n_y = self._measured(y), len(self.system.outputs)
         size = min(len(u), self._chunk, max(2**17 // (s.shape[1] * n_y + 1), 512))
         jacobian, errors = np.empty((size * n_y, s.shape[1])), np.empty((size, n_y))
@@ -163,7 +181,8 @@ class Simulator:
     def learn(
         self, u: Array, y: Array | None, target: Array, weight: Array, s: Array, rule: Rule
     ) -> None:
-        """Run once, letting the rule change `theta` after each sample."""
+        """Run as `jacobians` does, with its shapes of `u`, `y`, `target`, `weight` and `s`, while
+        the `rule` changes `theta` after each sample."""
         y, n_y = self._measured(y), len(self.system.outputs)
         jacobian, errors = np.empty((n_y, len(self.theta))), np.empty((1, n_y))
         for rows in self.chunks(len(u), min(self._chunk, 2**27 // (len(rule.memory) + 1) + 1)):
@@ -172,7 +191,10 @@ class Simulator:
     def gradient(
         self, u: Array, y: Array | None, target: Array, weight: Array
     ) -> tuple[float, Array, Array]:
-        """Σ (weight·error)², and half its derivatives by `theta` and by the initial state."""
+        """Returns Σ (weight·error)², and half its derivatives by `theta` and by the initial state.
+
+        `u`, `y`, `target` and `weight` have their shapes in `jacobians`.
+        """
         y, chunks = self._measured(y), list(self.chunks(len(u)))
         starts = [self.state.copy()]
         for rows in chunks[:-1]:  # Only one chunk is traced at a time, to bound the memory.
@@ -190,11 +212,11 @@ class Simulator:
         return cost, self._a[self._program.n_signals :][: len(self.theta)].copy(), d_state
 
     def with_theta(self, theta: Array) -> System:
-        """The system with these values for the free parameters."""
+        """Returns the system with `theta`, shape (parameters,), for the free parameters."""
         return self.system.with_theta(self.free, theta)
 
     def chunks(self, length: int, size: int | None = None) -> Iterator[slice]:
-        """Stretches of rows short enough that cancelling answers promptly."""
+        """Yields `length` rows in stretches of a `size` at which cancelling answers promptly."""
         size = size or self._chunk
         for first in range(0, length, size):
             progress.report()

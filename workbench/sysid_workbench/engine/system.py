@@ -27,22 +27,27 @@ class Block(Protocol):
     """A static function ``out = f(x, p)``: the stuff that circuits are made of."""
 
     def sizes(self, n_inputs: int) -> tuple[int, int]:
-        """The numbers of outputs and of parameters."""
+        """Returns the numbers of outputs and of parameters, for `n_inputs`."""
 
     def evaluate(self, x: Array, p: Array) -> Array:
-        """The outputs for each row of x, in NumPy."""
+        """Returns the outputs for each row of `x`, shape (rows, inputs), and flat parameters
+        `p`."""
 
     def kernel(self, n_inputs: int) -> Kernel | None:
-        """The same for one sample, compiled. Without it, the recurrence calls `evaluate`."""
+        """Returns the same for one sample of `n_inputs`. With None, the recurrence calls
+        `evaluate`."""
 
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
-        """The same in SymPy."""
+        """Returns the same in SymPy, for the expressions `x`; `define` names a subexpression.
+
+        `p`, shape (parameters,), holds numbers or symbols.
+        """
 
 
 @storable("workbench.Lagged")
 @dataclass(frozen=True)
 class Lagged:
-    """The value that a signal had `lag` samples ago.
+    """The value that a `channel` had `lag` samples ago.
 
     `source` is ``"u"`` (an input), ``"y"`` (an output: measured if it is known, else the model's
     own), ``"e"`` (the prediction error of an output), ``"x"`` (one of the system's states) or
@@ -74,7 +79,7 @@ class State:
 @storable("workbench.Parameters")
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """A named group of parameters.
+    """A named group of `values`, of any shape, which training moves if they are `trainable`.
 
     `linear` marks those that least squares and RLS may fit. `ridge` scales the penalty that holds
     them near their starting values or, with `decay`, near zero. Back-propagation keeps each value
@@ -110,9 +115,10 @@ class Node:
 @storable("workbench.System")
 @dataclass(frozen=True, eq=False)
 class System:
-    """A dynamic model in scaled units. Build one with `Circuit`.
+    """A dynamic model of `n_inputs`, in scaled units. Build one with `Circuit`.
 
-    Signals are numbered: first the taps, then the outputs of each node in turn.
+    Signals are numbered: first the `taps`, then the results of each of the `nodes` in turn. Some
+    are the `outputs`, and `states` remember others. The `parameters` are in named groups.
     """
 
     n_inputs: int
@@ -253,7 +259,7 @@ class System:
         return self.parameters[node.parameters].values if node.parameters else np.empty(0)
 
     def with_values(self, values: Mapping[str, Array]) -> "System":
-        """Returns a copy with new `values` for the named groups of parameters."""
+        """Returns a copy with new `values` for the named groups, each of shape (parameters,)."""
         groups = {name: replace(self.parameters[name], values=v) for name, v in values.items()}
         return replace(self, parameters={**self.parameters, **groups})
 

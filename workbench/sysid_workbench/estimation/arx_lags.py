@@ -20,7 +20,7 @@ MAX_ROWS = 20_000
 
 
 def choose_lags(record: Record) -> Lags:
-    """The lags of least BIC. An input is taken from further back only if that is much better."""
+    """Returns the `record`'s lags of least BIC. A long delay is taken only if it is much better."""
     best, shifts = _descend(record), np.zeros(record.u.shape[1], dtype=int)
     for j, delay in _far_delays(record, best):
         moved = np.array(_put(tuple(shifts), j, delay - MAX_INPUT_LAG // 2))

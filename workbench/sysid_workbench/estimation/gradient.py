@@ -7,14 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from sysid_workbench.estimation.objective import Objective
-from sysid_workbench.estimation.training import Step
+from sysid_workbench.estimation.training import Step, Trainer
 from sysid_workbench.registry.settings import setting
 
 _EPOCHS = "Passes over the whole record; each makes one update."
 
 
 @dataclass(frozen=True)
-class Adam:
+class Adam(Trainer):
     """Adam (Kingma & Ba, 2015) on the whole record, with the rate eased to zero at the end."""
 
     kind: ClassVar[str] = "trainer"
@@ -43,7 +43,7 @@ class Adam:
 
 
 @dataclass(frozen=True)
-class AdaptiveStep:
+class AdaptiveStep(Trainer):
     """Gradient descent whose step grows after a success and shrinks after a failure."""
 
     kind: ClassVar[str] = "trainer"

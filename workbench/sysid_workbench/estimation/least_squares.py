@@ -13,7 +13,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.estimation.objective import Objective
-from sysid_workbench.estimation.training import Step
+from sysid_workbench.estimation.training import Step, Trainer
 from sysid_workbench.registry.protocols import EQUATION_ERROR, LOCAL_MODELS
 from sysid_workbench.registry.settings import setting
 
@@ -21,7 +21,7 @@ _RIDGE = "Holds parameters near their start, in proportion to the error variance
 
 
 @dataclass(frozen=True)
-class LeastSquares:
+class LeastSquares(Trainer):
     """Regularised least squares, for models that are linear in their parameters."""
 
     kind: ClassVar[str] = "trainer"
@@ -43,7 +43,7 @@ class LeastSquares:
 
 
 @dataclass(frozen=True)
-class LevenbergMarquardt:
+class LevenbergMarquardt(Trainer):
     """Damped Gauss-Newton steps with exact sensitivities, and the damping of Nielsen (1999)."""
 
     kind: ClassVar[str] = "trainer"

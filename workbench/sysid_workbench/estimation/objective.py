@@ -15,7 +15,7 @@ MAX_INITIAL_STATES = 1000
 
 
 class Objective:
-    """``Σ (weight·(y - ŷ))²`` over the record.
+    """``Σ (weight·(y - ŷ))²`` of a `system` over a `record`. Its `start` is the present θ.
 
     θ holds the groups of parameters named in `free` (by default, all that are trainable), and then
     the initial hidden states of each segment.
@@ -76,7 +76,7 @@ class Objective:
         return np.where(self.decays, 0.0, self.start)
 
     def count(self, weight: Array) -> Array:
-        """The weighted number of errors of each output, under any weights."""
+        """Returns the number of errors, shape (outputs,), under any `weight`, shape (rows,)."""
         counts = np.zeros(self.record.y.shape[1])
         for rows in self.segments:
             at = slice(rows.start, rows.stop)
@@ -84,11 +84,11 @@ class Objective:
         return counts
 
     def noise(self, cost: float) -> float:
-        """The variance of the errors at this cost."""
+        """Returns the variance of the errors at this `cost`."""
         return cost / max(self.counts.sum(), 1.0) if self._noise is None else self._noise
 
     def squares(self, theta: Array, weight: Array | None = None) -> Array:
-        """The cost of each output, under other weights if given; infinite if the run diverges."""
+        """Returns the cost at `theta`, shape (outputs,), under any other `weight` of the rows."""
         weight, total = self.weight if weight is None else weight, np.zeros(len(self.counts))
         try:
             for at, fed, _ in self.runs(theta):
@@ -102,10 +102,14 @@ class Objective:
         return total
 
     def cost(self, theta: Array) -> float:
+        """Returns the cost at `theta`, shape (parameters,); infinite if the run diverges."""
         return float(self.squares(theta).sum())
 
     def normal(self, theta: Array) -> tuple[Array, Array, float]:
-        """JᵀJ, Jᵀe and the cost, summed in blocks so that J is never held whole."""
+        """Returns JᵀJ, shape (parameters, parameters), Jᵀe and the cost at `theta`, for J = ∂ŷ/∂θ.
+
+        They are summed in blocks, so that J is never held whole.
+        """
         hessian, slope, cost = np.zeros((len(theta), len(theta))), np.zeros(len(theta)), 0.0
         lagged, n_y = 0.0, len(self.counts)
         for at, fed, own in self.runs(theta):
@@ -126,7 +130,7 @@ class Objective:
         return hessian, slope, float(cost)
 
     def gradient(self, theta: Array) -> tuple[float, Array]:
-        """The cost and its gradient, by back-propagation through time."""
+        """Returns the cost at `theta` and its gradient, shape (parameters,), by the adjoint."""
         cost, gradient = 0.0, np.zeros(len(theta))
         for at, fed, own in self.runs(theta):
             data = self.record.u[at], fed, self.record.y[at], self.weight[at]
@@ -137,7 +141,8 @@ class Objective:
         return cost, gradient
 
     def learn(self, theta: Array, rule: Rule) -> Array:
-        """θ after one pass of an online rule, in time order."""
+        """Returns `theta`, shape (parameters,), after one pass of an online `rule`, in time
+        order."""
         self.simulator.theta[:] = theta[: self._n_free]
         for i in np.argsort([rows.start for rows in self.segments]):
             at, fed, _ = self._enter(i, theta)
@@ -148,11 +153,14 @@ class Objective:
         return np.concatenate([self.simulator.theta, theta[self._n_free :]])
 
     def system(self, theta: Array) -> System:
-        """The system with these parameters."""
+        """Returns the system with the parameters in `theta`, shape (parameters,)."""
         return self.simulator.with_theta(theta[: self._n_free])
 
     def runs(self, theta: Array) -> Iterator[tuple[slice, Array | None, Indices]]:
-        """Start each segment in turn at θ, for the caller to run `simulator` over its rows."""
+        """Start each segment in turn at `theta`, shape (parameters,), for `simulator` to run.
+
+        Yields its rows, what to feed back, and its own entries of θ.
+        """
         self.simulator.theta[:] = theta[: self._n_free]
         return (self._enter(i, theta) for i in range(len(self.segments)))
 

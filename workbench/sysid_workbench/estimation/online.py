@@ -9,7 +9,7 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.simulator import Rule
 from sysid_workbench.estimation.objective import Objective
-from sysid_workbench.estimation.training import Step
+from sysid_workbench.estimation.training import Step, Trainer
 from sysid_workbench.registry.protocols import LOCAL_MODELS
 from sysid_workbench.registry.settings import setting
 
@@ -17,7 +17,7 @@ _EPOCHS = "Passes over the whole record; each makes one update per sample."
 
 
 @dataclass(frozen=True)
-class RecursiveLeastSquares:
+class RecursiveLeastSquares(Trainer):
     """RLS with forgetting, from θ = 0. Fed-back signals count as given (Thiaw et al., 2007)."""
 
     kind: ClassVar[str] = "trainer"
@@ -58,7 +58,7 @@ class RecursiveLeastSquares:
 
 
 @dataclass(frozen=True)
-class Backpropagation:
+class Backpropagation(Trainer):
     """A gradient step on ½‖y - ŷ‖² after each sample, with contexts and feedback as constants."""
 
     kind: ClassVar[str] = "trainer"

@@ -78,8 +78,8 @@ def stabilised(
 ) -> System:
     """Shrink unstable starting parameters until the run is no worse than the outputs' mean.
 
-    They move towards the `guesses`, by group, and from there towards zero. Returns the `system`
-    with them. `record` and `measured` are as for `Objective`.
+    They move towards the `guesses`, in the shape of each group, and from there towards zero.
+    Returns the `system` with them. `record` and `measured` are as for `Objective`.
     """
     best, lowest = system, np.inf
     for own, guess in _BLENDS:

@@ -12,16 +12,19 @@ _limits: list[Any] = []
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit is the process's: the first fit to start sets it, and the last to end lifts it."""
+    """The limit is the process's, so the last fit to end restores what the first one found."""
     with _lock:
-        _limits.append(_limits[0] if _limits else _pools().limit(limits=1, user_api="blas"))
+        own = _pools().limit(limits=1, user_api="blas")
+        _limits.append(_limits[0] if _limits else own)
     try:
-        yield
+        with own:
+            yield
     finally:
         with _lock:
-            limit = _limits.pop()
+            first = _limits.pop()
             if not _limits:
-                limit.restore_original_limits()
+                with first:  # Leaving it again, as threadpoolctl expects of each thread.
+                    pass
 
 
 @cache

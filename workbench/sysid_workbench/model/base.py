@@ -169,7 +169,8 @@ class DynamicModel(ABC):
     ) -> responses.SteadyCurve:
         """Returns where the outputs settle at some `points` across one `input`'s training range.
 
-        That is the first by default. The others stay at `u`; see `steady_state` for `sample_time`.
+        That is the first by default. The others stay at `u`, shape (inputs,). A grey box takes any
+        `sample_time`.
         """
         return responses.steady_curve(self.dynamics(sample_time), input, u, points)
 
@@ -198,8 +199,8 @@ class DynamicModel(ABC):
     ) -> "Linearisation":
         """Returns a minimal `scipy.signal.StateSpace` in deviations from an operating point.
 
-        It has `poles`, `zeros`, `gains`, named `states` and `to_control()`. `u`, `y` and
-        `sample_time` are as for `steady_state`.
+        It has `poles`, `zeros`, `gains`, named `states` and `to_control()`. `u`, shape (inputs,),
+        `y`, shape (outputs,), and `sample_time` are as for `steady_state`.
         """
         from sysid_workbench.analysis.linear import linearize
 
@@ -214,7 +215,7 @@ class DynamicModel(ABC):
     ) -> Any:
         """Returns the whole model as a `control.NonlinearIOSystem`, in the user's units.
 
-        Its zero state is the operating point, for which `u`, `y` and `sample_time` are as for
+        Its zero state is the operating point of `u`, shape (inputs,), `y` and `sample_time`, as for
         `steady_state`. Its inputs and outputs are not deviations.
         """
         return nonlinear_system(self.dynamics(sample_time), u, y)
@@ -227,8 +228,8 @@ class DynamicModel(ABC):
     ) -> Stepper:
         """Returns the model for live use, one sample at a time, with the outputs of `simulate`.
 
-        `u`, `y0` and `time` are as there, and the first step is the sample after y0. Without them,
-        the stepper starts from rest at the input of its first step.
+        `u`, `y0` and `time` have the shapes that they have there, and the first step is the sample
+        after y0. Without them, the stepper starts from rest at the input of its first step.
         """
         view = self.dynamics()
         if u is None:

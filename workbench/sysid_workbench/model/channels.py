@@ -20,7 +20,10 @@ from sysid_workbench.storable import storable
 @storable("workbench.Scale")
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Channels with ``scaled = (value - offset) / std``, and their range in training."""
+    """Channels by their `names`, with ``scaled = (value - offset) / std``.
+
+    `offset` and `std`, and `low` and `high` of the range in training, have the shape (channels,).
+    """
 
     names: tuple[str, ...]
     offset: Array
@@ -34,7 +37,11 @@ class Scale:
 
     @classmethod
     def standard(cls, names: tuple[str, ...], values: Array, centred: bool) -> Self:
-        """To std deviation and, if `centred`, zero mean."""
+        """Returns the scaling of the channels `names` to unit deviation and, if `centred`, zero
+        mean.
+
+        Their `values` have the shape (rows, channels).
+        """
         columns = [column[~np.isnan(column)] for column in values.T]
         for name, column in zip(names, columns, strict=True):
             if not len(column):
@@ -48,16 +55,18 @@ class Scale:
 
     @classmethod
     def none(cls, names: Sequence[str]) -> Self:
-        """No scaling, and no known range."""
+        """Returns the channels `names` with no scaling, and no known range."""
         ones = np.ones(len(names))
         return cls(tuple(names), 0 * ones, ones, -np.inf * ones, np.inf * ones)
 
     def apply(self, values: Array) -> Array:
+        """Returns `values`, shape (..., channels), scaled."""
         scaled = np.subtract(values, self.offset, order="C")
         scaled /= self.std
         return np.asarray(scaled)
 
     def undo(self, scaled: Array, out: Array | None = None) -> Array:
+        """Returns `scaled` values, shape (..., channels), in the user's units, and in any `out`."""
         values: Array = np.multiply(scaled, self.std, out=out)
         values += self.offset
         return values
@@ -72,12 +81,13 @@ class Scale:
         return np.asarray(low + share * (high - low))
 
     def widened(self, values: Array) -> Self:
-        """The same scaling, with a range that takes in these values too."""
+        """Returns this scaling with a range that takes in `values`, shape (rows, channels), too."""
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
         return replace(self, low=np.fmin(self.low, low), high=np.fmax(self.high, high))
 
     def excursions(self, values: Array) -> list[str]:
-        """A sentence for each channel that leaves its training range by over a tenth of it."""
+        """Returns a note for each column of `values`, shape (rows, channels), that leaves its
+        training range by over a tenth of it."""
         notes = []
         for name, low, high, column in zip(self.names, self.low, self.high, values.T, strict=True):
             least, most = low - (high - low) / 10, high + (high - low) / 10
@@ -93,7 +103,11 @@ class Scale:
 @storable("workbench.Channels")
 @dataclass(frozen=True, eq=False)
 class Channels:
-    """`sample_time` is None if the training data had no clock, or if the model takes any step."""
+    """The scales `u` and `y`, the `units` by name, and whether inputs are `held` between samples.
+
+    `sample_time` is None if the training data had no clock, or no one step. A model that
+    `interpolates` takes records on another clock to its own, and does not refuse them.
+    """
 
     u: Scale
     y: Scale
@@ -105,6 +119,7 @@ class Channels:
 
     @classmethod
     def of(cls, experiments: Sequence[Dataset], centred: bool = True) -> Self:
+        """Returns those of the `experiments`, with unit deviation and, if `centred`, zero mean."""
         first = experiments[0]
         u = Scale.standard(first.inputs, np.concatenate([e.u for e in experiments]), centred)
         y = Scale.standard(first.outputs, np.concatenate([e.y for e in experiments]), centred)
@@ -125,7 +140,7 @@ class Channels:
         return f"{name} ({self.units[name]})" if self.units.get(name) else name
 
     def scaled_inputs(self, u: Array, time: Array | None = None) -> Array:
-        """With `time`, the step before each sample follows as a last column, unscaled."""
+        """Returns `u`, shape (rows, inputs), scaled. With `time`, each step follows as a column."""
         if time is None:
             return self.u.apply(u)
         steps = np.diff(time)
@@ -133,12 +148,12 @@ class Channels:
         return np.column_stack([self.u.apply(u), steps])
 
     def record(self, experiments: Sequence[Dataset], timed: bool = False) -> Record:
-        """The experiments, scaled and joined."""
+        """Returns the `experiments`, scaled and joined; if `timed`, with their time steps."""
         u = [self.scaled_inputs(e.u, e.time if timed else None) for e in experiments]
         return Record(_join(u), _join([self.y.apply(e.y) for e in experiments]))
 
     def variable(self, text: str) -> Lagged:
-        """Read ``pump[k-1]``. The names u, y, u1, y2 and so on work for any channels."""
+        """Returns the signal of a `text` such as ``pump[k-1]``; u, y, u1 and so on work for any."""
         match = re.fullmatch(r"(.+?)\s*\[\s*k\s*(?:-\s*(\d{1,9})\s*)?\]", text.strip(), re.DOTALL)
         if not match or int(match[2] or 0) > MAX_LAG:
             raise WorkbenchError(
@@ -155,12 +170,13 @@ class Channels:
         return Lagged(*known[match[1]], int(match[2] or 0))
 
     def text(self, variable: Lagged) -> str:
-        """The inverse of `variable`."""
+        """Returns a `variable` as text, such as ``pump[k-1]``."""
         name = (self.u if variable.source == "u" else self.y).names[variable.channel]
         return at_lag(f"e_{name}" if variable.source == "e" else name, variable.lag)
 
 
 def at_lag(name: str, lag: int) -> str:
+    """Returns a `name` at a `lag`, as in ``pump[k-1]``."""
     return f"{name}[k-{lag}]" if lag else f"{name}[k]"
 
 

@@ -22,7 +22,7 @@ from sysid_workbench.model.model import Model, Training
 from sysid_workbench.model.preparation import Data, TrainingData
 from sysid_workbench.registry.kinds import KINDS, option
 from sysid_workbench.registry.loading import blame, check_needs, resolve
-from sysid_workbench.registry.settings import check_settings, document_settings, settings_of
+from sysid_workbench.registry.settings import check_settings, settings_of
 
 
 class Family(ABC):
@@ -34,9 +34,6 @@ class Family(ABC):
 
     kind: ClassVar[str] = "family"
     name: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        document_settings(cls)
 
     def __post_init__(self) -> None:
         parts = [check_settings(self)]

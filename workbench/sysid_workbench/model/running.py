@@ -51,7 +51,8 @@ class Runner:
 
     def simulate(self, u: Array, y0: ArrayLike | None, time: Array | None) -> Array:
         self.require_free_run()
-        if np.isnan(u).any():
+        extremes = np.array([[column.min(), column.max()] for column in u.T]).T
+        if np.isnan(extremes).any():
             raise WorkbenchError(
                 f"u has a gap in row {np.argwhere(np.isnan(u))[0, 0]}, and a simulation needs "
                 "every input.",
@@ -61,11 +62,11 @@ class Runner:
         y0 = self.channels.y.apply(given)
         y = np.empty((len(u), len(self.system.outputs)))
         row = self.begin(self._scaled(u, time, slice(0, len(y0) + 1)), y0)
+        self.allow(self.channels.u.apply(extremes), keep=True)
         # In pieces and in place: filling fresh memory costs as much as a small model's run.
         for first in range(row, len(u), PIECE):
             at = slice(first, first + PIECE)
             scaled = self._scaled(u, time, at)
-            self.allow(scaled, keep=True)
             with self._located(first):
                 self.simulator.run(scaled, self._fed(y0[at]), out=y[at], strict=self.strict)
             self.channels.y.undo(y[at], out=y[at])

@@ -118,7 +118,7 @@ class DataPanel(Panel):
             return
         self._draw_split(experiment)
         summary = experiment.summary
-        title = "Still in use: " * bool(previewing) + summary.title
+        title = ("Still in use: " if previewing else "") + summary.title
         self.summary.value = markup.tag("h4", title) + warning(*experiment.warnings)
         rows = [["channel", "role", "minimum", "maximum", "mean", "deviation", "missing"]]
         for c in summary.channels:

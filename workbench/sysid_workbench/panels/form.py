@@ -88,7 +88,7 @@ class _Field:
             for key, sign in _LIMITS.items()
             if (at := getattr(declared, key)) is not None
         )
-        self.widget = self.frame(declared.help + f" ({limits})" * bool(limits))
+        self.widget = self.frame(declared.help + (f" ({limits})" if limits else ""))
 
     def make(self) -> Any:
         if self.declared.choices:
@@ -163,8 +163,10 @@ class _PartField(_Field):
     def show(self, value: Any, experiment: Experiment | None) -> None:
         choice = value if isinstance(value, Choice) else Choice(value or "")
         classes = parts(self.name, self.family)
-        automatic = [("automatic", "")] * (self.declared.default is None)
-        missing = [(f"{choice.name} (missing)", choice.name)] * (choice.name not in [*classes, ""])
+        automatic = [("automatic", "")] if self.declared.default is None else []
+        missing = (
+            [(f"{choice.name} (missing)", choice.name)] if choice.name not in [*classes, ""] else []
+        )
         offer(self.control, [*automatic, *classes, *missing], choice.name)
         cls = classes.get(choice.name)
         summary = summary_of(cls) if cls else ""

@@ -77,7 +77,7 @@ class ModelPanel(Panel):
             self.text.value = empty(advice if study.experiment else NO_DATA)
         else:
             changed = warning("The settings on the left are not this model's. Fit to try them.")
-            self.text.value = changed * (not fit.search and fit.model.recipe != recipe)
+            self.text.value = changed if not fit.search and fit.model.recipe != recipe else ""
             self.text.value += self.account(fit)
         if fit is not self._drawn:
             self._drawn = fit

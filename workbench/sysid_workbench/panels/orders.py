@@ -59,10 +59,15 @@ class OrdersPanel(Panel):
         places = [f"cluster {i + 1}" for i in range(count)] if count > 1 else ["order"]
         rows = [[each, *(c.order for c in found)] for each, found in finding.curves.items()]
         self.text.value = (
-            warning("The data or the settings have changed since. Estimate again.") * stale
+            (
+                warning("The data or the settings have changed since. Estimate again.")
+                if stale
+                else ""
+            )
             + markup.tag("h4", "Estimated orders")
             + markup.table(
-                [["estimator", *places], *rows], ["sysid-best" * (r[0] == name) for r in rows]
+                [["estimator", *places], *rows],
+                [("sysid-best" if r[0] == name else "") for r in rows],
             )
             + warning(*(f"{each}: {reason}" for each, reason in finding.refused.items()))
         )

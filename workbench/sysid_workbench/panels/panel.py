@@ -136,7 +136,7 @@ class Panel(w.VBox):  # type: ignore[misc]
 
     def button(self, text: str, name: str, action: Callable[[], object], main: bool = False) -> Any:
         """A button that is out of use while the panel works."""
-        button = styled(w.Button(description=text, button_style="primary" * main), name)
+        button = styled(w.Button(description=text, button_style=("primary" if main else "")), name)
         button.on_click(self.guarded(lambda _: action()))
         self._actions.append(button)
         return button
@@ -174,7 +174,7 @@ class Panel(w.VBox):  # type: ignore[misc]
         )
         committee = "A committee runs each of its members, and answers with their median."
         return (
-            warning(stale) * (not self.study.is_current(fit.experiment))
+            (warning(stale) if not self.study.is_current(fit.experiment) else "")
             + markup.tag("h4", fit.title)
             + (markup.tag("p", committee, "sysid-help") if isinstance(fit.model, Committee) else "")
             + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'

@@ -50,7 +50,7 @@ def warning(*sentences: str) -> str:
 
 
 def row(*children: Any, wrap: bool = False) -> Any:
-    return styled(w.HBox(children), "row", *["wrap"] * wrap)
+    return styled(w.HBox(children), "row", *(["wrap"] if wrap else []))
 
 
 def field(label: str, control: Any, help: str = "") -> Any:
@@ -64,7 +64,7 @@ def folded(title: str, *children: Any) -> Any:
 
 def columns(side: Sequence[Any], main: Sequence[Any], wide: bool = False) -> Any:
     """Controls on the left, and results on the right."""
-    left = styled(w.VBox(side), "side", *["wide"] * wide)
+    left = styled(w.VBox(side), "side", *(["wide"] if wide else []))
     return styled(w.HBox([left, styled(w.VBox(main), "main")]), "columns")
 
 

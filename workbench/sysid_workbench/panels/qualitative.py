@@ -94,13 +94,16 @@ class QualitativePanel(Panel):
 
     def draw(self) -> None:
         study, found = self.study, self.reasoning
-        own = [_OWN] * bool(study.experiment)
+        own = [_OWN] if study.experiment else []
         offer(self.example, [("Start from an example…", ""), *own, *EXAMPLES], "")
         self.equations.value = study.equations
         for family, form in self.forms.items():
             form.show(study.settings[family])
         fitted = self._fitted if self._fitted in study.fits else None
-        offer(self.view, ["Behaviours", "Tree", "Rules"] * bool(found) + ["Fit"] * bool(fitted))
+        offer(
+            self.view,
+            (["Behaviours", "Tree", "Rules"] if found else []) + (["Fit"] if fitted else []),
+        )
         view = self.view.value
         show(self.behaviour, view == "Behaviours")
         show(self._choosing, view == "Rules")
@@ -137,7 +140,7 @@ class QualitativePanel(Panel):
         stale = warning("The equations or the data have changed since. Show the behaviours again.")
         headline, *listing = repr(found.tree).splitlines()
         notice = warning(listing[-1]) if found.tree.truncated else ""
-        return stale * self._is_stale(found) + markup.tag("h4", headline) + notice
+        return (stale if self._is_stale(found) else "") + markup.tag("h4", headline) + notice
 
     def _is_stale(self, found: Reasoning) -> bool:
         return (found.text, found.channels) != (self.study.equations, channels_of(self._data))

@@ -53,7 +53,7 @@ class RegimesPanel(Panel):
             return
         stale = warning("The data or the settings have changed since. Find the regimes again.")
         found = f"{finding.regimes.n_clusters} clusters of {', '.join(finding.variables)}"
-        self.text.value = stale * self._is_stale(finding) + markup.tag("h4", found)
+        self.text.value = (stale if self._is_stale(finding) else "") + markup.tag("h4", found)
         self._suggest(finding)
         names = [(name, place) for place, name in enumerate(finding.variables)]
         offer(self.across, names)
@@ -83,7 +83,7 @@ class RegimesPanel(Panel):
             text += f" That suggests <b>{markup.text(finding.validity)}</b> validities."
             if finding.needs_outputs:
                 text += " They need measured outputs: such a model predicts, but cannot run freely."
-        self._validity.value = f"<p>{text}</p>" * (finding.regimes.n_clusters > 1)
+        self._validity.value = f"<p>{text}</p>" if finding.regimes.n_clusters > 1 else ""
         self.use_validity.description = f"Use {finding.validity}"
         show(self.use_validity, finding.validity)
 

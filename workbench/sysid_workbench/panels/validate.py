@@ -39,7 +39,10 @@ VIEWS = {
     "Equations": "The model in your names and units. [k-1] is the sample before.",
 }
 _ALONG_TIME = ("Outputs", "Errors", "Validities")
-_RUNS = [("free run", 0), *((f"{n} step{'s' * (n > 1)} ahead", n) for n in (1, 2, 5, 10, 20, 50))]
+_RUNS = [
+    ("free run", 0),
+    *((f"{n} step{'s' if n > 1 else ''} ahead", n) for n in (1, 2, 5, 10, 20, 50)),
+]
 
 
 class ValidatePanel(Panel):
@@ -133,7 +136,11 @@ def _render(view: FitView, name: str) -> tuple[bytes | None, str]:
         content = getattr(view, method)() if name in VIEWS else view.show_declared(name)
         details = ""
         if name in ("Outputs", "Errors", "Residuals"):
-            details = warning("These are the training data, which flatter a model.") * view.training
+            details = (
+                warning("These are the training data, which flatter a model.")
+                if view.training
+                else ""
+            )
             details += markup.shown(view.fit.validation(view.steps, view.training))
     except Cancelled:
         raise

@@ -57,7 +57,7 @@ class Workbench(w.VBox):  # type: ignore[misc]
         return self.study.model
 
     def tab(self, title: str) -> Any:
-        """Turn to a panel by its title, such as "Model", and return it."""
+        """Turn to a panel by its `title`, such as "Model". Returns the panel."""
         if title not in self.panels:
             raise WorkbenchError(f'No panel is named "{title}". Panels: {", ".join(self.panels)}.')
         self.tabs.selected_index = list(self.panels).index(title)
@@ -77,11 +77,15 @@ class Workbench(w.VBox):  # type: ignore[misc]
                 ", ".join(data.inputs) if len(data.inputs) < 4 else f"{len(data.inputs)} inputs"
             )
             facts = [
-                (data.name or "Data") + " (simulated)" * data.simulated,
+                (data.name or "Data") + (" (simulated)" if data.simulated else ""),
                 f"{inputs} → {', '.join(data.outputs)}",
                 f"{len(data):,} samples"
-                + f", and {len(self.study.test):,} to test" * self.study.experiment.separate,
-                f"{count or 'no'} model{'s' * (count != 1)}",
+                + (
+                    f", and {len(self.study.test):,} to test"
+                    if self.study.experiment.separate
+                    else ""
+                ),
+                f"{count or 'no'} model{'s' if count != 1 else ''}",
             ]
         title = markup.tag("span", "sysid-workbench", "sysid-title")
         self._header.value = title + markup.tag("span", "  ·  ".join(facts), "sysid-intro")

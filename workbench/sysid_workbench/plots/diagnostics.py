@@ -16,7 +16,7 @@ from sysid_workbench.registry.problems import OrderCurve
 
 
 def plot_residuals(validation: Validation | ResidualTests, output: str | None = None) -> Figure:
-    """One output's residual correlations, by default the first's, with their confidence bands."""
+    """Returns the residual tests of a `validation` for one `output`, by default the first."""
     tests = validation.residuals if isinstance(validation, Validation) else validation
     if tests is None:
         raise WorkbenchError("The model diverged on these data, so there are no residuals to test.")
@@ -33,7 +33,7 @@ def plot_residuals(validation: Validation | ResidualTests, output: str | None = 
 
 
 def plot_orders(curves: OrderCurve | Sequence[OrderCurve], *, simulated: bool = False) -> Figure:
-    """The curves of ``MultiModel.orders``, each with its chosen order marked."""
+    """Returns the `curves` of ``MultiModel.orders``, titled as `simulated` if the data were."""
     curves = [curves] if isinstance(curves, OrderCurve) else curves
     figure, panels = _grid(len(curves))
     figure.suptitle(style.title("Order estimates", simulated))
@@ -44,13 +44,13 @@ def plot_orders(curves: OrderCurve | Sequence[OrderCurve], *, simulated: bool = 
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if curve.logarithmic and any(value > 0 for value in curve.values):
             axes.set_yscale("log")
-        where = f"cluster {i + 1}: " * (len(curves) > 1)
+        where = f"cluster {i + 1}: " if len(curves) > 1 else ""
         axes.set_title(f"{where}order {curve.order}", fontsize="medium")
     return figure
 
 
 def plot_learning(model: Any) -> Figure:
-    """The error after each training step, and that on any rows held back to stop it early."""
+    """Returns a `model`'s error after each training step, and that on any held-back rows."""
     training = getattr(model, "training", None)
     if training is None or not len(training.curve):
         raise WorkbenchError("This model was not trained in steps, so it has no learning curve.")

@@ -122,7 +122,7 @@ def plot_tree(tree: BehaviourTree) -> Figure:
     axes.set(xlim=(-0.5, length - 0.5), ylim=(max(count, 1) - 0.4, -0.6))
     axes.set(xlabel="state", ylabel="behaviour")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_title(_title(f"{count} behaviour{'s' * (count != 1)}", tree))
+    axes.set_title(_title(f"{count} behaviour{'s' if count != 1 else ''}", tree))
     return figure
 
 

@@ -27,7 +27,7 @@ _MARKERS = "os^Dv"
 
 
 def plot_validities(data: Dataset, model: Any, *, span: Span = None) -> Figure:
-    """The first output, and each local model's weight; of many, those with the most weight.
+    """Returns the first output of the `data` and the strongest validities, over any `span`.
 
     `model` may be the array that its `validities` returned.
     """
@@ -53,7 +53,7 @@ def plot_validities(data: Dataset, model: Any, *, span: Span = None) -> Figure:
 
 
 def plot_clusters(data: Dataset, regimes: Regimes, variables: Sequence[int] = (0, 1)) -> Figure:
-    """The clusters that ``MultiModel.regimes(data)`` found, and their centres.
+    """Returns a scatter of the `regimes` that ``MultiModel.regimes`` found in the `data`.
 
     `variables` are the positions of two of ``regimes.variables``. A lone one is drawn against the
     first output.
@@ -85,7 +85,7 @@ def plot_clusters(data: Dataset, regimes: Regimes, variables: Sequence[int] = (0
 
 
 def plot_regimes(data: Dataset, regimes: Regimes, *, span: Span = None) -> Figure:
-    """The first output along time, each sample in the colour of its cluster."""
+    """Returns the first output of the `data` over any `span` of time, coloured by `regimes`."""
     _check(data, regimes)
     timeline = Timeline(data, [data.label(data.outputs[0])], "Clusters along time", span)
     first, stop = np.searchsorted(regimes.rows, [timeline.rows.start, timeline.rows.stop])

@@ -12,7 +12,7 @@ from sysid_workbench.plots import style
 
 
 def plot_step_response(model: Any, input: str | None = None) -> Figure:
-    """How each output moves from rest after a step in one input, by default the first.
+    """Returns how each output moves after a step in one `input`, by default the first.
 
     A model steps from low, middle and high in that input's range, and the curves differ as far as
     it is nonlinear. `model` may instead be a `StepResponse`, or a list of them.
@@ -28,7 +28,9 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
     figure, panels = _panels("Step response, free run", len(channels.y.names), model)
     clock = channels.label("time") if responses[0].timed else "sample"
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
-        style.dress(axes, clock * (axes is panels[-1]), f"change in {channels.label(output)}", 24)
+        style.dress(
+            axes, (clock if axes is panels[-1] else ""), f"change in {channels.label(output)}", 24
+        )
         entries = []
         for n, r in enumerate(responses):
             line = axes.plot(r.time, r.y[:, i, j] - r.rest[i], color=style.colour(n))[0]
@@ -39,15 +41,15 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
 
 
 def plot_steady_curve(model: Any, input: str | None = None) -> Figure:
-    """Where each output settles against one input. `model` may instead be a `SteadyCurve`."""
+    """Returns where each output of a `model`, or a `SteadyCurve`, settles against an `input`."""
     curve = model if isinstance(model, SteadyCurve) else model.steady_curve(input)
     channels, j = curve.channels, curve.channels.u.names.index(curve.input)
-    others = "; other inputs held" * (len(channels.u.names) > 1)
+    others = "; other inputs held" if len(channels.u.names) > 1 else ""
     figure, panels = _panels(f"Steady state, free run{others}", len(channels.y.names), model)
     x, unsettled = curve.u[:, j], np.isnan(curve.y[:, 0])
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
         last = axes is panels[-1]
-        style.dress(axes, channels.label(curve.input) * last, channels.label(output), 24)
+        style.dress(axes, channels.label(curve.input) if last else "", channels.label(output), 24)
         axes.plot(x, curve.y[:, i], ".-", color=style.BLUE, markersize=3)
         if unsettled.any():
             floor, place = np.full(unsettled.sum(), 0.03), axes.get_xaxis_transform()

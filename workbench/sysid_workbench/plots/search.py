@@ -28,7 +28,7 @@ _ROLES = {
 
 
 def plot_search(result: Any) -> Figure:
-    """The error of each candidate of `identify` against its size."""
+    """Returns the error of each candidate in a `result` of `identify` against its size."""
     figure = new_figure(7.0, 4.2)
     axes = figure.subplots()
     table, error = result.table, "held-back free-run error"
@@ -44,7 +44,7 @@ def plot_search(result: Any) -> Figure:
         yscale="log",
         xlabel="parameters",
         ylabel="RMSE (% of the output's deviation)",
-        title=f"Free run on held-back training data{' (simulated)' * training.simulated}: "
+        title=f"Free run on held-back training data{' (simulated)' if training.simulated else ''}: "
         f"{len(scored)} of {len(table)} candidates",
     )
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
@@ -57,7 +57,7 @@ def plot_search(result: Any) -> Figure:
 
 
 def plot_depths(study: DepthStudy) -> Figure:
-    """Each seed's error at each depth, so that the spread can be set against the differences."""
+    """Returns each seed's error at each depth of a `study`, to set spread against differences."""
     test, seeds = study.test, study.rmse.shape[1]
     figure = new_figure(3.5 + 2.5 * len(test.outputs), 3.8)
     places = np.arange(len(study.depths))
@@ -71,5 +71,7 @@ def plot_depths(study: DepthStudy) -> Figure:
         axes.set_ylim(0, 1.1 * rmse[np.isfinite(rmse)].max(initial=1e-12))
         axes.grid(axis="y", alpha=0.3)
     axes.legend()
-    figure.suptitle(f"Free run on test data{' (simulated)' * test.simulated}, {seeds} seeds")
+    figure.suptitle(
+        f"Free run on test data{' (simulated)' if test.simulated else ''}, {seeds} seeds"
+    )
     return figure

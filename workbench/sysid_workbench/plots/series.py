@@ -17,7 +17,10 @@ from sysid_workbench.plots.timeline import Span, Timeline
 
 
 def plot_data(data: Dataset, *, span: Span = None, split: float | None = None) -> Figure:
-    """A panel for each output and input. `split` marks the time at which the test data begin."""
+    """Returns a panel for each channel of the `data`, over any `span` of time.
+
+    `split` marks the time at which the test data begin.
+    """
     labels = [data.label(name) for name in data.outputs + data.inputs]
     timeline = Timeline(data, labels, data.name or "Data", span)
     for j, (axes, column) in enumerate(zip(timeline.panels, [*data.y.T, *data.u.T], strict=True)):
@@ -41,7 +44,7 @@ def plot_outputs(
     band: tuple[ArrayLike, ArrayLike] | None = None,
     band_label: str = "band",
 ) -> Figure:
-    """Measured outputs against those of models, with each one's RMSE over the whole record.
+    """Returns the outputs of the `data` against those of models, with each one's whole RMSE.
 
     Parameters
     ----------
@@ -50,6 +53,7 @@ def plot_outputs(
         If a model cannot run freely, all are shown one step ahead.
     span : the first and last time to show
     band : lower and upper bounds in the shape of ``data.y``, shaded in the first model's colour
+    band_label : its name in the legend
     """
     data, outputs, kind = _estimates(data, models, steps)
     labels = [data.label(name) for name in data.outputs]
@@ -74,9 +78,10 @@ def plot_outputs(
 def plot_errors(
     data: Dataset, models: Any, steps: int | None = None, *, span: Span = None
 ) -> Figure:
-    """The size of each error in the output's units, and in per cent of the measured value.
+    """Returns the size of each error in the output's units, and in per cent of the measured value.
 
-    The arguments are those of `plot_outputs`. A measured zero has no relative error.
+    `data`, `models`, `steps` and `span` are as for `plot_outputs`. A measured zero has no relative
+    error.
     """
     data, outputs, kind = _estimates(data, models, steps)
     labels = [

@@ -40,7 +40,7 @@ def new_figure(width: float = 7.0, height: float = 4.0) -> Figure:
 
 
 def png(figure: Figure) -> bytes:
-    """The figure as a PNG image."""
+    """Returns the `figure` as a PNG image."""
     buffer = BytesIO()
     figure.savefig(buffer, format="png")
     return buffer.getvalue()
@@ -62,7 +62,7 @@ def plain(text: object) -> str:
 
 def title(text: str, simulated: bool = False) -> str:
     """A figure's title, which says so if the data are simulated."""
-    return plain(textwrap.fill(text + " (simulated data)" * simulated, 80))
+    return plain(textwrap.fill(text + (" (simulated data)" if simulated else ""), 80))
 
 
 def dress(axes: Axes, x: str = "", y: str = "", width: int = 30) -> None:

@@ -21,7 +21,7 @@ from sysid_workbench.qualitative.tree import (
 
 @dataclass(frozen=True, repr=False)
 class Envisionment:
-    """A finite graph of states, numbered by their place in ``states``.
+    """The finite graph of a `scenario`. `edges` and `roots` give places in `states`.
 
     ``outcomes`` holds the states at which behaviours end. ``limit`` and ``chattering`` are as in
     a `BehaviourTree`.

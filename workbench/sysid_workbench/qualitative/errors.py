@@ -7,7 +7,7 @@ from sysid_workbench.errors import WorkbenchError
 
 
 class QualitativeError(WorkbenchError):
-    """A qualitative model is at fault. ``part`` is the equation or setting to blame, if known."""
+    """A qualitative model is at fault, as `parts` say. `part` is what to blame, if known."""
 
     part: object = None
 

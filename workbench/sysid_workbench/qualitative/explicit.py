@@ -13,7 +13,7 @@ from sysid_workbench.qualitative.symbols import Expression, Variable, d
 
 @dataclass(frozen=True)
 class ExplicitForm:
-    """``d(state) = f(states, inputs, constants)``, with the unknown functions left in.
+    """d(state) as a function of the states, `inputs` and `constants`, unknown functions and all.
 
     ``rates`` holds each state's derivative and ``definitions`` each algebraic variable, both in
     states, inputs and constants alone. Inputs are the variables that no equation determines.

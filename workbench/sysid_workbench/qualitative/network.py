@@ -28,7 +28,7 @@ _OPPOSITE = (("-inf", "inf"), ("0", "0"), ("inf", "-inf"))
 
 @dataclass(frozen=True)
 class Curve:
-    """One use of an unknown function.
+    """One use of an unknown `function`, on an `argument`.
 
     ``result`` is the variable that an equation sets equal to it, if any. ``rising`` also says
     which way a saturating function goes.

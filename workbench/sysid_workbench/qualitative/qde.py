@@ -111,7 +111,7 @@ class QDE:
         return tuple(each.describe(self.network.names) for each in self.network.constraints)
 
     def variable(self, name: str) -> Variable:
-        """The variable of that name."""
+        """Returns the variable of that `name`."""
         for variable in self.variables:
             if variable.name == name:
                 return variable
@@ -119,7 +119,8 @@ class QDE:
         raise QualitativeError(f'No variable is named "{name}". The equations have: {known}.')
 
     def explicit(self) -> ExplicitForm:
-        """The equations as ``d(state) = f(states, inputs, constants)``, for numeric work."""
+        """Returns the equations as ``d(state) = f(states, inputs, constants)``, for numeric
+        work."""
         if self.transitions:
             raise QualitativeError(
                 "Equations with region transitions have no single explicit form."
@@ -138,7 +139,10 @@ class QDE:
         max_length: int = MAX_LENGTH,
         max_states: int = MAX_STATES,
     ) -> BehaviourTree:
-        """Every behaviour from a partial initial state. `Scenario` explains the settings."""
+        """Returns every behaviour, up to `max_length` states each and `max_states` in the tree.
+
+        `initial`, `new_landmarks`, `hide`, `reject` and `shapes` are as for `Scenario`.
+        """
         scenario = Scenario(
             self, initial, new_landmarks=new_landmarks, hide=hide, reject=reject, shapes=shapes
         )
@@ -153,7 +157,10 @@ class QDE:
         shapes: Mapping[Any, str] | None = None,
         max_states: int = MAX_STATES,
     ) -> Envisionment:
-        """The graph of the states that can be reached from a partial initial state."""
+        """Returns the graph of the states that can be reached, up to `max_states` of them.
+
+        `initial`, `hide`, `reject` and `shapes` are as for `Scenario`.
+        """
         scenario = Scenario(self, initial, hide=hide, reject=reject, shapes=shapes)
         return scenario.envision(max_states=max_states)
 
@@ -213,9 +220,9 @@ class Scenario(Setup):
     def simulate(
         self, *, max_length: int = MAX_LENGTH, max_states: int = MAX_STATES
     ) -> BehaviourTree:
-        """Every behaviour, up to ``max_length`` states each and ``max_states`` in the tree."""
+        """Returns every behaviour, up to `max_length` states each and `max_states` in the tree."""
         return grow(Simulator(self, self.new_landmarks), max_length, max_states)
 
     def envision(self, *, max_states: int = MAX_STATES) -> Envisionment:
-        """The graph of the states that can be reached. It never has new landmarks."""
+        """Returns the graph of up to `max_states` reachable states. It never has new landmarks."""
         return envision(self, max_states)

@@ -14,7 +14,7 @@ Names = Sequence[Variable | str]
 
 @dataclass(frozen=True, order=True)
 class Term:
-    """A variable at one magnitude. ``index`` is its place in the declared ``space.magnitudes``."""
+    """A `variable` at one `magnitude`, with its `label` and its `index` in ``space.magnitudes``."""
 
     variable: str
     index: int
@@ -27,7 +27,8 @@ class Term:
 
 @dataclass(frozen=True, order=True, repr=False)
 class Rule:
-    """From the present magnitudes of the inputs, then the outputs, to an output's next one."""
+    """From the `antecedent`, the present magnitudes of the inputs and then the outputs, to the
+    `consequent`, an output's next one."""
 
     antecedent: tuple[Term, ...]
     consequent: Term
@@ -38,7 +39,7 @@ class Rule:
 
 @dataclass(frozen=True, repr=False)
 class BehaviourGroup:
-    """Behaviours that agree on the inputs and outputs.
+    """Behaviours that agree on the `inputs` and `outputs`, and in their `outcome`.
 
     ``steps`` is their common projection, with a value for each input and then each output.
     ``members`` are their places in the list that was grouped, and ``spaces`` the declared spaces.
@@ -54,12 +55,12 @@ class BehaviourGroup:
     def __repr__(self) -> str:
         count = len(self.members)
         columns = zip(self.inputs + self.outputs, zip(*self.steps, strict=True), strict=True)
-        lines = [f"  {name}: {' → '.join(map(str, values))}" for name, values in columns]
-        return "\n".join([f"{count} {self.outcome} behaviour{'s' * (count != 1)}", *lines])
+        lines = [f"  {name}: {' -> '.join(map(str, values))}" for name, values in columns]
+        return "\n".join([f"{count} {self.outcome} behaviour{'s' if count != 1 else ''}", *lines])
 
 
 def project(behaviour: Behaviour, variables: Names) -> tuple[tuple[Value, ...], ...]:
-    """A behaviour as ``variables`` alone show it, in their declared spaces.
+    """Returns a `behaviour` as `variables` alone show it, in their declared spaces.
 
     A point at which none of them changes is dropped, and the intervals on its two sides merge.
     """
@@ -81,7 +82,7 @@ def project(behaviour: Behaviour, variables: Names) -> tuple[tuple[Value, ...], 
 def group_behaviours(
     behaviours: Iterable[Behaviour], inputs: Names, outputs: Names
 ) -> list[BehaviourGroup]:
-    """Group behaviours by their projection and outcome, in order of first appearance."""
+    """Returns the `behaviours` grouped by outcome and by projection on `inputs` and `outputs`."""
     causes, effects = _names(inputs), _names(outputs)
     names = causes + effects
     if not effects or len(set(names)) < len(names):
@@ -103,7 +104,7 @@ def extract_rules(
     groups: Iterable[BehaviourGroup],
     labels: Mapping[Variable | str, Sequence[str]] | None = None,
 ) -> list[Rule]:
-    """The distinct rules of the chosen groups, sorted by output and then by antecedent.
+    """Returns the distinct rules of the chosen `groups`, sorted by output and then by antecedent.
 
     Each pair of consecutive steps gives a rule for each output, and a final state of rest leads
     to itself. ``labels`` may give a variable one word for each finite magnitude, lowest first.

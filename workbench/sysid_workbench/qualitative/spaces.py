@@ -36,7 +36,7 @@ def landmark_name(name: object) -> str:
 
 
 def numeric(landmark: str) -> float | None:
-    """The number that a landmark such as ``0``, ``2.5`` or ``inf`` spells, else None."""
+    """Returns the number that a `landmark` such as ``0``, ``2.5`` or ``inf`` spells, else None."""
     try:
         number = float(landmark)
     except ValueError:
@@ -46,7 +46,7 @@ def numeric(landmark: str) -> float | None:
 
 @dataclass(frozen=True)
 class Magnitude:
-    """A landmark, if ``low == high``, or the open interval between two landmarks."""
+    """The open interval between the landmarks `low` and `high`, or a landmark if they are equal."""
 
     low: str
     high: str
@@ -76,7 +76,7 @@ class Magnitude:
 
 @dataclass(frozen=True)
 class Value:
-    """A magnitude and a direction, which is None where it is hidden.
+    """A `magnitude` and a `direction`, which is None where it is hidden.
 
     ``declared`` is the magnitude in the declared space, where no landmark has been discovered.
     """
@@ -102,7 +102,7 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class Space:
-    """Ordered landmarks, of which those in ``discovered`` were found by simulation.
+    """Ordered `landmarks`, of which those in `discovered` were found by simulation.
 
     A magnitude is addressed by its *rank*, counted from the landmark 0. Landmarks have even ranks
     and intervals odd ones, so that comparing ranks compares magnitudes.
@@ -113,7 +113,7 @@ class Space:
 
     @classmethod
     def declare(cls, landmarks: str | Iterable[object], owner: str) -> "Space":
-        """The checked space of the variable named ``owner``."""
+        """Returns the checked space of these `landmarks`, for the variable named `owner`."""
         words = landmarks.split() if isinstance(landmarks, str) else landmarks
         names = tuple(map(landmark_name, words))
         numbers = [number for name in names if (number := numeric(name)) is not None]
@@ -143,17 +143,18 @@ class Space:
         return tuple(self.magnitude(rank) for rank in self.ranks if not self.infinite(rank))
 
     def rank(self, landmark: str, owner: str) -> int:
-        """The rank of a landmark, or an error that names it and the space's ``owner``."""
+        """Returns the rank of a `landmark`, or an error that names it and the space's `owner`."""
         if landmark not in self.landmarks:
             raise QualitativeError(f'"{owner}" has no landmark "{landmark}". Its space is: {self}.')
         return self.ranks[2 * self.landmarks.index(landmark)]
 
     def magnitude(self, rank: int) -> Magnitude:
+        """Returns the magnitude at `rank`."""
         place = rank - self.ranks.start
         return Magnitude(self.landmarks[place // 2], self.landmarks[(place + 1) // 2])
 
     def declared_magnitude(self, rank: int) -> Magnitude:
-        """The magnitude at ``rank``, widened to the nearest declared landmarks."""
+        """Returns the magnitude at `rank`, widened to the nearest declared landmarks."""
         place = rank - self.ranks.start
         below, above = self.landmarks[place // 2 :: -1], self.landmarks[(place + 1) // 2 :]
         return Magnitude(
@@ -162,21 +163,22 @@ class Space:
         )
 
     def infinite(self, rank: int) -> int:
-        """The sign of an infinite magnitude; 0 for a finite one."""
+        """Returns the sign of the magnitude at `rank` if it is infinite, and otherwise 0."""
         at_top = rank == self.ranks[-1] and self.landmarks[-1] == "inf"
         return at_top - (rank == self.ranks[0] and self.landmarks[0] == "-inf")
 
     def level(self, rank: int, direction: int) -> Level:
+        """Returns the value with this `rank` and `direction`."""
         return Level(rank, direction, self.infinite(rank))
 
     def split(self, rank: int, name: str) -> "Space":
-        """This space with a landmark discovered inside the interval at ``rank``."""
+        """Returns this space with the landmark `name` discovered inside the interval at `rank`."""
         place = (rank - self.ranks.start + 1) // 2
         landmarks = (*self.landmarks[:place], name, *self.landmarks[place:])
         return Space(landmarks, self.discovered | {name})
 
     def as_declared(self) -> "Space":
-        """This space without its discovered landmarks."""
+        """Returns this space without its discovered landmarks."""
         return Space(tuple(name for name in self.landmarks if name not in self.discovered))
 
     def __str__(self) -> str:

@@ -20,10 +20,10 @@ def name_of(key: Expression | str) -> str:
 
 @dataclass(frozen=True, repr=False)
 class State:
-    """The value of every quantity at a time point, or over the interval between two.
+    """The `values` of all quantities in a `region`, over an interval or, if `is_point`, at a point.
 
     Index it with a variable or a name. ``phases`` says of each shaped input whether it is rising,
-    falling or finished.
+    falling or finished. `aliases` gives the other names of a quantity.
     """
 
     values: tuple[tuple[str, Value], ...]
@@ -33,7 +33,7 @@ class State:
     aliases: Mapping[str, str] = field(compare=False)
 
     def get(self, key: Expression | str) -> Value | None:
-        """The value of a quantity, or None if this state's region lacks it."""
+        """Returns the value of the quantity `key`, or None if this state's region lacks it."""
         name = name_of(key)
         return dict(self.values).get(self.aliases.get(name, name))
 
@@ -50,7 +50,7 @@ class State:
 
 @dataclass(frozen=True, repr=False)
 class Behaviour:
-    """States in time order, from point to point, and how they end. It prints as a table.
+    """Some `states` in time order, from point to point, and their `outcome`. It prints as a table.
 
     Points and intervals alternate, except that a region transition puts two points at one time.
     ``spaces`` holds each quantity's space, with the landmarks that this behaviour discovered.
@@ -70,7 +70,7 @@ class Behaviour:
         return self.states[index]
 
     def space(self, key: Expression | str) -> Space:
-        """The space of a quantity, with the landmarks that this behaviour discovered."""
+        """Returns the space of the quantity `key`, with the landmarks discovered on the way."""
         name = name_of(key)
         for state in self:
             if state.get(name):

@@ -73,13 +73,13 @@ class d(sympy.Function):  # type: ignore[misc]
 
 
 def landmark(name: str) -> Expression:
-    """A landmark to compare a variable with, as in ``amount >= landmark("FULL")``."""
+    """Returns the landmark `name` to compare with, as in ``amount >= landmark("FULL")``."""
     return sympy.Symbol(landmark_name(name))
 
 
 @dataclass(frozen=True)
 class UnknownFunction:
-    """A function known only by its shape. Call it on an expression to use it in an equation.
+    """A function known only by its `name` and its `kind` of shape. Call it on an expression.
 
     ``through`` holds its corresponding values, and ``corners`` the two points beyond which a
     saturating function is flat. Each is a landmark of the argument, then one of the result.
@@ -99,27 +99,28 @@ class UnknownFunction:
 
 
 def function_of(expression: Expression) -> UnknownFunction | None:
-    """The unknown function that ``expression`` is a call of, if it is one."""
+    """Returns the unknown function that `expression` is a call of, if it is one."""
     declaration = getattr(expression.func, "declaration", None)
     return declaration if isinstance(declaration, UnknownFunction) else None
 
 
 def increasing(name: str, through: Iterable[Iterable[object]] = ()) -> UnknownFunction:
-    """A strictly increasing function (M+) through pairs of landmarks, such as ``("0", "0")``."""
+    """Returns the strictly increasing function (M+) `name`, `through` pairs such as ("0", "0")."""
     return UnknownFunction(_checked_name(name, "function"), "increasing", _pairs(name, through))
 
 
 def decreasing(name: str, through: Iterable[Iterable[object]] = ()) -> UnknownFunction:
-    """A strictly decreasing function (M-) through pairs of landmarks."""
+    """Returns the strictly decreasing function (M-) `name`, `through` pairs of landmarks."""
     return UnknownFunction(_checked_name(name, "function"), "decreasing", _pairs(name, through))
 
 
 def saturating(
     name: str, corners: Iterable[Iterable[object]], through: Iterable[Iterable[object]] = ()
 ) -> UnknownFunction:
-    """A function that is monotone between two corners, the left one first, and flat beyond.
+    """Returns the function `name`, monotone between two `corners`, left one first, and flat beyond.
 
-    It rises (S+) or falls (S-) as the corners' second landmarks do.
+    It rises (S+) or falls (S-) as the corners' second landmarks do. It passes `through` any further
+    pairs of landmarks.
     """
     ends = _pairs(name, corners)
     if len(ends) != 2:

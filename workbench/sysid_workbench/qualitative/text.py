@@ -36,7 +36,7 @@ _KEYWORDS = (*_DECLARATIONS, "initial", "input", "hide", "reject", "new", "regio
 
 
 def to_text(model: Scenario | QDE) -> str:
-    """The text that `from_text` reads back as an equal model."""
+    """Returns the text that `from_text` reads back as an equal `model`."""
     scenario = Scenario(model) if isinstance(model, QDE) else model
     qde = scenario.qde
 
@@ -81,7 +81,8 @@ def _transition_line(transition: Transition) -> str:
 
 
 def as_scenario(model: Scenario | QDE | str) -> Scenario:
-    """A scenario as it is, or from its text, or from bare equations with new landmarks off."""
+    """Returns a `model` as a scenario: as it is, from text, or from equations without new
+    landmarks."""
     if isinstance(model, str):
         return from_text(model)
     if isinstance(model, QDE):
@@ -94,7 +95,7 @@ def as_scenario(model: Scenario | QDE | str) -> Scenario:
 
 
 def from_text(text: str) -> Scenario:
-    """Read a model from text. An error names the line at fault."""
+    """Returns the model that a `text` describes. An error names the line at fault."""
     if len(text) > MAX_CHARACTERS:
         raise QualitativeError(f"The text has more than {MAX_CHARACTERS} characters.")
     statements = []

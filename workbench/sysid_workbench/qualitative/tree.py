@@ -20,7 +20,7 @@ _LISTED = 20
 
 @dataclass(frozen=True, repr=False)
 class BehaviourTree:
-    """The behaviours of a scenario, in depth-first order. Every real solution is among them.
+    """The `behaviours` of a scenario, in depth-first order. Every real solution is among them.
 
     ``limit`` names the limit that stopped the simulation, if one did. The paths that it cut are
     listed too, with the outcome "truncated". ``chattering`` names the quantities whose direction
@@ -43,7 +43,9 @@ class BehaviourTree:
     def __repr__(self) -> str:
         count = len(self.behaviours)
         kinds = ", ".join(f"{number} {outcome}" for outcome, number in self.outcomes.items())
-        lines = [f"{count} behaviour{'s' * (count != 1)}: {kinds or 'every path is a dead end'}"]
+        lines = [
+            f"{count} behaviour{'s' if count != 1 else ''}: {kinds or 'every path is a dead end'}"
+        ]
         for number, behaviour in enumerate(self.behaviours[:_LISTED]):
             last = ", ".join(f"{name} = {value}" for name, value in behaviour[-1].values)
             lines.append(f"[{number}] {behaviour.outcome} after {len(behaviour)} states: {last}")

@@ -76,7 +76,8 @@ def _check_value(cls: type, name: str, value: Any, default: Any) -> None:
 
 def _names_read(members: Mapping[str, Any]) -> Iterator[str]:
     """The attributes that a class's own methods use."""
-    methods = (getattr(m, "fget", getattr(m, "__func__", m)) for m in members.values())
+    own = (m for name, m in members.items() if name[:2] != "__" or name == "__post_init__")
+    methods = (getattr(m, "fget", getattr(m, "__func__", m)) for m in own)
     codes = [method.__code__ for method in methods if inspect.isfunction(method)]
     for code in codes:
         codes += filter(inspect.iscode, code.co_consts)

@@ -106,7 +106,7 @@ def configure(cls: Any, settings: dict[str, Any]) -> Any:
 
 
 def resolve(kind: str, given: Any) -> Any:
-    """A plugin of this kind, from its name, its class or an instance."""
+    """Returns a plugin of this `kind`, `given` by its name, its class or an instance."""
     if isinstance(given, str):
         return plugin(kind, given)
     if getattr(given, "kind", None) != kind:
@@ -162,7 +162,7 @@ def checked(cls: Any) -> Any:
             raise PluginError(f"The {describe(cls)} needs a method {method}().")
     if cls not in _sound:
         check_options(cls)
-        document_settings(cls)
+        document_settings(cls)  # In case it inherits them all.
         _sound.add(cls)
     return cls
 

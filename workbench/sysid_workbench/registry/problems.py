@@ -13,7 +13,7 @@ from sysid_workbench.storable import storable
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A static problem, one row per sample: `targets` are to be explained by `regressors`.
+    """A static problem: `targets` are to be explained by `regressors`; shape (samples, n).
 
     `features` are the variables to cluster on. Most clusterers read nothing else.
     """
@@ -44,7 +44,10 @@ class Partition:
     def from_memberships(
         cls, features: Array, memberships: Array, centres: Array | None = None
     ) -> Self:
-        """Shapes, and centres if none are given, from samples weighted by squared membership."""
+        """Returns the clusters of `features`, shape (samples, variables), with these `memberships`.
+
+        Their shapes, and their `centres` if none are given, weight samples by squared membership.
+        """
         means, shapes = [], []
         for i, membership in enumerate(memberships.T):
             weights = membership**2 + 1e-300  # An empty cluster takes the shape of all the data.
@@ -56,7 +59,10 @@ class Partition:
 
     @classmethod
     def from_labels(cls, features: Array, labels: Indices, n_clusters: int) -> Self:
-        """The crisp partition in which sample k belongs to cluster ``labels[k]``."""
+        """Returns the crisp partition of `features`, shape (samples, variables), into `n_clusters`.
+
+        Sample k belongs to entry k of `labels`, shape (samples,).
+        """
         return cls.from_memberships(features, np.eye(n_clusters)[labels])
 
     @property
@@ -72,7 +78,10 @@ class Partition:
 
 @dataclass(frozen=True)
 class OrderCurve:
-    """An order estimator's verdict, with its criterion for the orders 1, 2 and so on."""
+    """An estimator's `order`, with the `values` of its criterion for the orders 1, 2 and so on.
+
+    The `label` names the criterion in a plot, whose axis may be `logarithmic`.
+    """
 
     order: int
     values: tuple[float, ...]
@@ -82,7 +91,7 @@ class OrderCurve:
 
 @dataclass(frozen=True)
 class Lags:
-    """For each channel: y[k-1..k-na], u[k-nk..k-nk-nb+1] and the errors e[k-1..k-ne]."""
+    """For each channel: `na` past outputs, `nb` inputs from the delay `nk` on, and `ne` errors."""
 
     na: tuple[int, ...]
     nb: tuple[int, ...]
@@ -90,20 +99,23 @@ class Lags:
     ne: tuple[int, ...] = ()
 
     def outputs(self) -> list[Lagged]:
+        """Returns y[k-1] to y[k-na], for each output."""
         return [Lagged("y", j, lag + 1) for j, n in enumerate(self.na) for lag in range(n)]
 
     def inputs(self) -> list[Lagged]:
+        """Returns u[k-nk] to u[k-nk-nb+1], for each input."""
         return [Lagged("u", j, self.nk[j] + i) for j, n in enumerate(self.nb) for i in range(n)]
 
     def errors(self) -> list[Lagged]:
+        """Returns e[k-1] to e[k-ne], for each output."""
         return [Lagged("e", j, lag + 1) for j, n in enumerate(self.ne) for lag in range(n)]
 
     def regressors(self) -> list[Lagged]:
-        """The past outputs, then the inputs."""
+        """Returns the past outputs, then the inputs."""
         return self.outputs() + self.inputs()
 
     def of_order(self, order: int) -> "Lags":
-        """The same delays, with `order` lags of every channel in use."""
+        """Returns the same delays, with `order` lags of every channel in use."""
         nb = tuple(order if n else 0 for n in self.nb)
         return Lags((order,) * len(self.na), nb, self.nk, self.ne)
 

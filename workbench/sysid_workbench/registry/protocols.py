@@ -30,12 +30,15 @@ class Plugin(Protocol):
 
 class Clusterer(Plugin, Protocol):
     def partition(self, problem: Regression, n_clusters: int, rng: Generator) -> Partition:
-        """Divide the rows of ``problem.features`` into exactly `n_clusters` clusters."""
+        """Returns exactly `n_clusters` clusters of the `problem`'s features, drawing from `rng`."""
 
 
 class OrderEstimator(Plugin, Protocol):
     def estimate(self, record: Record, rows: Indices, lags: Lags) -> OrderCurve:
-        """The order that suits these rows. ``lags.of_order(m)`` lists the lags of order m."""
+        """Returns the order that suits these `rows`, shape (n,), of the `record`.
+
+        For order m, the `lags` are ``lags.of_order(m)``.
+        """
 
 
 class LocalModel(Plugin, Protocol):
@@ -67,7 +70,7 @@ class Map(Protocol):
     """A static function, already started from the data, for a structure to wire in."""
 
     def connect(self, circuit: Circuit) -> list[Computed]:
-        """Add it to the circuit, and return its outputs."""
+        """Add it to the `circuit`. Returns its outputs."""
 
 
 class Network(Map, Protocol):
@@ -77,10 +80,12 @@ class Network(Map, Protocol):
     def n_models(self) -> int: ...
 
     def local(self, circuit: Circuit, i: int, swap: Mapping[Lagged, Signal]) -> list[Computed]:
-        """Add local model i, with the regressors in `swap` replaced."""
+        """Add local model `i` to the `circuit`, with regressors replaced by `swap`. Returns its
+        outputs."""
 
     def blend(self, circuit: Circuit, models: Sequence[Sequence[Computed]]) -> list[Computed]:
-        """Add the validities, and weight the local models' outputs by them."""
+        """Add the validities to the `circuit`. Returns the weighted sum of the `models`'
+        outputs."""
 
 
 class Layers(Protocol):
@@ -98,12 +103,12 @@ class Layers(Protocol):
     ) -> list[Computed]:
         """Add hidden layer `level`, from 0, on these `inputs` to the `circuit`. Returns its units.
 
-        ``start(weights, rng)`` may return better starting weights than the random ones, in their
-        shape (units, inputs and then any bias). It is not called if the user set their spread.
+        Unless the user set their spread, `start` is given the random weights, shape (units, inputs
+        and any bias), and a generator, and returns better ones.
         """
 
     def output(self, circuit: Circuit, inputs: Sequence[Signal]) -> list[Computed]:
-        """Add the output layer."""
+        """Add the output layer on these `inputs` to the `circuit`. Returns its units."""
 
 
 class Task(Protocol):
@@ -127,9 +132,9 @@ class Task(Protocol):
         """Returns an empty circuit with the data's inputs."""
 
     def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> Map:
-        """A map from the regressors to the outputs.
+        """Returns a map from the `regressors` to the outputs.
 
-        With `states`, a row for each row of the record, its outputs are those states and then the
+        With `states`, shape (rows of the record, n), its outputs are those states and then the
         outputs, and the regressors may include the states' past, as ``Lagged("x", i, 1)``.
         """
 
@@ -148,7 +153,7 @@ class Structure(Plugin, Protocol):
 
 @dataclass(frozen=True, eq=False)
 class RuleProblem:
-    """Training pairs in the user's units: row k of `regressors` leads to ``targets[k]``.
+    """Training pairs in the user's units: `regressors`, shape (pairs, n), and their `targets`.
 
     `names` gives the channel of each column, inputs first; a channel repeats for each of its lags,
     newest first. `output` is the channel of the targets. `memberships` holds the centres and widths
@@ -162,7 +167,8 @@ class RuleProblem:
     memberships: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
 
     def terms(self, name: str, count: int) -> tuple[Array, Array]:
-        """A channel's centres and widths: the user's, or else `count` spread over its range."""
+        """Returns the centres and widths of the channel `name`, each of shape (terms,): the user's,
+        or else `count` spread over its range."""
         if name in self.memberships:
             return self.memberships[name]
         values = self.regressors[:, self.names.index(name)] if name in self.names else self.targets

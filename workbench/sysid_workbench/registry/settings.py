@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sysid_workbench.errors import WorkbenchError
 
@@ -88,7 +88,18 @@ def setting(
     kind = type(default) if checked and type(default) in _TYPES else None
     limits = at_least, above, at_most, below
     declared = Setting(default, help, kind, *limits, tuple(choices), advanced)
-    return field(default=default, metadata={"setting": declared})
+    made: Any = field(default=default, metadata={"setting": declared})
+    made.__class__ = _DocumentedField
+    return cast(T, made)
+
+
+class _DocumentedField(Field):  # type: ignore[type-arg]
+    """A field that documents its class, when Python tells it which that is."""
+
+    __slots__ = ()
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        document_settings(owner)
 
 
 def settings_of(owner: Any) -> dict[str, Setting]:
@@ -99,7 +110,7 @@ def settings_of(owner: Any) -> dict[str, Setting]:
 def document_settings(cls: type) -> None:
     """Add the class's settings to its docstring, for `help`. It need not be a dataclass yet."""
     declared = {**getattr(cls, "__dataclass_fields__", {}), **vars(cls)}
-    lines, text = [], inspect.cleandoc(cls.__doc__ or "")
+    lines, text = [], inspect.cleandoc(cls.__doc__ or f"{cls.__name__}.")
     for name, each in declared.items():
         if isinstance(each, Field) and (one := each.metadata.get("setting")):
             allowed = ", ".join(filter(None, [" or ".join(map(repr, one.choices)), one.range]))

@@ -49,7 +49,8 @@ def sine(seeds: int) -> Table:
     own = totals["The paper's rule"]
     return Table(
         "Deep Elman networks: y = sin u",
-        f"Et = Σ|y - ŷ| in free run on 1000 fresh simulated samples: the median of {seeds} seeds, "
+        "Et, the sum of absolute errors, in free run on 1000 fresh simulated samples: "
+        "the median of {seeds} seeds, "
         "with the quartiles. Layers have four units. A constant scores 214.",
         COLUMNS,
         [["Paper", *PRINTED], *([name, *map(_spread, runs)] for name, runs in totals.items())],

@@ -50,7 +50,7 @@ class Experiment:
     test_origin: Origin = field(default_factory=lambda: Origin("notebook", "test"))
 
     def __post_init__(self) -> None:
-        for record in [self.record] + [self.test_record] * self.separate:
+        for record in [self.record] + ([self.test_record] if self.separate else []):
             if not isinstance(record, Dataset):
                 raise WorkbenchError(
                     f"The workbench takes one Dataset, not a {type(record).__name__}. "
@@ -91,7 +91,7 @@ class Experiment:
         train, test = f"{len(self.train):,} samples", f"{len(self.test):,}"
         if (own := self.test_record) is None:
             return f"The first {train} train, and the last {test} test."
-        channels = f"{', '.join(own.inputs)} → {', '.join(own.outputs)}"
+        channels = f"{', '.join(own.inputs)} -> {', '.join(own.outputs)}"
         return f"All {train} train, and {test} of {own.name or 'another record'} ({channels}) test."
 
     @property

@@ -86,7 +86,7 @@ class Fit:
         except WorkbenchError as error:
             return [Message("It could not be scored on the test data.", error)]
         errors, data = validation.errors(self.steps), validation.data
-        run = f"{errors.kind.capitalize()} on the{' simulated' * data.simulated} test data"
+        run = f"{errors.kind.capitalize()} on the{' simulated' if data.simulated else ''} test data"
         if errors.diverged_at is not None:
             return [f"{run}: it diverged at sample {errors.diverged_at}. Do not use this model."]
         others = [r.errors for r in validation.runs if (r.name, r.steps) == (ARX, self.steps)]
@@ -111,7 +111,7 @@ class Fit:
         others = [r.errors for r in validation.runs if (r.name, r.steps) == (ARX, self.steps)]
         if others and (errors.rmse > (1 + _TIE) * others[0].rmse).all():
             return "does worse than linear ARX on the test data."
-        return "does worse than a constant on the test data." * bool((errors.fit < 0).all())
+        return "does worse than a constant on the test data." if (errors.fit < 0).all() else ""
 
 
 def _beside_arx(own: float, arx: float) -> str:

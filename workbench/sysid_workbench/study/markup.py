@@ -61,10 +61,13 @@ def standings(comparison: Comparison, output: int, order: str = ORDERS[0]) -> st
     ranked = sorted(comparison.standings, key=keys[order])
     least = min(each.rmse(None, output) for each in ranked)
     header = ["", "model", "parameters", "free-run RMSE", "free-run fit %", "1-step RMSE"]
-    looks = ["sysid-best" * (each.rmse(None, output) == least < float("inf")) for each in ranked]
+    looks = [
+        ("sysid-best" if each.rmse(None, output) == least < float("inf") else "") for each in ranked
+    ]
+    kind = "simulated test" if test.simulated else "test"
     caption = (
-        f"{test.label(test.outputs[output])}, on {len(test):,}{' simulated' * test.simulated} test "
-        f"samples of {test.name or 'the data'}. All models are scored on the same samples, after "
+        f"{test.label(test.outputs[output])}, on {len(test):,} {kind} samples of "
+        f"{test.name or 'the data'}. All models are scored on the same samples, after "
         f"the first {comparison.window}. {for_page(comparison.problem)}"
     )
     rows = [header, *(_row(each, output) for each in ranked)]

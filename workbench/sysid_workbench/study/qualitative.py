@@ -74,9 +74,9 @@ class Reasoning:
     def labels(self) -> list[str]:
         """A line for each group, with the numbers of its behaviours."""
         return [
-            f"Group {i}, {group.outcome}: behaviour{'s' * (len(group.members) > 1)} "
+            f"Group {i}, {group.outcome}: behaviour{'s' if len(group.members) > 1 else ''} "
             + ", ".join(map(str, group.members[:12]))
-            + ", …" * (len(group.members) > 12)
+            + (", …" if len(group.members) > 12 else "")
             for i, group in enumerate(self.groups)
         ]
 

@@ -26,7 +26,7 @@ def _data(experiment: Experiment) -> list[str]:
     else:
         origins = {"train": experiment.origin, "test": experiment.test_origin}
         names = renaming(experiment.record, experiment.test_record)
-        last = [_call("test = test.replace", [], names)] * bool(names)
+        last = [_call("test = test.replace", [], names)] if names else []
     given = {name: each.name for name, each in origins.items() if each.kind == "notebook"}
     lines = _variables(given) if given else []
     for name, origin in origins.items():
@@ -52,7 +52,11 @@ def _loading(name: str, origin: Origin) -> list[str]:
     if origin.kind == "plant":
         call = _call(f"{name} = wb.examples.{_identifier(origin.name)}.drive", [], origin.options)
         return ["# These data are simulated.", call]
-    advice = ["# Run this in the folder that holds the uploaded file."] * (origin.kind == "upload")
+    advice = (
+        ["# Run this in the folder that holds the uploaded file."]
+        if origin.kind == "upload"
+        else []
+    )
     return [*advice, _call(f"{name} = wb.read", [origin.name], origin.options)]
 
 
@@ -100,7 +104,7 @@ def literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+        return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
     if dataclasses.is_dataclass(value) and hasattr(value, "name"):
         return _part(value)
     raise WorkbenchError(f"A setting of type {type(value).__name__} cannot be written as code.")

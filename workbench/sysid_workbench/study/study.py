@@ -30,6 +30,8 @@ warnings.filterwarnings("ignore", category=WorkbenchWarning, module=r"sysid_work
 class Study:
     """What the panels share. A change that fails, or is cancelled, leaves it as it was.
 
+    It starts with any `data`, of which the share `split` trains, unless there is a `test` record.
+
     Attributes
     ----------
     experiment : the data and their split; None until there are data
@@ -84,22 +86,24 @@ class Study:
         return self.require_fit().model
 
     def require_data(self) -> Experiment:
+        """Returns the experiment; it is an error if there is none."""
         if self.experiment is None:
             raise WorkbenchError("There are no data yet. Open a file or an example under Data.")
         return self.experiment
 
     def require_fit(self) -> Fit:
+        """Returns the chosen fit; it is an error if there is none."""
         if self.chosen is None:
             raise WorkbenchError("There is no model yet. Fit one under Model.")
         return self.chosen
 
     def use(self, data: Dataset, origin: Origin | None = None) -> None:
-        """Work on another record, split by the same share. Earlier models are kept."""
+        """Work on other `data` from some `origin`, split by the same share. Models are kept."""
         before = self.experiment
         self._adopt(Experiment(data, origin or Origin(), before.share if before else 0.7))
 
     def use_test(self, data: Dataset | None, origin: Origin | None = None) -> None:
-        """Train on the whole record, and test on this other one; None returns to the split.
+        """Train on the whole record, and test on `data` from some `origin`; None splits again.
 
         Its channels stand for those of the same names, or else for those in the same places.
         """
@@ -107,37 +111,40 @@ class Study:
         self._adopt(replace(self.require_data(), test_record=data, test_origin=origin))
 
     def use_example(self, name: str) -> None:
+        """Work on the example of this `name`."""
         self.use(examples.load(name), Origin("example", name))
 
     def drive(self, plant: str, *, as_test: bool = False, **options: Any) -> None:
-        """Use an example plant's response to a generated signal; see `Plant.drive`."""
+        """Use an example `plant`'s response to `Plant.drive` with these `options`, or `as_test`."""
         use = self.use_test if as_test else self.use
         use(examples.plants()[plant].drive(**options), Origin("plant", plant, options))
 
     def split(self, share: float) -> None:
-        """Train on this share of the record, and test on the rest."""
+        """Train on this `share` of the record, and test on the rest."""
         self._adopt(replace(self.require_data(), share=share, test_record=None))
 
     def resample(self, step: float | None) -> None:
-        """Put the record on a regular clock; None returns to its own."""
+        """Put the record on a regular clock with this `step`; None returns to its own."""
         self._adopt(replace(self.require_data(), step=step))
 
     def edit(self, family: str, draft: Draft | None = None) -> None:
-        """Turn to a family of models, and replace the draft of its settings."""
+        """Turn to a `family` of models, and replace any `draft` of its settings."""
         self.family = family
         self.settings[family] = self.settings[family] if draft is None else dict(draft)
         self._changed()
 
     def write_equations(self, text: str) -> None:
+        """Set the `text` of the qualitative model."""
         self.equations = text
         self._changed()
 
     def recipe(self) -> Any:
-        """The recipe that the present settings describe."""
+        """Returns the recipe that the present settings describe."""
         return build(self.family, self.settings[self.family])
 
     def fit(self, recipe: Any = None, progress: reporting.Callback | None = None) -> Fit:
-        """Fit a recipe, by default the present one, to the training data, and choose the model."""
+        """Returns and chooses the fit of a `recipe`, by default the present one, with any
+        `progress`."""
         experiment, recipe = self.require_data(), recipe or self.recipe()
         with reporting.watch(progress):
             with reporting.stage(0.0, 0.9, "Fitting"):
@@ -150,13 +157,13 @@ class Study:
     def search(
         self, effort: str = "normal", seed: int = 0, progress: reporting.Callback | None = None
     ) -> Fit:
-        """Run `identify` on the training data. Keeps its best model, and its best single one."""
+        """Run `identify` with its `effort`, `seed` and `progress`. Returns the best fit."""
         experiment = self.require_data()
         with reporting.watch(progress):
             receiver = partial(copy_context().run, reporting.report)  # Whoever is watching now.
             result = identify(experiment.train, effort, seed, progress=receiver)
         table = storage.as_rows(result.table)
-        picks = ["best_single"] * (result.best_single is not result.best) + ["best"]
+        picks = (["best_single"] if result.best_single is not result.best else []) + ["best"]
         fits = []
         with reporting.watch(lambda share, text: None):  # A cancelled search keeps its best so far.
             for pick in picks:
@@ -167,28 +174,30 @@ class Study:
         return self._keep(*fits)
 
     def choose(self, fit: Fit) -> None:
+        """Make this `fit` the one to validate and export."""
         self.chosen = fit
         self._changed()
 
     def single(self) -> Fit:
-        """If the chosen fit is a committee, the best single model of its search; else itself."""
+        """Returns the chosen fit or, for a committee, the best single model of its search."""
         chosen = self.require_fit()
         table = chosen.search and chosen.search.table
         singles = (f for f in self.fits if f.search and f.search.pick == "best_single")
         return next((f for f in singles if f.search and f.search.table == table), chosen)
 
     def remove(self, fit: Fit) -> None:
+        """Drop this `fit`."""
         self.fits = tuple(each for each in self.fits if each is not fit)
         if self.chosen is fit:
             self.chosen = self.fits[-1] if self.fits else None
         self._changed()
 
     def is_current(self, experiment: Experiment) -> bool:
-        """Whether a result of this experiment matches the present data and split."""
+        """Returns whether a result of this `experiment` matches the present data and split."""
         return self.experiment is not None and self.experiment.fingerprint == experiment.fingerprint
 
     def comparisons(self) -> list[Comparison]:
-        """The models of each experiment beside linear ARX, those of the present data first."""
+        """Returns each experiment's models beside linear ARX, those of the present data first."""
         groups: dict[str, tuple[Fit, ...]] = {}
         for fit in self.fits:
             key = fit.experiment.fingerprint
@@ -198,29 +207,30 @@ class Study:
         return sorted(known.values(), key=lambda each: not self.is_current(each.experiment))
 
     def script(self) -> str:
-        """A short Python script that reproduces the chosen model."""
+        """Returns a short Python script that reproduces the chosen model."""
         return script(self.require_fit())
 
     def report(self) -> str:
-        """One HTML page on the chosen model, with its figures inside."""
+        """Returns one HTML page on the chosen model, with its figures inside."""
         fit = self.require_fit()
         (own,) = (c for c in self.comparisons() if any(s.fit is fit for s in c.standings))
         return report(fit, own)
 
     def dumps(self) -> str:
-        """The text of the file that `save` writes."""
+        """Returns the text of the file that `save` writes."""
         fits = list(self.fits)
         chosen = fits.index(self.chosen) if self.chosen else None
         state = self.experiment, self.family, self.settings, self.equations, fits, chosen
         return saving.dumps("study", storage.pack(storage.Saved(*state)))
 
     def save(self, path: Location) -> None:
-        """Write the data, the settings and every model as one JSON file."""
+        """Write the data, the settings and every model as one JSON file at `path`."""
         check_suffix(path, ".json")
         write_atomically(path, self.dumps())
 
     def open(self, source: Location | bytes) -> "Study":
-        """Take the data, settings and models of a saved study. Models already here are kept."""
+        """Take in a saved study, from its path or bytes as `source`. Returns this one, models
+        kept."""
         read = saving.loads if isinstance(source, bytes) else saving.read
         saved = storage.unpack(read(source, "study"))  # type: ignore[arg-type]
         for i, fit in enumerate(saved.fits):

@@ -36,7 +36,7 @@ thiamine = Thiamine()
 
 
 def gas_furnace() -> Dataset:
-    """Series J of Box & Jenkins: 296 real samples, of which the first 192 usually train."""
+    """Returns series J of Box & Jenkins: 296 real samples, of which the first 192 usually train."""
     with files(__name__).joinpath("gas_furnace.csv").open(encoding="utf-8") as file:
         gas, co2 = np.loadtxt(file, delimiter=",", skiprows=1, unpack=True)
     return Dataset(
@@ -56,24 +56,25 @@ def gas_furnace() -> Dataset:
 
 
 def plants() -> dict[str, Plant]:
-    """The simulated plants, by name."""
+    """Returns the simulated plants, by name."""
     every = (tanks, elfelly_1, elfelly_2, thiaw_1, sine, greenhouse, thiamine)
     return {plant.name: plant for plant in every}
 
 
 def titles() -> dict[str, str]:
-    """A title for each name that `load` takes, which says whether the data are real."""
+    """Returns a title for each name that `load` takes, which says whether the data are real."""
     simulated = {name: f"{plant.title} (simulated)" for name, plant in plants().items()}
     return {"gas_furnace": "Gas furnace (real)"} | simulated
 
 
 def names() -> list[str]:
-    """The names that `load` takes."""
+    """Returns the names that `load` takes."""
     return list(titles())
 
 
 def load(name: str, seed: int = 0) -> Dataset:
-    """One unbroken record of an example, ready to split."""
+    """Returns one unbroken record of the example `name`; a simulated one is drawn from the
+    `seed`."""
     if name not in names():
         raise WorkbenchError(f'No example is named "{name}". Known: {", ".join(names())}.')
     return gas_furnace() if name == "gas_furnace" else plants()[name].record(seed)

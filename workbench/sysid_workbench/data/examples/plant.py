@@ -36,14 +36,14 @@ class Plant(ABC):
 
     @abstractmethod
     def experiment(self, seed: Seed = 0) -> tuple[Dataset, Dataset]:
-        """Training and test data by the plant's own protocol."""
+        """Returns training and test data by the plant's own protocol, drawn from the `seed`."""
 
     def record(self, seed: Seed = 0) -> Dataset:
-        """One unbroken record to explore and split: the experiment's training data."""
+        """Returns one unbroken record to explore and split: the training data for the `seed`."""
         return self.experiment(seed)[0]
 
     def simulate(self, u: ArrayLike, *, noise_db: float | None = None, seed: Seed = 0) -> Dataset:
-        """The response to `u`, of shape (samples,) or (samples, inputs).
+        """Returns the response to `u`, shape (samples, inputs), with noise drawn from the `seed`.
 
         `noise_db` adds white Gaussian noise to each output, at that ratio of the output's variance
         to the noise's: 20 dB is a tenth of its standard deviation.
@@ -87,7 +87,8 @@ class Plant(ABC):
     ) -> Dataset:
         """The response to `n` samples of a generated signal on each input, across its range.
 
-        `signal` names a generator in `signals`, which receives `settings`.
+        `signal` names a generator in `signals`, which receives `settings`. Returns a Dataset, with
+        the noise of `noise_db` and `seed` as for `simulate`.
         """
         if signal not in GENERATORS:
             raise WorkbenchError(f'No signal is named "{signal}". Known: {", ".join(GENERATORS)}.')

@@ -72,12 +72,12 @@ class Table:
         return as_html(title, [labels, *self.preview()], self.notes)
 
     def preview(self, rows: int = 5) -> list[list[str]]:
-        """The first rows, as text."""
+        """Returns this number of `rows` from the top, as text."""
         heads = [column.cells.head(rows).map(plain) for column in self._columns.values()]
         return list(pd.concat(heads, axis=1).fillna("").to_numpy().tolist())
 
     def values(self, column: Key) -> Array:
-        """One column as numbers, with NaN for a gap."""
+        """Returns one `column` as numbers, shape (rows,), with NaN for a gap."""
         return self._columns[self._one(column)].numbers()
 
     @property
@@ -111,7 +111,10 @@ class Table:
         dayfirst: bool | None = None,
         held: bool = True,
     ) -> Dataset:
-        """The chosen columns as a Dataset. The arguments are those of `read`."""
+        """Returns the columns `inputs` and `outputs` as a Dataset.
+
+        `time`, `sample_time`, `dayfirst` and `held` are as for `read`.
+        """
         u, y = self._choose(inputs, "inputs"), self._choose(outputs, "outputs")
         chosen = [name for name, _ in u + y]
         for name in chosen:
@@ -191,8 +194,8 @@ class Table:
         return name
 
     def _listing(self) -> str:
-        return ", ".join(f'"{name}"' for name in self.columns[:40]) + ", …" * (
-            len(self.columns) > 40
+        return ", ".join(f'"{name}"' for name in self.columns[:40]) + (
+            ", …" if len(self.columns) > 40 else ""
         )
 
     def _check_lengths(self, names: list[str]) -> None:

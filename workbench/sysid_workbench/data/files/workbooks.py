@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from zipfile import ZipFile
 
 import numpy as np
@@ -13,6 +14,9 @@ from sysid_workbench.data.files.layout import HEAD, find_layout, name_columns
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Message, Remedy
+
+# From 0.12 on, calamine asks for an argument that earlier versions refuse. Either value suits us.
+warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
 
 
 def read_workbook(
@@ -30,9 +34,7 @@ def read_workbook(
         sheet = sheets[sheet]
     if sheet not in sheets:
         raise WorkbenchError(f'There is no sheet "{sheet}". The sheets are: {", ".join(sheets)}.')
-    rows = book.get_sheet_by_name(str(sheet), load_merged_cells=False).to_python(
-        skip_empty_area=False
-    )
+    rows = book.get_sheet_by_name(str(sheet)).to_python(skip_empty_area=False)
     layout = find_layout([[plain(cell) for cell in row] for row in rows[:HEAD]], header)
     body = pd.DataFrame(rows[layout.start :], dtype=object)
     body.index += layout.start + 1
@@ -61,5 +63,5 @@ def check_extent(archive: ZipFile) -> None:
 
 
 def _holds_table(book: CalamineWorkbook, sheet: str) -> bool:
-    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=HEAD)
+    rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD)
     return sum(sum(is_value(plain(cell)) for cell in row) >= 2 for row in rows) >= 3

@@ -49,9 +49,7 @@ class FuzzyModel(Family):
     nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
     nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
     rate: float = setting(0.1, above=0.0, advanced=True, help="The rate of back-propagation.")
-    ridge: float = setting(
-        0.1, above=0.0, advanced=True, help="Holds the rules near their start; λ in least squares."
-    )
+    ridge: float = setting(0.1, above=0.0, advanced=True, help="Holds the rules near their start.")
     seed: int = setting(0, at_least=0, advanced=True, help="For a rule builder that draws lots.")
 
     def __post_init__(self) -> None:

@@ -66,7 +66,9 @@ class GreyBoxModel(Family):
 
         super().__post_init__()
         if self.qde is None or self.qde == "":
-            raise WorkbenchError("A grey box needs a qualitative model.", Remedy("qde"))
+            raise WorkbenchError(
+                "A grey box needs a QDE, a Scenario or the text of one.", Remedy("qde")
+            )
         numbers = {n: _numbers(getattr(self, n), n) for n in ("landmarks", "constants", "guesses")}
         vars(self).update(numbers, qde=q.to_text(q.as_scenario(self.qde)))
         knowledge_of(self)  # Report a faulty name or value now, not at the fit.

@@ -41,9 +41,11 @@ class Tape:
         reads: list[tuple[float, float]] = [(out, self.n_registers) for out in self.outputs]
         for own, (operation, a, b, c) in enumerate(self.code.tolist(), self.n_inputs):
             reads += [(operation, SATURATING + 1)]
-            reads += [(a, own)] * (operation >= ADD) + [(a, np.inf)] * (operation == PARAMETER)
-            reads += [(b, own)] * (operation in (ADD, MULTIPLY))
-            reads += [(b, own), (c - 2, own), (b + 2 * c - 1, own)] * (operation >= CURVE)
+            reads += ([(a, own)] if operation >= ADD else []) + (
+                [(a, np.inf)] if operation == PARAMETER else []
+            )
+            reads += [(b, own)] if operation in (ADD, MULTIPLY) else []
+            reads += [(b, own), (c - 2, own), (b + 2 * c - 1, own)] if operation >= CURVE else []
         if not all(0 <= index < end and index == int(index) for index, end in reads):
             raise WorkbenchError("The model is wired wrongly: a formula reads what it lacks.")
 

@@ -174,7 +174,7 @@ class Unknowns:
             return []
         near = near if near > piece else 0.0
         count = min(max(round((far - near) / piece), 1), self.pieces)
-        return [side * near] * (near > 0) + [side * (far - near) / count] * count
+        return ([side * near] if near > 0 else []) + [side * (far - near) / count] * count
 
     def _outer(
         self,

@@ -38,7 +38,10 @@ class Terms:
     model: Any
 
     def sizes(self, n_inputs: int) -> tuple[int, int]:
-        return self.evaluate(np.full((1, n_inputs), 0.5), np.empty(0)).shape[1], 0
+        counts = vars(self).setdefault("_counts", {})  # Every run asks, so they are kept.
+        if n_inputs not in counts:
+            counts[n_inputs] = self.evaluate(np.full((1, n_inputs), 0.5), np.empty(0)).shape[1]
+        return counts[n_inputs], 0
 
     def evaluate(self, x: Array, p: Array) -> Array:
         with blame(self.model):

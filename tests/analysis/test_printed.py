@@ -1,0 +1,98 @@
+"""What is printed is the model, and can be printed anywhere."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import signal
+
+import sysid_workbench as wb
+from sysid_workbench import qualitative as q
+
+pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
+
+FUNCTIONS = {"exp": np.exp, "tanh": np.tanh, "Max": max, "median": lambda *v: np.median(v)}
+
+
+def retyped(model, u, y0):
+    """The free run of the printed text, read as Python."""
+    import sympy
+
+    text = repr(model.equations())
+    lines = [
+        line.split(" = ")
+        for line in re.sub(r"(\w+)\[k-?(\d*)\]", lambda m: f"{m[1]}_at{m[2] or 0}", text).split(
+            "\n"
+        )
+    ]
+    right = [sympy.sympify(expression) for _, expression in lines]
+    names = [sorted(map(str, each.free_symbols)) for each in right]
+    functions = [sympy.lambdify(n, e, [FUNCTIONS]) for n, e in zip(names, right, strict=True)]
+    past = {name: list(column) for name, column in zip(model.inputs, u.T, strict=True)}
+
+    def value(name, k):
+        channel, lag = name.rsplit("_at", 1)
+        return past[channel][k - int(lag)]
+
+    for name, _ in lines:  # A member's own outputs start from the measurements too.
+        channel = re.sub(r"member\d+_", "", name := name.removesuffix("_at0"))
+        known = channel in model.outputs
+        past[name] = list(y0[:, model.outputs.index(channel)]) if known else [np.nan] * len(y0)
+    for k in range(len(y0), len(u)):
+        for (name, _), reads, function in zip(lines, names, functions, strict=True):
+            past[name.removesuffix("_at0")].append(function(*(value(n, k) for n in reads)))
+    return np.column_stack([past[name] for name in model.outputs])
+
+
+@pytest.fixture(scope="module")
+def barometer():
+    """Simulated: poles at 0.99 and 0.98, near 101325 Pa."""
+    u = wb.signals.pulses(1500, 0, 1, width=(50, 200), seed=0)
+    y = 101325 + 50 * signal.lfilter([0, 2e-4], np.poly([0.99, 0.98]), u + 0.3 * u**2)
+    return wb.Dataset(u + 5000, y, inputs=["valve"], outputs=["p"])
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        wb.MultiModel(n_models=1),
+        wb.MultiModel(n_models=2, validity="gaussian"),
+        wb.MultiModel(n_models=1, local_model=wb.plugin("local_model", "polynomial", degree=3)),
+        wb.NeuralModel(structure="noe", layers=(2,), restarts=1),
+        wb.FuzzyModel(na=2, nb=1),
+    ],
+    ids=["linear", "blend", "cubic", "perceptron", "fuzzy"],
+)
+def test_retyped_equations_reproduce_simulate(barometer, recipe):
+    model, u, y0 = recipe.fit(barometer), barometer.u, barometer.y[:2]
+    np.testing.assert_allclose(retyped(model, u, y0), model.simulate(u, y0), rtol=0, atol=1e-3)
+
+
+def test_so_do_those_of_a_committee(barometer):
+    members = tuple(wb.MultiModel(n_models=n).fit(barometer[100 * n :]) for n in (1, 2, 3))
+    model, u, y0 = wb.Committee(members, members[0]), barometer.u, barometer.y[:2]
+    np.testing.assert_allclose(retyped(model, u, y0), model.simulate(u, y0), rtol=0, atol=1e-3)
+
+
+def test_the_table_of_local_models_has_every_digit(barometer):
+    model = wb.MultiModel(n_models=1).fit(barometer)
+    printed = [
+        float(row.split()[-1]) for row in repr(model.local_models()).split("\n") if "<-" in row
+    ]
+    assert printed == pytest.approx(list(model.local_models()[0].terms["p"].values()), rel=1e-14)
+
+
+def test_results_print_in_the_code_page_of_windows(family):
+    model, data = family
+    tree = q.examples.bathtub().simulate()
+    groups = q.group_behaviours(tree.behaviours, [], ["amount"])
+    results = (
+        data,
+        data.summary(),
+        model,
+        model.validate(data),
+        model.linearize(),
+        model.equations(),
+    )
+    for result in (*results, wb.Study(data), tree, tree.behaviours[0], groups):
+        assert str(result).encode("cp1252").decode("cp1252") == str(result)
