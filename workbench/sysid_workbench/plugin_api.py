@@ -22,14 +22,13 @@ from sysid_workbench.estimation.training import Outcome, Run, Step, Trainer, obj
 from sysid_workbench.model.channels import Channels, Scale, at_lag
 from sysid_workbench.model.fitting import Family, finish
 from sysid_workbench.model.interpolation import on_grid
-from sysid_workbench.model.matching import aligned
+from sysid_workbench.model.matching import aligned, experiments_of
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import (
     Data,
     PerChannel,
     TrainingData,
     check_size,
-    experiments_of,
     lags_for,
     prepare,
 )

@@ -19,7 +19,7 @@ from sysid_workbench.export.python_control import nonlinear_system
 from sysid_workbench.model import saving, validating
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.dynamics import Dynamics
-from sysid_workbench.model.matching import as_table, first_outputs
+from sysid_workbench.model.matching import drive, first_outputs
 from sysid_workbench.model.member import Member
 from sysid_workbench.model.running import Runner
 from sysid_workbench.model.stepper import Stepper
@@ -275,14 +275,4 @@ class DynamicModel(ABC):
     def _drive(self, u: ArrayLike | Dataset, time: ArrayLike | None) -> tuple[Array, Array | None]:
         """The inputs as columns, and their times if the model reads them."""
         timed = any(runner.system.timed for runner in self._runners())
-        if not isinstance(u, Dataset):
-            inputs = as_table(u, self.inputs, "u")
-            if time is None and not timed:
-                return inputs, None
-            if time is None and self.sample_time is None:
-                raise WorkbenchError("This model has no sample time of its own: give time=.")
-            blank = np.zeros((len(inputs), len(self.outputs)))
-            step = self.sample_time if time is None else None
-            u = Dataset(inputs, blank, step, time=time, inputs=self.inputs, outputs=self.outputs)
-        data = self.align(u)
-        return data.u, data.time if timed or (self.channels.interpolates and data.timed) else None
+        return drive(self, u, time, timed)

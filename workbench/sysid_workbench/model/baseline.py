@@ -12,7 +12,8 @@ from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.model.interpolation import on_grid
-from sysid_workbench.model.preparation import experiments_of, prepare
+from sysid_workbench.model.matching import experiments_of
+from sysid_workbench.model.preparation import prepare
 from sysid_workbench.registry.loading import plugin
 from sysid_workbench.storable import storable
 

@@ -93,3 +93,39 @@ def check_step(data: Dataset, sample_time: float | None) -> None:
             f"These data have the sample time {step:g}, where {sample_time:g} is needed.",
             Remedy("resample", sample_time),
         )
+
+
+def experiments_of(data: Dataset | Sequence[Dataset], regular: bool = True) -> list[Dataset]:
+    """Returns the `data` as a list, with the channels of the first and, if `regular`, one step."""
+    given: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
+    if not given or not all(isinstance(experiment, Dataset) for experiment in given):
+        raise WorkbenchError("Fit to a Dataset or a list of them, as in fit(wb.Dataset(u, y)).")
+    first = given[0]
+    for experiment in given if regular else ():
+        check_step(experiment, step_of(given))
+    return [aligned(experiment, first.inputs, first.outputs) for experiment in given]
+
+
+def conformed(data: Dataset, channels: Any, any_clock: bool) -> Dataset:
+    """The data in a model's channels, or an error if it has a fixed step that is not theirs."""
+    data = aligned(data, channels.u.names, channels.y.names)
+    if not any_clock:
+        check_step(data, channels.sample_time)
+    return data
+
+
+def drive(
+    model: Any, u: ArrayLike | Dataset, time: ArrayLike | None, timed: bool
+) -> tuple[Array, Array | None]:
+    """The inputs of a run as columns, and their times if the model reads them."""
+    if not isinstance(u, Dataset):
+        inputs = as_table(u, model.inputs, "u")
+        if time is None and not timed:
+            return inputs, None
+        if time is None and model.sample_time is None:
+            raise WorkbenchError("This model has no sample time of its own: give time=.")
+        blank = np.zeros((len(inputs), len(model.outputs)))
+        step = model.sample_time if time is None else None
+        u = Dataset(inputs, blank, step, time=time, inputs=model.inputs, outputs=model.outputs)
+    data = model.align(u)
+    return data.u, data.time if timed or (model.channels.interpolates and data.timed) else None

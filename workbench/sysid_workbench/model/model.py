@@ -17,7 +17,7 @@ from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.baseline import Baseline, on_any_clock
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
-from sysid_workbench.model.matching import aligned, check_step
+from sysid_workbench.model.matching import conformed
 from sysid_workbench.model.running import Runner
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import check_settings
@@ -147,10 +147,8 @@ class Model(DynamicModel):
 
     def align(self, data: Dataset) -> Dataset:
         """Returns the `data` with the model's channels in order, if they suit it."""
-        data = aligned(data, self.inputs, self.outputs)
-        if not self._any_clock:
-            check_step(data, self.sample_time)
-        elif clocked := option(self.recipe, "clocked"):
+        data = conformed(data, self.channels, self._any_clock)
+        if clocked := option(self.recipe, "clocked"):
             data = clocked(self, data)
         return data
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_PARAMETERS, Lagged, too_many_parameters
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.channels import Channels
-from sysid_workbench.model.matching import aligned, check_step, step_of
+from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.remedies import Remedy
 
@@ -66,17 +65,6 @@ def prepare(data: Data, *, centred: bool = True, timed: bool = False) -> Trainin
     if len(notes) == len(u.names):
         raise WorkbenchError(f"{notes[0]} Log an experiment in which an input varies.")
     return TrainingData(experiments, channels, notes, timed)
-
-
-def experiments_of(data: Data, regular: bool = True) -> list[Dataset]:
-    """Returns the `data` as a list, with the channels of the first and, if `regular`, one step."""
-    given: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    if not given or not all(isinstance(experiment, Dataset) for experiment in given):
-        raise WorkbenchError("Fit to a Dataset or a list of them, as in fit(wb.Dataset(u, y)).")
-    first = given[0]
-    for experiment in given if regular else ():
-        check_step(experiment, step_of(given))
-    return [aligned(experiment, first.inputs, first.outputs) for experiment in given]
 
 
 def lags_for(

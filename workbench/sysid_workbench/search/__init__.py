@@ -13,8 +13,9 @@ from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.model.baseline import Baseline, linear_baseline
 from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import Data, experiments_of
+from sysid_workbench.model.preparation import Data
 from sysid_workbench.search import choice
 from sysid_workbench.search.result import Identification, table
 from sysid_workbench.search.stages import Search
