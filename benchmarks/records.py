@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,62 @@ def greenhouse(folder: Path) -> Split:
 def winding(folder: Path) -> Split:
     train, test = wb.read(folder / "winding.dat", range(5), [5, 6]).split(0.7)
     return Split(train, (test,))
+
+
+def daisy(name: str, inputs: Any, outputs: Any, share: float = 0.7) -> Callable[[Path], Split]:
+    def read(folder: Path) -> Split:
+        table = np.loadtxt(folder / name)
+        train, test = wb.Dataset(table[:, inputs], table[:, outputs]).split(share)
+        return Split(train, (test,), window=20)
+
+    return read
+
+
+def furnace(folder: Path) -> Split:
+    train, test = wb.examples.gas_furnace().split(192)
+    return Split(train, (test,), window=20)
+
+
+def heaters(folder: Path) -> Split:
+    table = np.loadtxt(folder / "tclab_two_heaters.txt", delimiter=",", skiprows=1)
+    train, test = wb.Dataset(table[:, 1:3], table[:, 3:5], 1.0).split(0.7)
+    return Split(train, (test,), window=20)
+
+
+def emps(folder: Path) -> Split:
+    train, test = (wb.read(folder / f"DATA_EMPS{s}.mat", "vir", "qm") for s in ("", "_PULSES"))
+    return Split(train, (test,), window=20, scale=1000)
+
+
+def bouc_wen(folder: Path) -> Split:
+    import h5py
+
+    def read(part: str) -> wb.Dataset:
+        with h5py.File(folder / f"bouc_wen_{part}.h5") as file:
+            return wb.Dataset(*(np.ravel(file[f"multisine/{name}"]) for name in "uy"), 1 / 750)
+
+    return Split(read("train"), (read("test"),), window=20, scale=1000)
+
+
+RECORDS = {
+    "Silverbox": silverbox,
+    "Wiener-Hammerstein": wiener_hammerstein,
+    "Cascaded tanks": tanks,
+    "Drive 1": drive(1),
+    "Drive 2": drive(2),
+    "Greenhouse": greenhouse,
+    "Winding": winding,
+    "Gas furnace": furnace,
+    "Two heaters": heaters,
+    "EMPS": emps,
+    "Bouc-Wen": bouc_wen,
+    "Wing flutter": daisy("flutter.dat", [0], [1], 0.5),
+    "Ball and beam": daisy("ballbeam.dat", [0], [1]),
+    "Heating": daisy("heating_system.dat", [1], [2]),
+    "Power plant": daisy("powerplant.dat", range(1, 6), range(6, 9)),
+    "Dryer": daisy("dryer2.dat", range(1, 4), range(4, 7)),
+    "Evaporator": daisy("evaporator.dat", range(3), range(3, 6)),
+}
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

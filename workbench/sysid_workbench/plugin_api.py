@@ -20,7 +20,8 @@ from sysid_workbench.estimation.online import Backpropagation
 from sysid_workbench.estimation.stability import probe, stabilised
 from sysid_workbench.estimation.training import Outcome, Run, Step, Trainer, objective_for, train
 from sysid_workbench.model.channels import Channels, Scale, at_lag
-from sysid_workbench.model.fitting import Family, finish
+from sysid_workbench.model.family import Family
+from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.interpolation import on_grid
 from sysid_workbench.model.matching import aligned, experiments_of
 from sysid_workbench.model.model import Model

@@ -59,9 +59,7 @@ def linearize(view: StateSpaceView, u: ArrayLike | None, y: ArrayLike | None) ->
         view.channels.u.std,
         view.channels.y.std[:, None],
     )
-    a, b, c, d = view.jacobians(state, inputs)
-    scaled = a * per_x.T / per_x, b * per_u / per_x, c * per_x.T / per_y, d * per_u / per_y
-    (a, b, c, d), kept = realisation.minimal(*scaled)
+    (a, b, c, d), kept = realisation.minimal(*realisation.scaled(view, state, inputs))
     poles, zeros, per_x = realisation.eigenvalues(a), realisation.zeros(a, b, c, d), per_x[kept]
     matrices = a * per_x / per_x.T, b * per_x / per_u, c * per_y / per_x.T, d * per_y / per_u
     linear = Linearisation(*matrices, dt=view.sample_time or True)

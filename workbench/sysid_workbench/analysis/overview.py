@@ -1,12 +1,18 @@
 """The short summary that a model shows in a notebook."""
 
+from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 from sysid_workbench.data.summary import as_html
 
 
+def lead(headline: Sequence[str]) -> str:
+    return f"<p>{'<br>'.join(map(escape, headline))}</p>" if headline else ""
+
+
 def overview(model: Any) -> str:
-    """HTML with a model's kind, channels, training errors and notes."""
+    """HTML with a model's headline, kind, channels, training errors and notes."""
     channels, training = model.channels, getattr(model, "training", None)
     title = f"{model.description}; {model.n_parameters} parameters"
     if channels.sample_time is not None:
@@ -16,7 +22,7 @@ def overview(model: Any) -> str:
         for name, low, high in zip(scale.names, scale.low, scale.high, strict=True):
             known = high - low < float("inf")
             rows.append([channels.label(name), role, f"{low:.4g} to {high:.4g}" if known else ""])
-    remarks = list(model.notes)
+    remarks = [note for note in model.notes if note not in model.headline]
     if training:
         errors = [""] * len(channels.u.names) + [f"{rmse:.4g}" for rmse in training.rmse]
         for row, cell in zip(rows, [f"training RMSE, {training.criterion}", *errors], strict=True):
@@ -27,4 +33,4 @@ def overview(model: Any) -> str:
         )
     if not model.can_simulate:
         remarks.append("It needs measured outputs, so it predicts but cannot run freely.")
-    return as_html(title, rows, remarks)
+    return lead(model.headline) + as_html(title, rows, remarks)

@@ -4,12 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.analysis.view import StateSpaceView
 from sysid_workbench.arrays import Array, Indices
 
 Matrices = tuple[Array, Array, Array, Array]
 
 TOLERANCE = 1e-10
 """Directions weaker than this count as none. The matrices must be in scaled units."""
+
+
+def scaled(view: StateSpaceView, x: Array, u: Array) -> Matrices:
+    """The Jacobians there, with every state, input and output in units of its usual size."""
+    (a, b, c, d), per_x = view.jacobians(x, u), view.state_std[:, None]
+    per_u, per_y = view.channels.u.std, view.channels.y.std[:, None]
+    return a * per_x.T / per_x, b * per_u / per_x, c * per_x.T / per_y, d * per_u / per_y
 
 
 def minimal(a: Array, b: Array, c: Array, d: Array) -> tuple[Matrices, Indices]:

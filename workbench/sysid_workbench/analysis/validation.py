@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from sysid_workbench.analysis.overview import lead
 from sysid_workbench.analysis.residuals import ResidualTests, residual_tests
 from sysid_workbench.analysis.scores import Errors, Scorable, estimate, kind_of
 from sysid_workbench.analysis.tables import as_text, write_table
@@ -55,12 +56,13 @@ class Validation:
     runs: tuple[Run, ...]
     residuals: ResidualTests | None
     notices: tuple[str, ...]
+    headline: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return as_text(*self._display())
+        return "\n".join([*self.headline, as_text(*self._display())])
 
     def _repr_html_(self) -> str:
-        return as_html(*self._display())
+        return lead(self.headline) + as_html(*self._display())
 
     def errors(self, steps: int | None = None, name: str = MODEL) -> Errors:
         """Returns the figures of a model by its `name`, `steps` ahead or else in free run."""
@@ -167,8 +169,12 @@ def validate(
 
     # Under output noise a right model leaves white errors in free run, and not one step ahead.
     criterion = getattr(getattr(model, "training", None), "criterion", "")
-    tested = own[None] if criterion == kind_of(None) and None in own else own[1]
+    found = getattr(model, "findings", None)
+    closed = bool(found and found.controlled)
+    free = criterion == kind_of(None) and None in own and not closed
+    tested = own[None] if free else own[1]
     tests = None
     if tested.errors.diverged_at is None:
-        tests = residual_tests(data, tested.y, tested.errors.kind)
-    return Validation(model.description, data, window, tuple(runs), tests, tuple(notices))
+        tests = residual_tests(data, tested.y, tested.errors.kind, closed)
+    headline = tuple(getattr(model, "headline", ()))
+    return Validation(model.description, data, window, tuple(runs), tests, tuple(notices), headline)

@@ -8,23 +8,28 @@ import numpy as np
 from sysid_workbench.arrays import Array, Indices, Mask
 from sysid_workbench.engine.system import Lagged, System
 
-_FROM_Y = ("y", "e", "estimate", "residual")
-
 
 @dataclass(frozen=True, eq=False)
 class Record:
     """Scaled inputs `u` and outputs `y`, shape (rows, channels), with NaN in the gaps.
 
     A row of NaN separates experiments, so that no lag reaches from one into the next. `x` holds
-    estimates of hidden states, where a structure has some.
+    estimates of hidden states, where a structure has some. `weight`, shape (rows,), multiplies each
+    row's errors.
     """
 
     u: Array
     y: Array
     x: Array | None = None
+    weight: Array | None = None
 
     def __len__(self) -> int:
         return len(self.u)
+
+    def head(self, n_rows: int) -> "Record":
+        """Returns the first `n_rows`."""
+        weight = None if self.weight is None else self.weight[:n_rows]
+        return Record(self.u[:n_rows], self.y[:n_rows], None, weight)
 
     def columns(self, variables: Sequence[Lagged], rows: Indices) -> Array:
         """Returns the `variables` at these `rows`, shape (rows, variables).
@@ -54,8 +59,10 @@ class Record:
 
         A missing input ends a stretch. So does a missing output, if `measured` ones are fed back.
         """
-        y_lags = [d.lag for d in system.delays if system.kind_of(d) in _FROM_Y]
-        usable = _known(self.u) & _known(self.y) if measured and y_lags else _known(self.u)
+        y_lags = [system.delays[i].lag for i in system.from_outputs]
+        # A noise model forecasts through a gap, as long as the plant runs on its own outputs.
+        fed = bool(system.entries("y") if system.has_noise_model else y_lags)
+        usable = _known(self.u) & _known(self.y) if measured and fed else _known(self.u)
         ready = _unbroken(_known(self.y), max(y_lags, default=0))
         edges = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
         found = []

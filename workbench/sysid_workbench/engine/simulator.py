@@ -113,7 +113,7 @@ class Simulator:
         Their shape is (rows, states + inputs + parameters). If the outputs are `measured`, what is
         fed back counts as given.
         """
-        other = self._differentiator
+        other = self.differentiator
         program, n = other._program, len(state) + len(u)
         other.state[:], other.theta[:] = state, self.theta
         slopes = np.empty((len(program.tracked), program.n_signals + program.n_free))
@@ -126,8 +126,9 @@ class Simulator:
         return rows[program.plus] - rows[program.minus], rows[program.outputs]
 
     @cached_property
-    def _differentiator(self) -> "Simulator":
-        return Simulator(self.system, self.free, through_time=True, by_input=True)
+    def differentiator(self) -> "Simulator":
+        """Another for the same system, whose derivatives reach every state and input."""
+        return Simulator(self.system, self.free, through_time=True, by_input=True, limit=self.limit)
 
     def new_trace(self, length: int) -> Array:
         """Returns room for a trace, shape (`length`, signals): the state first, the rest by

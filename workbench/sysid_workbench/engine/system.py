@@ -212,8 +212,13 @@ class System:
     @cached_property
     def lag(self) -> int:
         """How many measured rows it takes to fill the delays."""
-        lags = (d.lag for d in self.delays if self.kind_of(d) not in ("hidden", "noise"))
-        return max(lags, default=0)
+        entries = self.from_outputs + self.entries("u", "dt")
+        return max((self.delays[i].lag for i in entries), default=0)
+
+    @cached_property
+    def from_outputs(self) -> list[int]:
+        """The entries that need measured outputs to start. Those of a noise model do not."""
+        return self.entries("y", "estimate", "residual", "" if self.has_noise_model else "e")
 
     @property
     def trainable(self) -> list[str]:
@@ -235,6 +240,11 @@ class System:
         """The longest time step that the symbolic form holds for, if a block declares one."""
         declared = (getattr(node.block, "longest_interval", None) for node in self.nodes)
         return min(filter(None, declared), default=None)
+
+    @property
+    def has_noise_model(self) -> bool:
+        """Whether measurements go to a noise model."""
+        return any(state.kind == "noise" for state in self.states)
 
     @property
     def can_simulate(self) -> bool:

@@ -19,15 +19,22 @@ MAX_ROWS = 20_000
 """The lags are chosen on this many rows, evenly spread. The coefficients are fitted to all."""
 
 
-def choose_lags(record: Record) -> Lags:
-    """Returns the `record`'s lags of least BIC. A long delay is taken only if it is much better."""
-    best, shifts = _descend(record), np.zeros(record.u.shape[1], dtype=int)
+def choose_lags(record: Record, delays: tuple[int, int] = (0, MAX_LAG)) -> Lags:
+    """Returns the `record`'s lags of least BIC. A long delay is taken only if it is much better.
+
+    `delays` gives the least and the most that are allowed.
+    """
+    if least := delays[0]:
+        later = _delayed(record, np.full(record.u.shape[1], least))
+        lags = choose_lags(later, (0, delays[1] - least))
+        return replace(lags, nk=tuple(nk + least for nk in lags.nk))
+    best, shifts = _descend(record, delays[1]), np.zeros(record.u.shape[1], dtype=int)
     for j, delay in _far_delays(record, best):
         moved = np.array(_put(tuple(shifts), j, delay - MAX_INPUT_LAG // 2))
         with suppress(WorkbenchError):
             lags = _descend(_delayed(record, moved))
             lags = replace(lags, nk=tuple((moved + lags.nk).tolist()))
-            if _much_better(record, lags, record, best):
+            if max(lags.nk) <= delays[1] and much_better(record, lags, record, best):
                 best, shifts = lags, moved
     return best
 
@@ -39,10 +46,10 @@ def even_lags(record: Record, linear: Lags) -> Lags | None:
     """
     folded = Record(np.abs(record.u), record.y)
     lags = choose_lags(folded)
-    return lags if _much_better(folded, lags, record, linear) else None
+    return lags if much_better(folded, lags, record, linear) else None
 
 
-def _much_better(record: Record, lags: Lags, old_record: Record, old_lags: Lags) -> bool:
+def much_better(record: Record, lags: Lags, old_record: Record, old_lags: Lags) -> bool:
     """Whether an output's one-step error variance is 30 % lower, on enough common rows."""
     rows = record.complete(lags.regressors() + old_lags.regressors())[:MAX_ROWS]
     if len(rows) <= 10 * len(lags.regressors()):
@@ -83,7 +90,7 @@ def _errors(record: Record, lags: Lags, rows: Indices) -> Array:
     return np.asarray(record.y[rows] - table @ np.linalg.lstsq(table, record.y[rows])[0])
 
 
-def _descend(record: Record) -> Lags:
+def _descend(record: Record, most_delay: int = MAX_LAG) -> Lags:
     """Descend BIC by changing one channel's lags at a time, so that no combinations are tried."""
     widest, rows = _widest(record)
     if _misses_moves(record, rows):
@@ -98,7 +105,7 @@ def _descend(record: Record) -> Lags:
 
     def bic(lags: Lags) -> float:
         kept = [place[variable] for variable in lags.regressors()]
-        if 4 * len(kept) > len(rows) and lags != start:
+        if (4 * len(kept) > len(rows) or max(lags.nk) > most_delay) and lags != start:
             return np.inf
         cross = products[np.ix_(kept, targets)]
         explained = cross * np.linalg.solve(products[np.ix_(kept, kept)], cross)
@@ -106,7 +113,7 @@ def _descend(record: Record) -> Lags:
         return float(len(rows) * np.log(variances).sum() + np.log(len(rows)) * cross.size)
 
     n_u, n_y = len(widest.nb), len(widest.na)
-    best = start = Lags((min(2, widest.na[0]),) * n_y, (1,) * n_u, (1,) * n_u)
+    best = start = Lags((min(2, widest.na[0]),) * n_y, (1,) * n_u, (min(1, most_delay),) * n_u)
     while True:
         before = best
         for j in range(n_u):
@@ -122,10 +129,17 @@ def _descend(record: Record) -> Lags:
 def _widest(record: Record) -> tuple[Lags, Indices]:
     """The deepest lags worth trying, which leave most of the rows, and the rows that they leave."""
     n_u, n_y, usable = record.u.shape[1], record.y.shape[1], len(record.complete([]))
+    # Gaps in the outputs limit the order, but need not limit the delay.
+    orders = (
+        n
+        for n in (MAX_ORDER, 5, 3, 2)
+        if len(record.complete([Lagged("y", 0, n)])) >= 0.88 * usable
+    )
+    order = next(orders, 2)
     for reach in (MAX_INPUT_LAG, 20, 10, 5, 2, 1):
-        lags = Lags((min(reach, MAX_ORDER),) * n_y, (reach + 1,) * n_u, (0,) * n_u)
+        lags = Lags((min(reach, order),) * n_y, (reach + 1,) * n_u, (0,) * n_u)
         rows = record.complete(lags.regressors())
-        if len(rows) >= 0.85 * usable:
+        if len(rows) >= 0.85 * len(record.complete(lags.outputs()[:order])):
             break
     if len(rows) < 3:
         raise WorkbenchError(f"Too few samples for a linear ARX model: {len(rows)} usable rows.")

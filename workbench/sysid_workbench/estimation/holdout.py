@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ LONG = 6000
 """Up to this many rows every row is held back in turn; past it, one part is."""
 STRETCHES = 12
 MAX_JUDGED = 20_000
+WINDOW = 50
+"""The most rows from which a judged run takes its initial state."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,18 @@ class Fold:
     train: Sequence[Dataset]
     judged: Sequence[Dataset]
     rows: Mask | slice
+
+    def estimates(self, model: Any, steps: int | None = None) -> Array:
+        """A model's outputs on the held-back rows, so many steps ahead or else in free run."""
+        runs = [
+            model.predict(data, steps, window) if steps else model.free_run(data, window)
+            for data in self.judged
+            for window in [min(WINDOW, len(data) // 10)]
+        ]
+        return np.asarray(np.concatenate(runs)[self.rows])
+
+    def errors(self, model: Any, steps: int | None = None) -> Array:
+        return self.measured - self.estimates(model, steps)
 
     @property
     def measured(self) -> Array:
@@ -41,10 +56,22 @@ def rotating(experiments: Sequence[Dataset], n_folds: int) -> list[Fold]:
     With one long stretch a fold, a short record loses whole regimes, and the candidates are ranked
     by their luck in extrapolating.
     """
-    ends = np.cumsum([len(data) for data in experiments])
-    turn = np.arange(ends[-1]) * STRETCHES // ends[-1] % n_folds
-    folds = []
-    for rows in (turn == i for i in range(n_folds)):
+    return _hiding(experiments, STRETCHES, [range(i, STRETCHES, n_folds) for i in range(n_folds)])
+
+
+def quarters(experiments: Sequence[Dataset]) -> list[Fold]:
+    """Two folds with long stretches, which show whether a model carries over to new conditions."""
+    if sum(map(len, experiments)) > 2 * LONG:
+        return [single(experiments, LONG)]
+    return _hiding(experiments, 4, [[1], [3]])
+
+
+def _hiding(
+    experiments: Sequence[Dataset], n_stretches: int, turns: Sequence[Sequence[int]]
+) -> list[Fold]:
+    ends, folds = np.cumsum([len(data) for data in experiments]), []
+    stretches = np.arange(ends[-1]) * n_stretches // ends[-1]
+    for rows in (np.isin(stretches, turn) for turn in turns):
         y = np.concatenate([data.y for data in experiments])
         y[rows] = np.nan
         parts = zip(experiments, np.split(y, ends[:-1]), strict=True)

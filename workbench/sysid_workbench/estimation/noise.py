@@ -1,63 +1,123 @@
-"""How a model that feeds no measurement back still predicts: by forecasting its own error.
+"""Noise models in Box-Jenkins form: measured output = plant + (C/D)·e, where e is white."""
 
-Its prediction is the free run plus an autoregressive forecast of the free run's error, as in a
-Box-Jenkins model.
-"""
-
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.blocks import Dense
-from sysid_workbench.engine.circuit import Circuit
-from sysid_workbench.engine.system import Parameters, System
-from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.engine.circuit import Circuit, Signal
+from sysid_workbench.engine.system import Lagged, Parameters, System
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.storable import storable
 
-MAX_ORDER = 8
 
+@storable("workbench.Arma")
+@dataclass(frozen=True)
+class Arma:
+    """One output's noise: ``v[k] = Σ ar_i·v[k-i] + e[k] + Σ ma_i·e[k-i]``.
 
-def fit_disturbance(objective: Objective, theta: Array) -> Array | None:
-    """The error's coefficients for each output, newest lag first, at the order of least BIC.
-
-    None for a model whose prediction starts from measured outputs.
+    If it `integrates`, that is the law of its changes.
     """
-    system, record = objective.simulator.system, objective.record
-    if not system.hidden or system.timed or objective.measured:
-        return None
-    errors = np.full((len(record) + MAX_ORDER, len(system.outputs)), np.nan)
-    for at, fed, _ in objective.runs(theta):
-        errors[at] = record.y[at] - objective.simulator.run(record.u[at], fed)
-    coefficients = np.zeros((len(system.outputs), MAX_ORDER))
-    for row, error in zip(coefficients, errors.T, strict=True):
-        table = sliding_window_view(error, MAX_ORDER + 1)[:: len(error) // 20_000 + 1, ::-1]
-        table = table[~np.isnan(table).any(axis=1)]
-        n, lowest = len(table), np.inf
-        for order in range(min(MAX_ORDER, n // 10) + 1) if n else ():
-            past = table[:, 1 : order + 1]
-            fit = np.linalg.lstsq(past, table[:, 0])[0]
-            bic = n * np.log(np.mean((table[:, 0] - past @ fit) ** 2) + 1e-20) + order * np.log(n)
-            if bic < lowest and np.abs(np.roots([1, *-fit])).max(initial=0) < 1:
-                lowest, row[:order] = bic, fit
-    return coefficients
+
+    ar: tuple[float, ...] = ()
+    ma: tuple[float, ...] = ()
+    integrates: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.ar) + len(self.ma)
+
+    @property
+    def is_white(self) -> bool:
+        return not (self.size or self.integrates)
+
+    @property
+    def radius(self) -> float:
+        """That of the slowest pole which is not the integrator."""
+        return float(np.abs(np.roots([1, *np.negative(self.ar)])).max(initial=0))
+
+    @property
+    def is_invertible(self) -> bool:
+        """Whether the predictor forgets its start."""
+        return bool(np.abs(np.roots([1, *self.ma])).max(initial=0) < 1)
 
 
-def with_noise(system: System, coefficients: Array | None) -> System:
-    """The predictor: the plant runs on its own outputs, and measurements drive the noise model."""
-    if coefficients is None:
-        return system
-    circuit, channels = Circuit(system.n_inputs), range(len(system.outputs))
-    past = [tap for tap in system.taps if tap.source == "y"]
-    own = {j: circuit.state("plant", "estimate", j) for j in sorted({t.channel for t in past})}
-    outputs = circuit.include(system, {t: replace(own[t.channel], lag=t.lag) for t in past})
-    circuit.store(own.values(), [outputs[j] for j in own])
-    for j in channels:
-        if len(row := np.trim_zeros(coefficients[j], "b")):
+@storable("workbench.NoiseModel")
+@dataclass(frozen=True)
+class NoiseModel:
+    """The noise of each output. It adds to a plant that runs on its own past outputs.
+
+    If it is `in_equation`, the plant reads the measured ones, as an unstable plant must.
+    """
+
+    outputs: tuple[Arma, ...]
+    in_equation: bool = False
+
+    @property
+    def is_white(self) -> bool:
+        return all(arma.is_white for arma in self.outputs)
+
+    def predictor(self, plant: System) -> System:
+        """The plant with the forecast of its noise added. Measurements go to the noise model."""
+        if len(self.outputs) != len(plant.outputs):
+            raise WorkbenchError("The noise model does not match the outputs.")
+        circuit = Circuit(plant.n_inputs)
+        past = [tap for tap in plant.taps if tap.source == "y" and not self.in_equation]
+        own = {j: circuit.state("plant", "estimate", j) for j in sorted({t.channel for t in past})}
+        outputs = circuit.include(plant, {t: replace(own[t.channel], lag=t.lag) for t in past})
+        circuit.store(own.values(), [outputs[j] for j in own])
+        for j, arma in enumerate(self.outputs):
             noise = circuit.state("noise", "noise", j)
             circuit.store([noise], [outputs[j]])
-            taps = [replace(noise, lag=lag + 1) for lag in range(len(row))]
-            forecast = circuit.add(Dense(1), taps, f"noise {j + 1}", Parameters(row))
-            both = Parameters(np.ones(2), trainable=False)
-            (outputs[j],) = circuit.add(Dense(1), [outputs[j], *forecast], "sum", both)
-    return circuit.finish(outputs)
+            parts: list[Signal] = [outputs[j], noise] if arma.integrates else [outputs[j]]
+            if arma.size:
+                taps: list[Signal] = [replace(noise, lag=i + 1) for i in range(len(arma.ar))]
+                if arma.integrates and arma.ar:
+                    steps = np.eye(len(taps), len(taps) + 1) - np.eye(len(taps), len(taps) + 1, 1)
+                    past, fixed = (
+                        [*taps, replace(noise, lag=len(taps) + 1)],
+                        Parameters(steps, False),
+                    )
+                    taps = [*circuit.add(Dense(len(taps)), past, f"steps {j + 1}", fixed)]
+                taps += [Lagged("e", j, i + 1) for i in range(len(arma.ma))]
+                values = Parameters(np.array(arma.ar + arma.ma))
+                parts += circuit.add(Dense(1), taps, group(j), values)
+            if parts[1:]:
+                ones = Parameters(np.ones(len(parts)), trainable=False)
+                (outputs[j],) = circuit.add(Dense(1), parts, f"sum {j + 1}", ones)
+        return circuit.finish(outputs)
+
+    def split(self, plant: System, predictor: System) -> tuple[System, "NoiseModel"]:
+        """The plant and the noise model with the values that a trained predictor holds."""
+        trained, outputs = predictor.parameters, []
+        for j, arma in enumerate(self.outputs):
+            values = tuple(trained[group(j)].values.tolist()) if arma.size else ()
+            outputs.append(replace(arma, ar=values[: len(arma.ar)], ma=values[len(arma.ar) :]))
+        plant = plant.with_values({name: trained[name].values for name in plant.parameters})
+        return plant, replace(self, outputs=tuple(outputs))
+
+
+def group(j: int) -> str:
+    return f"noise {j + 1}"
+
+
+def uniform(arma: Arma, outputs: Sequence[object], in_equation: bool = False) -> NoiseModel:
+    return NoiseModel((arma,) * len(outputs), in_equation)
+
+
+def autoregression(series: Array, max_order: int = 8) -> tuple[Arma, float]:
+    """The stable autoregression of least BIC for a series with gaps, and its error variance."""
+    padded = np.concatenate([np.full(max_order, np.nan), series])
+    table = np.lib.stride_tricks.sliding_window_view(padded, max_order + 1)
+    table = table[:: len(series) // 20_000 + 1, ::-1]
+    table = table[~np.isnan(table).any(axis=1)]
+    n, best = len(table), (np.inf, Arma(), float(np.nanmean(series**2)))
+    for order in range(min(max_order, n // 10) + 1) if n else ():
+        past = table[:, 1 : order + 1]
+        arma = Arma(tuple(np.linalg.lstsq(past, table[:, 0])[0].tolist()))
+        variance = float(np.mean((table[:, 0] - past @ arma.ar) ** 2))
+        if (bic := n * np.log(variance + 1e-18) + order * np.log(n)) < best[0] and arma.radius < 1:
+            best = bic, arma, variance
+    return best[1:]

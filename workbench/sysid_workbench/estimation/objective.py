@@ -29,6 +29,7 @@ class Objective:
     weight : array, shape (rows,), optional
     noise : float, optional
         The variance of the errors, which scales any ridge; by default it is estimated as θ moves.
+    estimated : the entries of each initial state that are learned; by default the hidden ones
     """
 
     def __init__(
@@ -41,20 +42,25 @@ class Objective:
         through_time: bool = True,
         weight: Array | None = None,
         noise: float | None = None,
+        estimated: Sequence[int] | None = None,
     ) -> None:
         free = system.trainable if free is None else free
         self.record, self.measured, self._noise = record, measured, noise
         self.simulator = Simulator(system, free, through_time=through_time)
         self.weight = np.ones(len(record)) if weight is None else np.ascontiguousarray(weight)
+        if record.weight is not None:
+            self.weight = self.weight * record.weight
         self.segments = sorted(filter(None, record.segments(system, measured)), key=len)[::-1]
-        self._hidden = system.hidden if through_time else []
+        self.estimated = (
+            list(system.hidden if estimated is None else estimated) if through_time else []
+        )
         self._n_free = len(self.simulator.theta)
-        self._n_started = min(len(self.segments), MAX_INITIAL_STATES // (len(self._hidden) or 1))
+        self._n_started = min(len(self.segments), MAX_INITIAL_STATES // (len(self.estimated) or 1))
         self._starts = []
         for rows in self.segments:
             self.simulator.start(record.u, record.y, rows.start)
             self._starts.append(self.simulator.state.copy())
-        initial = [start[self._hidden] for start in self._starts[: self._n_started]]
+        initial = [start[self.estimated] for start in self._starts[: self._n_started]]
         self.start: Array = np.concatenate([self.simulator.theta, *initial])
         groups = [system.parameters[name] for name in free]
         ridges = [np.full(group.values.size, group.ridge) for group in groups]
@@ -65,6 +71,10 @@ class Objective:
         )
         floors = [np.broadcast_to(group.floor, group.values.shape) for group in groups]
         self.floors: Array = np.concatenate([np.empty(0), *floors])
+        self.prior: Array | None = None
+        """Where a ridge pulls the parameters of the system, if not to their start."""
+        self.movable: Array | None = None
+        """The projection onto the directions in which θ may move; None for all of them."""
         self.redundancy = 1.0
         """How many errors, at the last call of `normal`, told as much as one independent error."""
         self.counts = self.count(self.weight)
@@ -73,7 +83,8 @@ class Objective:
     @property
     def anchor(self) -> Array:
         """The point towards which a ridge pulls."""
-        return np.where(self.decays, 0.0, self.start)
+        known = np.empty(0) if self.prior is None else self.prior
+        return np.where(self.decays, 0.0, np.concatenate([known, self.start[len(known) :]]))
 
     def count(self, weight: Array) -> Array:
         """Returns the number of errors, shape (outputs,), under any `weight`, shape (rows,)."""
@@ -101,6 +112,15 @@ class Objective:
             total[:] = np.inf
         return total
 
+    def errors(self, theta: Array) -> Array:
+        """Returns y - ŷ at `theta`, shape (rows, outputs), with NaN where there is no estimate."""
+        errors = np.full(self.record.y.shape, np.nan)
+        for at, fed, _ in self.runs(theta):
+            errors[at] = self.record.y[at] - self.simulator.run(
+                self.record.u[at], fed, strict=False
+            )
+        return errors
+
     def cost(self, theta: Array) -> float:
         """Returns the cost at `theta`, shape (parameters,); infinite if the run diverges."""
         return float(self.squares(theta).sum())
@@ -113,7 +133,7 @@ class Objective:
         hessian, slope, cost = np.zeros((len(theta), len(theta))), np.zeros(len(theta)), 0.0
         lagged, n_y = 0.0, len(self.counts)
         for at, fed, own in self.runs(theta):
-            s = self.simulator.new_sensitivities(self._hidden if len(own) else ())
+            s = self.simulator.new_sensitivities(self.estimated if len(own) else ())
             columns = np.concatenate([np.arange(self._n_free), own])
             h, g = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
             data = self.record.u[at], fed, self.record.y[at], self.weight[at]
@@ -127,6 +147,8 @@ class Objective:
             slope[columns] += g
         correlation = min(max(lagged / cost, 0.0), 0.98) if cost > 0 else 0.0
         self.redundancy = (1 + correlation) / (1 - correlation)
+        if (p := self.movable) is not None:
+            hessian, slope = p @ hessian @ p + np.eye(len(p)) - p, p @ slope
         return hessian, slope, float(cost)
 
     def gradient(self, theta: Array) -> tuple[float, Array]:
@@ -137,7 +159,7 @@ class Objective:
             part, d_free, d_state = self.simulator.gradient(*data)
             cost += part
             gradient[: self._n_free] += 2 * d_free
-            gradient[own] = 2 * d_state[self._hidden[: len(own)]]
+            gradient[own] = 2 * d_state[self.estimated[: len(own)]]
         return cost, gradient
 
     def learn(self, theta: Array, rule: Rule) -> Array:
@@ -166,9 +188,9 @@ class Objective:
 
     def _enter(self, i: int, theta: Array) -> tuple[slice, Array | None, Indices]:
         """Start segment i. Returns its rows, what to feed back, and its own entries of θ."""
-        n = len(self._hidden) if i < self._n_started else 0
+        n = len(self.estimated) if i < self._n_started else 0
         own = self._n_free + i * n + np.arange(n)
         self.simulator.state[:] = self._starts[i]
-        self.simulator.state[self._hidden[:n]] = theta[own]
+        self.simulator.state[self.estimated[:n]] = theta[own]
         at = slice(self.segments[i].start, self.segments[i].stop)
         return at, self.record.y[at] if self.measured else None, own

@@ -10,10 +10,11 @@ from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
-from sysid_workbench.estimation.initial_state import start
+from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, start
 from sysid_workbench.estimation.least_squares import regularised
+from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.online import RecursiveLeastSquares
-from sysid_workbench.estimation.training import Outcome, Trainer
+from sysid_workbench.estimation.training import Step, Trainer
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.storable import storable
 
@@ -41,10 +42,10 @@ class RLSState:
     next_time: float | None = None
 
 
-def rls_state(trainer: Trainer, outcome: Outcome) -> RLSState | None:
+def rls_state(trainer: Trainer, objective: Objective, step: Step, plant: System) -> RLSState | None:
     """The covariance that a fit leaves; None if the model is too large or too unstable for one."""
-    objective, step = outcome.objective, outcome.step
-    n, covariance = len(objective.simulator.theta), step.covariance
+    free = tuple(name for name in objective.simulator.free if name in plant.parameters)
+    n, covariance = sum(plant.parameters[name].values.size for name in free), step.covariance
     if not 0 < n <= MAX_UPDATED:
         return None
     if covariance is None:
@@ -56,14 +57,18 @@ def rls_state(trainer: Trainer, outcome: Outcome) -> RLSState | None:
     if covariance is None or not np.isfinite(covariance).all():
         return None
     forgetting = getattr(trainer, "forgetting", 1.0)
-    free = objective.simulator.free
     return RLSState(
         free, covariance, objective.measured, option(trainer, "through_time"), forgetting
     )
 
 
 def update(
-    system: System, rls: RLSState, record: Record, continues: bool, noise: float
+    system: System,
+    rls: RLSState,
+    record: Record,
+    continues: bool,
+    variance: float,
+    prior: StartPrior | None,
 ) -> tuple[System, RLSState]:
     """One RLS pass. If the record `continues` the last one, the run goes on where that ended."""
     simulator = Simulator(system, rls.free, through_time=rls.through_time)
@@ -84,8 +89,10 @@ def update(
         if resumed and i == 0:
             simulator.state[:], s[:n_state] = rls.state, rls.sensitivities
         else:
-            lead = slice(first - system.lag, min(first + 10 * len(system.hidden), rows.stop))
-            start(simulator, record.u[lead], record.y[lead], noise)
+            lead = slice(
+                first - system.lag, min(first + 10 * len(estimated_entries(system)), rows.stop)
+            )
+            start(simulator, record.u[lead], record.y[lead], variance, prior)
         at = slice(first, rows.stop)
         fed = record.y[at] if rls.measured else None
         simulator.learn(record.u[at], fed, record.y[at], np.ones(len(rows)), s, rule)

@@ -7,6 +7,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.printing.c import C99CodePrinter
 
@@ -23,6 +24,10 @@ static void {name}_sample{i}(double x[], const double u[], const double measured
 }}
 static const {name}_entry {name}_entries{i}[] = {{
 {entries}
+}};
+static const int {name}_estimated{i}[] = {{{estimated}}};
+static const double {name}_prior{i}[] = {{
+{prior}
 }};
 """
 
@@ -53,23 +58,32 @@ def c_source(view: Any, name: str, description: str, state: Array | None = None)
         "n_states": max(len(view.states), 1),  # C has no empty arrays.
         "n_members": len(systems),
         "widest": max(1, *(len(system.delays) for system in systems)),
-        "n_hidden": max(1, *(len(system.hidden) for system in systems)),
+        "n_estimated": max(1, *(len(member.estimated) for member in view.members)),
         "dt_parameter": ", double dt" if view.timed else "",
         "dt_array": ", const double dt[]" if view.timed else "",
         "dt": "&dt" if view.timed else "0",
         "dts": "dt" if view.timed else "0",
         "longest": repr(float(longest) * (1 + 1e-9)),
         "resumed": "" if state is None else _numbers(state if len(state) else [0.0]),
-        "equations": "\n".join(
-            _MEMBER.format(name=name, i=i, sample=_body(_statements(s)), entries=_body(_entries(s)))
-            for i, s in enumerate(systems)
-        ),
+        "equations": "\n".join(_equations(name, i, m) for i, m in enumerate(view.members)),
         "members": _body(_members(view, name)),
     }
     sections = {"resume": state is not None, "limited": bool(longest)}
     text = files(__package__).joinpath("model.c.in").read_text(encoding="utf-8")
     text = re.sub(r"(?s)@if (\w+)\n(.*?)@end\n", lambda m: m[2] if sections[m[1]] else "", text)
     return Template(text).substitute(fields)
+
+
+def _equations(name: str, i: int, member: Any) -> str:
+    prior = [*member.prior.guide.ravel(), *member.prior.spread.ravel(), 0.0]
+    return _MEMBER.format(
+        name=name,
+        i=i,
+        sample=_body(_statements(member.system)),
+        entries=_body(_entries(member.system)),
+        estimated=", ".join(map(str, [*member.estimated, -1])),
+        prior=_body([_numbers(prior)]),
+    )
 
 
 def _statements(system: System) -> Iterator[str]:
@@ -104,11 +118,20 @@ def _entries(system: System) -> Iterator[str]:
 def _members(view: Any, name: str) -> Iterator[str]:
     first = 0
     for i, member in enumerate(view.members):
-        system, u, y = member.system, member.channels.u, member.channels.y
-        scales = u.offset, u.std, y.offset, y.std, member.channels.typical_output
+        system, channels = member.system, member.channels
+        u, y = channels.u, channels.y
+        scales = (
+            u.offset,
+            u.std,
+            y.offset,
+            y.std,
+            channels.typical_output,
+            np.fmin(channels.farthest_rest, 1e300),
+        )
         yield (
-            f"{{{name}_sample{i}, {name}_entries{i}, {first}, {len(system.delays)}, {system.lag}, "
-            f"{int(system.can_simulate)}, {_numbers([member.variance, member.channels.limit])}, "
+            f"{{{name}_sample{i}, {name}_entries{i}, {name}_estimated{i}, {name}_prior{i}, "
+            f"{first}, {len(system.delays)}, {len(member.estimated)}, {system.lag}, "
+            f"{int(member.feeds_start)}, {_numbers([member.variance, channels.limit])}, "
             + ", ".join(f"{{{_numbers(values)}}}" for values in scales)
             + "},"
         )

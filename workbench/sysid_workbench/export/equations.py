@@ -1,12 +1,13 @@
 """A system as SymPy equations in the user's names and units."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Protocol
 
+import numpy as np
 import sympy
 from sympy.printing.str import StrPrinter
 
@@ -98,6 +99,28 @@ def local_terms(system: System, channels: Sides) -> list[dict[str, dict[str, flo
     return _Writer(system, channels).local_terms()
 
 
+def local_coefficients(system: System, channels: Sides) -> dict[str, tuple[float, Array]]:
+    """Each of those coefficients by one name, with its gradient by the trainable parameters."""
+    theta = np.concatenate([system.parameters[name].values for name in system.trainable])
+    symbols = np.array(sympy.symbols(f"theta:{len(theta)}"))
+    places, found = {each: i for i, each in enumerate(symbols)}, {}
+    models = _Writer(system.with_theta(system.trainable, symbols), channels).local_terms(
+        set(symbols)
+    )
+    for i, model in enumerate(models, 1):
+        for signal, terms in model.items():
+            for term, linear in terms.items():
+                gradient, constant = np.zeros(len(theta)), 0.0
+                for part, factor in linear.as_coefficients_dict().items():
+                    if part == 1:
+                        constant = float(factor)
+                    else:
+                        gradient[places[part]] = factor
+                prefix = f"model {i}: " if models[1:] else ""
+                found[f"{prefix}{signal} <- {term}"] = float(constant + gradient @ theta), gradient
+    return found
+
+
 class _Writer:
     def __init__(self, system: System, channels: Sides, prefix: str = "") -> None:
         self.system, self.found, self.prefix = system, Equations(), prefix
@@ -144,7 +167,7 @@ class _Writer:
             self.equate(output.at(0), values[signal] if same else output.value(scaled(signal)))
         return self.found
 
-    def local_terms(self) -> list[dict[str, dict[str, float]]]:
+    def local_terms(self, unknowns: Collection[Any] = ()) -> list[dict[str, dict[str, Any]]]:
         system = self.system
         nodes = list(zip(system.nodes, system.spans, strict=True))
         for state in system.states:  # A local model's own past outputs read best as the outputs.
@@ -165,7 +188,9 @@ class _Writer:
                 channels = node.channels or (-1,) * len(span)
                 own = [self.y[j] if j >= 0 else self.state(i) for i, j in enumerate(channels)]
                 pairs = zip(own, span, strict=True)
-                found.append({q.name: _terms(q.value(values[i]), order) for q, i in pairs})
+                found.append(
+                    {q.name: _terms(q.value(values[i]), order, unknowns) for q, i in pairs}
+                )
         return found
 
     def reading_order(self) -> list[Any]:
@@ -228,7 +253,7 @@ class _Writer:
         return name
 
 
-def _terms(expression: Any, order: list[Any]) -> dict[str, float]:
+def _terms(expression: Any, order: list[Any], unknowns: Collection[Any]) -> dict[str, Any]:
     """The coefficient of each term, by rising degree and then in the order of these symbols."""
 
     def rank(term: Any) -> tuple[Any, ...]:
@@ -236,8 +261,11 @@ def _terms(expression: Any, order: list[Any]) -> dict[str, float]:
         exponents = [float(p) if (p := sympy.S.One * powers[s]).is_number else 0 for s in order]
         return term != 1, sum(exponents), [-exponent for exponent in exponents]
 
-    terms = sympy.expand(expression, power_exp=False, log=False).as_coefficients_dict()
-    return {_Printer().doprint(term): float(terms[term]) for term in sorted(terms, key=rank)}
+    terms: dict[Any, Any] = defaultdict(int)
+    for part in sympy.Add.make_args(sympy.expand(expression, power_exp=False, log=False)):
+        factor, term = part.as_independent(*part.free_symbols.difference(unknowns), as_Add=False)
+        terms[term] += factor if unknowns else float(factor)
+    return {_Printer().doprint(term): terms[term] for term in sorted(terms, key=rank)}
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,15 +17,18 @@ from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.export.python_control import nonlinear_system
-from sysid_workbench.model import saving, validating
+from sysid_workbench.model import intervals, saving, validating
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.dynamics import Dynamics
+from sysid_workbench.model.headline import headline
 from sysid_workbench.model.matching import drive, first_outputs
 from sysid_workbench.model.member import Member
 from sysid_workbench.model.running import Runner
 from sysid_workbench.model.stepper import Stepper
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from sysid_workbench.analysis.linear import Linearisation
     from sysid_workbench.export.equations import Equations
 
@@ -49,8 +53,20 @@ class DynamicModel(ABC):
         """A new one for each system in the model, so that threads can share it."""
 
     @abstractmethod
+    def _models(self) -> Sequence[Any]:
+        """The single models in it."""
+
+    @abstractmethod
     def _answer(self, ask: Any, shape: tuple[int, ...]) -> Array:
         """What the runners together say to ``ask(runner)``."""
+
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *self.headline])
+
+    @cached_property
+    def headline(self) -> list[str]:
+        """Each gain with its interval, the delays, the time constants, and what the data held."""
+        return headline(self)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -70,12 +86,12 @@ class DynamicModel(ABC):
     @property
     def n_parameters(self) -> int:
         """The number of parameters that were fitted."""
-        return sum(runner.system.n_parameters for runner in self._runners())
+        return sum(model.system.n_parameters for model in self._models())
 
     @property
     def can_simulate(self) -> bool:
         """False if the model needs measured outputs, as residual validities do."""
-        return all(runner.system.can_simulate for runner in self._runners())
+        return all(model.system.can_simulate for model in self._models())
 
     def simulate(
         self, u: ArrayLike | Dataset, y0: ArrayLike | None = None, time: ArrayLike | None = None
@@ -110,28 +126,76 @@ class DynamicModel(ABC):
         """Returns each output of the `data` from those measured `steps` samples before and earlier.
 
         It has the shape (samples, outputs), with NaN in the first `window` rows and where lags are
-        missing. An Elman or state-space model adds a forecast of its error to its free run.
+        missing. A model with a noise model adds the forecast of that to its free run.
         """
         return self._estimate(data, steps, window)
 
-    def score(self, data: Dataset, window: int | None = None) -> scores.Score:
-        """Returns the errors on the `data` in free run and one step ahead, after `window` rows."""
-        return scores.score(self, data, window)
+    def score(self, data: Dataset | Sequence[Dataset], window: int | None = None) -> scores.Score:
+        """Returns the errors on the `data` in free run and one step ahead, after `window` rows.
+
+        The data may be a list of experiments, each of which starts afresh.
+        """
+        return scores.score(self, *validating.joined(self, data, window))
 
     def validate(
         self,
-        data: Dataset,
+        data: Dataset | Sequence[Dataset],
         steps: int = 1,
         window: int | None = None,
         baseline: validating.Comparison = True,
     ) -> Validation:
         """Returns the errors on the `data` beside those of a baseline, with residual tests.
 
-        They are for the free run, one step and `steps` ahead, after the first `window` rows. The
-        `baseline` is the linear ARX model of this model's own training data. It may instead be
-        another model, training data for an ARX model, or False.
+        The data may be a list of experiments. The errors are for the free run, one step and `steps`
+        ahead, after the first `window` rows. The `baseline` is the linear ARX model of this model's
+        own training data. It may instead be another model, training data for an ARX model, or
+        False.
         """
         return validating.validate(self, data, steps, window, baseline)
+
+    def parameters(self, level: float = 0.95) -> "pd.DataFrame":
+        """Returns a row for each parameter, with its `value` and the `low` and `high` of an
+        interval.
+
+        The truth lies within it with the probability `level`. Its ends are infinite where the data
+        do not determine them. Coefficients of local models, and a grey box's constants and curves,
+        are in the user's units; other parameters act on scaled signals. A committee gives those
+        of its `best_single`.
+        """
+        import pandas as pd
+
+        names, values, variances = intervals.parameters(getattr(self, "best_single", self))
+        return intervals.table(pd.Index(names, name="parameter"), values, variances, level)
+
+    def gains(self, u: ArrayLike | None = None, level: float = 0.95) -> "pd.DataFrame":
+        """Returns a row for each output and input: the steady-state gain, as for `parameters`.
+
+        `u`, shape (inputs,), is the operating point, and by default the middle of the training
+        range. `level` is the intervals' probability. An integrator's gain is infinite.
+        """
+        import pandas as pd
+
+        values, variances = intervals.gains(self, u)
+        index = pd.MultiIndex.from_product([self.outputs, self.inputs], names=["output", "input"])
+        return intervals.table(index, values.ravel(), variances.ravel(), level)
+
+    def interval(
+        self,
+        u: ArrayLike | Dataset,
+        y0: ArrayLike | None = None,
+        level: float = 0.95,
+        time: ArrayLike | None = None,
+    ) -> tuple[Array, Array]:
+        """Returns where the measured outputs will lie, with the probability `level`.
+
+        The two bounds have the shape (samples, outputs), and lie around `simulate` of `u`, `y0` and
+        `time`. They allow for noise, for what the model missed in training, and for the uncertainty
+        of its parameters.
+        """
+        (inputs, times), reach = self._drive(u, time), intervals.deviations(level)
+        centre, given = self.simulate(u, y0, time), first_outputs(y0, self.outputs, len(inputs))
+        width = reach * np.sqrt(intervals.output_variance(self, inputs, given, times, centre))
+        return centre - width, centre + width
 
     def dynamics(self, sample_time: float | None = None) -> Dynamics:
         """Returns the model in state-space form. A grey box takes any `sample_time`."""
@@ -236,14 +300,14 @@ class DynamicModel(ABC):
             if y0 is not None:
                 raise WorkbenchError("Give the inputs that line up with y0, as in stepper(u, y0).")
             return Stepper(view)
-        x = view.initial_state(u, y0, time, noise=True)
+        x = view.initial_state(u, y0, time)
         return Stepper(view, x, len(first_outputs(y0, self.outputs, 2**62)))
 
     def equations(self) -> "Equations":
-        """Returns the free run as SymPy equations, in the user's names and units; outputs last."""
+        """Returns the plant as SymPy equations, in the user's names and units; outputs last."""
         from sysid_workbench.export.equations import equations
 
-        return equations([(runner.system, runner.channels) for runner in self._runners()])
+        return equations([(model.system, model.channels) for model in self._models()])
 
     def c_source(self, name: str = "model", start: Stepper | None = None) -> str:
         """Returns the text that `export_c` writes for `start`, with C names that begin `name`."""
@@ -274,5 +338,5 @@ class DynamicModel(ABC):
 
     def _drive(self, u: ArrayLike | Dataset, time: ArrayLike | None) -> tuple[Array, Array | None]:
         """The inputs as columns, and their times if the model reads them."""
-        timed = any(runner.system.timed for runner in self._runners())
+        timed = any(model.system.timed for model in self._models())
         return drive(self, u, time, timed)

@@ -8,13 +8,19 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.data import Dataset
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import MAX_LAG
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.box_jenkins import stable_arx
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.prediction_error import radius
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.model.interpolation import on_grid
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.preparation import prepare
 from sysid_workbench.registry.loading import plugin
+from sysid_workbench.registry.problems import Lags
 from sysid_workbench.storable import storable
 
 
@@ -31,11 +37,31 @@ def linear_baseline(train: Dataset | Sequence[Dataset]) -> Any:
     with one_thread():
         data = prepare(train)
         data.lags(1, 1, 1)  # Refuses a channel with too many gaps, by its name.
-        lags = choose_lags(data.record)
+        closed = bool(data.feedback.controlled)
+        lags = choose_lags(data.record, (int(closed), MAX_LAG))
         arx = {"na": lags.na, "nb": lags.nb, "nk": lags.nk, "n_models": 1, "structure": "narx"}
         model = plugin("family", "multimodel", **arx).estimate(train)
+        model = model if closed else _steadied(model, data.record, lags)
     model = replace(model, training=replace(model.training, baseline=None))
     return on_any_clock(model) if irregular else model
+
+
+def with_baseline(model: Any, arx: Any) -> Any:
+    """The model, keeping `arx` to be compared with."""
+    return replace(
+        model, training=model.training and replace(model.training, baseline=Baseline(arx))
+    )
+
+
+def _steadied(model: Any, record: Record, lags: Lags) -> Any:
+    """Noise can push a lightly damped pole past 1. Draw it in, unless the record really grows."""
+    if radius(model.system, record) <= 1:
+        return model
+    stable = stable_arx(record, lags).parameters["all"].values
+    plants = model.system, model.system.with_theta(model.system.trainable, stable)
+    runs = [Objective(plant, record, measured=False, free=()) for plant in plants]
+    errors = np.nan_to_num([run.squares(run.start).sum() for run in runs], nan=np.inf)
+    return model if errors[0] < errors[1] / 2 else replace(model, system=plants[1])
 
 
 def on_any_clock(model: Any) -> Any:

@@ -135,6 +135,11 @@ class Channels:
         """The middle of the outputs' training range, scaled; shape (outputs,)."""
         return self.y.apply(self.y.across(0.5))
 
+    @property
+    def farthest_rest(self) -> Array:
+        """How far from the typical output a run may start, scaled, for inputs of usual size."""
+        return np.asarray(2 * (self.y.high - self.y.low) / self.y.std)
+
     def label(self, name: str) -> str:
         """Returns a channel's `name`, or ``"time"``, with its unit if it has one."""
         return f"{name} ({self.units[name]})" if self.units.get(name) else name

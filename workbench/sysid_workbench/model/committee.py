@@ -1,6 +1,6 @@
 """Several models that answer with their median."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from html import escape
@@ -16,6 +16,7 @@ from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.dynamics import median
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.running import Runner
+from sysid_workbench.model.training import Findings
 from sysid_workbench.storable import storable
 
 
@@ -45,7 +46,7 @@ class Committee(DynamicModel):
         return f"<{', '.join(self.inputs)} -> {', '.join(self.outputs)}: {self.description}>"
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}\nIts best_single is one readable model.</pre>"
+        return f"<pre>{escape(str(self))}\nIts best_single is one readable model.</pre>"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (name in vars(Model) or name in Model.__annotations__):
@@ -66,6 +67,11 @@ class Committee(DynamicModel):
     def notes(self) -> tuple[str, ...]:
         """What the fit warned of."""
         return self.best_single.notes
+
+    @property
+    def findings(self) -> Findings:
+        """What the fit found in its data: feedback, drift, integrators, wild samples."""
+        return self.best_single.findings
 
     @property
     def baseline(self) -> Model | None:
@@ -93,6 +99,9 @@ class Committee(DynamicModel):
         sound = ~np.isinf(votes).any(axis=(1, 2))
         low, high = np.percentile(votes[sound] if sound.any() else votes, [10, 90], axis=0)
         return low, high
+
+    def _models(self) -> Sequence[Model]:
+        return self.members
 
     def _runners(self) -> list[Runner]:
         return [replace(member.runner, strict=False) for member in self.members]

@@ -54,7 +54,6 @@ class Dynamics:
         self.state_std = np.concatenate([member.std for member in members])
         self._places = _slices([len(member.names) for member in members])
         self._theta_places = _slices([member.system.n_parameters for member in members])
-        self._noise = [at.start + i for m, at in self._parts() for i in m.system.entries("noise")]
 
     def __repr__(self) -> str:
         return f"<Dynamics with {len(self.states)} states and {len(self.theta)} parameters>"
@@ -64,13 +63,10 @@ class Dynamics:
         u: ArrayLike | Dataset,
         y0: ArrayLike | None = None,
         time: ArrayLike | None = None,
-        *,
-        noise: bool = False,
     ) -> Array:
         """Returns the state of `Model.simulate` after the rows of y0, shape (states,).
 
-        `u`, `y0` and `time` are as there, so without y0 it is the rest at the first input. With
-        `noise`, the noise states hold the errors on y0, as a prediction needs, and not zero.
+        `u`, `y0` and `time` are as there, so without y0 it is the rest at the first input.
         """
         inputs, times = self._drive(u, time)
         given = first_outputs(y0, self.outputs, len(inputs))
@@ -78,14 +74,7 @@ class Dynamics:
             raise WorkbenchError("u has a gap in the rows from which the model starts.")
         if times is not None and len(times) > 1 and not self.timed:
             check_step(Dataset(inputs, inputs, time=times), self.channels.sample_time)
-        x = np.concatenate([member.start(inputs, given, times) for member in self.members])
-        return x if noise else self.without_noise(x)
-
-    def without_noise(self, x: ArrayLike) -> Array:
-        """Returns the state `x` with its noise states at zero, shape (states,)."""
-        state = self._state(x).copy()
-        state[self._noise] *= 0.0
-        return state
+        return np.concatenate([member.start(inputs, given, times) for member in self.members])
 
     def step(
         self, x: ArrayLike, u: ArrayLike, y: ArrayLike | None = None, dt: float | None = None

@@ -1,100 +1,28 @@
-"""What every family does around its own method: check its settings, and report on the result."""
+"""From the outcome of training to a model: its noise model, its uncertainty and its notes."""
 
-import warnings
-from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from sysid_workbench import progress as reporting
-from sysid_workbench.data.summary import spikes
-from sysid_workbench.engine.system import MAX_LAG
-from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
-from sysid_workbench.estimation.noise import fit_disturbance
-from sysid_workbench.estimation.threads import one_thread
-from sysid_workbench.estimation.training import Outcome, Trainer
+from sysid_workbench import progress
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.estimation.initial_state import StartPrior
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.refining import Refined, refine
+from sysid_workbench.estimation.rest import with_rests
+from sysid_workbench.estimation.training import Outcome, Step, Trainer
+from sysid_workbench.estimation.uncertainty import uncertainty
 from sysid_workbench.estimation.updating import rls_state
 from sysid_workbench.model.baseline import Baseline
-from sysid_workbench.model.channels import Channels
-from sysid_workbench.model.model import Model, Training
-from sysid_workbench.model.preparation import Data, TrainingData
-from sysid_workbench.registry.kinds import KINDS, option
-from sysid_workbench.registry.loading import blame, check_needs, resolve
-from sysid_workbench.registry.settings import check_settings, settings_of
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import TrainingData
+from sysid_workbench.model.training import Findings, Training
+from sysid_workbench.registry.kinds import option
 
-
-class Family(ABC):
-    """The base of a recipe: a frozen dataclass of settings, whose `estimate` makes a model.
-
-    A setting that is named after a kind of plugin takes such a plugin or its name. One named na,
-    nb, nk or ne takes a number of lags, or a list with one for each channel.
-    """
-
-    kind: ClassVar[str] = "family"
-    name: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        parts = [check_settings(self)]
-        for name, declared in settings_of(self).items():
-            if (value := getattr(self, name)) is not None or declared.default is not None:
-                if name in KINDS:
-                    parts.append(value := resolve(name, value))
-                vars(self)[name] = _lag(value, name) if name in ("na", "nb", "nk", "ne") else value
-        check_needs(parts)
-
-    def fit(self, data: Data, progress: reporting.Callback | None = None) -> Model:
-        """Returns the model of these training data, and warns of its notes.
-
-        Parameters
-        ----------
-        data : Dataset, or a list of them
-        progress : callable, optional
-            Receives the share done and a text. It stops the fit by raising `Cancelled`.
-        """
-        with reporting.watch(progress), one_thread():
-            with blame(self):
-                model = self.estimate(data)
-            reporting.report(1.0)
-        for note in model.notes:
-            warnings.warn(note, WorkbenchWarning, stacklevel=2)
-        return model
-
-    @abstractmethod
-    def estimate(self, data: Data) -> Model:
-        """Returns the model of the `data`. Users call `fit`, which calls this."""
-
-    def describe(self, model: Model) -> str:
-        """Returns the `model` in a few words."""
-        return self.name
-
-
-def _lag(value: Any, name: str) -> int | tuple[int, ...]:
-    """A lag setting as one whole number, or a tuple with one for each channel."""
-    several = isinstance(value, list | tuple | np.ndarray)
-    for n in value if several else [value]:
-        if not isinstance(n, Integral) or isinstance(n, bool) or not 0 <= int(n) <= MAX_LAG // 2:
-            raise WorkbenchError(
-                f"{name} must be a whole number from 0 to {MAX_LAG // 2}, or a list with one for "
-                f"each channel, not {value!r}."
-            )
-    return tuple(map(int, value)) if several else int(value)
-
-
-def _account(outcome: Outcome, channels: Channels) -> Training:
-    """The figures of a training: enough to run the model, without its notes and baseline."""
-    objective, theta = outcome.objective, outcome.step.theta
-    everything = np.ones(len(objective.record))
-    counts = objective.count(everything)
-    return Training(
-        criterion="1-step prediction" if objective.measured else "free run",
-        rmse=np.sqrt(objective.squares(theta, everything) / counts) * channels.y.std,
-        n_samples=int(counts.max()),
-        curve=outcome.curve,
-        held_back=outcome.held_back,
-        disturbance=fit_disturbance(objective, theta),
-    )
+FREE_RUN, ONE_STEP = "free run", "1-step prediction"
 
 
 def finish(
@@ -102,17 +30,113 @@ def finish(
 ) -> Model:
     """Returns the model that a `recipe` made of the `data`, from its `trainer`'s `outcome`.
 
-    A `brief` one, for a search, has no notes and no baseline, and cannot be updated.
+    A plant that was trained in free run gets its noise model here, and is refined with it. A
+    `brief` model, for a search, is only the plant as it stands.
     """
-    objective, experiments, channels = outcome.objective, data.experiments, data.channels
-    training, notes = _account(outcome, channels), list(data.notes)
+    objective, theta, kind = outcome.objective, outcome.step.theta, getattr(recipe, "noise", "auto")
+    everything = np.ones(len(objective.record))
+    counts = objective.count(everything)
+    rmse = np.sqrt(objective.squares(theta, everything) / counts) * data.channels.y.std
+    training = Training(
+        ONE_STEP if objective.measured else FREE_RUN,
+        rmse,
+        int(counts.max()),
+        outcome.curve,
+        outcome.held_back,
+    )
+    model = Model(outcome.system, data.channels, recipe, training)
     if brief:
-        return Model(outcome.system, channels, recipe, training)
-    if n_gaps := sum(int(experiment.gaps.sum()) for experiment in experiments):
-        rows = "1 row has" if n_gaps == 1 else f"{n_gaps} rows have"
-        notes.append(f"{rows} a gap. The model was fitted on the rest; nothing was filled in.")
-    for j, name in enumerate(channels.y.names):
-        notes += spikes(name, np.concatenate([experiment.y[:, j] for experiment in experiments]))
+        return model
+    notes = [*data.notes, *_remarks(outcome, data, not option(trainer, "linear_only"), rmse)]
+    model = replace(model, training=replace(training, notes=tuple(notes)))
+    regular = all(experiment.sample_time is not None for experiment in data.experiments)
+    if objective.measured or kind == "none" or not regular or outcome.system.entries("e"):
+        return _without_noise(model, data, trainer, outcome)
+    record = with_rests(data.record, data.rests)
+    with progress.stage(1.0, 1.0, "Fitting the noise model"):
+        refined = refine(outcome, trainer, record, bool(data.feedback.controlled), kind)
+        return with_noise(model, data, trainer, refined, outcome)
+
+
+def with_noise(
+    model: Model,
+    data: TrainingData,
+    trainer: Trainer,
+    refined: Refined,
+    outcome: Outcome | None = None,
+) -> Model:
+    """The model with the refined plant, and all that follows from it."""
+    (fit, forecast), std, names = refined, data.channels.y.std, np.array(data.channels.y.names)
+    assert model.training
+    plant, free = fit.plant, outcome.objective.simulator.free if outcome else fit.plant.trainable
+    whole = fit.again(None, free=plant.trainable)
+    # Unless the plant was fitted by prediction, updates go on in free run, as the fit did.
+    updated = whole if list(free) == plant.trainable else fit.again(None, free=free)
+    covariance = outcome.step.covariance if outcome else None
+    rls = rls_state(trainer, updated.objective, Step(updated.theta, 0.0, covariance), plant)
+    free_run, one_step = (np.sqrt(v) * std for v in (fit.free_run_variances, forecast.variances))
+    if fit.noise.in_equation:
+        free_run = _free_run_rmse(replace(model, system=plant), data)
+    found = _findings(
+        data,
+        drifting=tuple(names[list(fit.drifting if fit is forecast else ())].tolist()),
+        integrating=tuple(names[list(fit.integrating)].tolist()),
+    )
+    training = replace(
+        _completed(model.training, data),
+        rmse=one_step if fit.noise.in_equation else free_run,
+        one_step=one_step,
+        free_run=free_run,
+        findings=replace(found, at_rest=fit.objective.record.weight is not None),
+    )
+    return replace(
+        model,
+        system=plant,
+        training=training,
+        rls=rls and replace(rls, measured=fit is forecast),
+        noise=forecast.noise,
+        start=StartPrior.learned(forecast.objective, forecast.theta),
+        uncertainty=uncertainty(whole.objective, whole.theta, plant.n_parameters),
+    )
+
+
+def _without_noise(model: Model, data: TrainingData, trainer: Trainer, outcome: Outcome) -> Model:
+    assert model.training
+    trained, plant = outcome.objective, model.system
+    whole = Objective(plant, data.record, measured=trained.measured)
+    if trained.estimated:
+        whole.start[plant.n_parameters :] = outcome.step.theta[len(trained.simulator.theta) :]
+    free_run = _free_run_rmse(model, data) if trained.measured else model.training.rmse
+    return replace(
+        model,
+        training=replace(
+            _completed(model.training, data), free_run=free_run, findings=_findings(data)
+        ),
+        rls=rls_state(trainer, trained, outcome.step, plant),
+        uncertainty=uncertainty(whole, whole.start, plant.n_parameters),
+    )
+
+
+def _completed(training: Training, data: TrainingData) -> Training:
+    simulated = any(experiment.simulated for experiment in data.experiments)
+    return replace(training, simulated=simulated, baseline=Baseline.pending(data.experiments))
+
+
+def _findings(data: TrainingData, **more: Any) -> Findings:
+    names = data.channels.u.names
+    controlled, unexcited = (tuple(names[j] for j in inputs) for inputs in data.feedback)
+    return Findings(controlled, unexcited, **more)
+
+
+def _free_run_rmse(model: Model, data: TrainingData) -> Array:
+    run = Objective(model.system, data.record, measured=False, free=())
+    return np.asarray(
+        np.sqrt(run.squares(run.start) / np.maximum(run.counts, 1)) * data.channels.y.std
+    )
+
+
+def _remarks(outcome: Outcome, data: TrainingData, iterative: bool, rmse: Array) -> list[str]:
+    notes, y = [], data.channels.y
     if outcome.diverged:
         notes.append(
             f"Training diverged after step {len(outcome.curve)}; the model is from before that. "
@@ -123,17 +147,22 @@ def finish(
             "The closest fit was unstable on other inputs like the training ones, so this model is "
             "from an earlier step of training. Fewer lags or terms may do better."
         )
-    errors = (training.rmse / channels.y.std) ** 2
-    stalled = errors > 0.9 * np.nanvar(objective.record.y, axis=0)
-    for name in () if option(trainer, "linear_only") else np.array(channels.y.names)[stalled]:
+    stalled = (rmse / y.std) ** 2 > 0.9 * np.nanvar(data.record.y, axis=0)
+    for name in np.array(y.names)[stalled] if iterative and not data.feedback.controlled else ():
         notes.append(
             f'Training stalled: the model explains under a tenth of the variance of "{name}". '
             "Check that the inputs drive it, and with what delay, or try other settings."
         )
-    training = replace(
-        training,
-        notes=tuple(notes),
-        simulated=any(experiment.simulated for experiment in experiments),
-        baseline=Baseline.pending(experiments),
-    )
-    return Model(outcome.system, channels, recipe, training, rls_state(trainer, outcome))
+    return notes
+
+
+def with_data_notes(model: Model, experiments: Sequence[Dataset], wild: tuple[int, ...]) -> Model:
+    """The model with notes on the gaps in the user's experiments, and on what was found in them."""
+    if model.training is None:
+        return model
+    findings, notes = replace(model.findings, wild=wild), list(model.notes)
+    if n_gaps := sum(int(experiment.gaps.sum()) for experiment in experiments):
+        rows = "1 row has" if n_gaps == 1 else f"{n_gaps} rows have"
+        notes.append(f"{rows} a gap. The model was fitted on the rest; nothing was filled in.")
+    notes = list(dict.fromkeys([*notes, *findings.notes()]))
+    return replace(model, training=replace(model.training, notes=tuple(notes), findings=findings))

@@ -10,6 +10,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.engine.equilibrium import any_equilibrium, stable_equilibrium
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Lagged
+from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, feeds_start
 from sysid_workbench.model.channels import at_lag
 from sysid_workbench.model.running import Runner
 
@@ -18,7 +19,11 @@ class Member:
     """Entry i of the state is ``offset[i] + std[i]·scaled``. It is NaN once a run has diverged."""
 
     def __init__(self, runner: Runner) -> None:
-        runner = runner.predictor
+        self.prior = runner.prior or StartPrior.vague(runner.system)
+        self.estimated, self.feeds_start = (
+            estimated_entries(runner.system),
+            feeds_start(runner.system),
+        )
         self.system, self.channels, self.variance = runner.system, runner.channels, runner.variance
         quantities = [self._quantity(delay) for delay in self.system.delays]
         self.names = [name for name, _, _ in quantities]
@@ -76,7 +81,7 @@ class Member:
         return self.std[:, None] * f, self.channels.y.std[:, None] * g
 
     def _runner(self, strict: bool = True) -> Runner:
-        return Runner(self.system, self.channels, self.variance, strict=strict)
+        return Runner(self.system, self.channels, self.variance, self.prior, strict)
 
     def _simulator(self, by_theta: bool = False) -> Simulator:
         """Working space. Each thread has its own, and nothing in it outlasts a call."""

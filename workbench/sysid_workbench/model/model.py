@@ -1,7 +1,10 @@
 """The fitted model, with one interface for every family."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,43 +13,26 @@ from sysid_workbench.analysis.overview import overview
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.system import System
-from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation import updating
+from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries
+from sysid_workbench.estimation.noise import NoiseModel
 from sysid_workbench.estimation.online import RecursiveLeastSquares
+from sysid_workbench.estimation.outliers import far_from
+from sysid_workbench.estimation.uncertainty import Uncertainty
 from sysid_workbench.model.base import DynamicModel
-from sysid_workbench.model.baseline import Baseline, on_any_clock
+from sysid_workbench.model.baseline import on_any_clock
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.model.matching import conformed
 from sysid_workbench.model.running import Runner
+from sysid_workbench.model.training import Findings, Training
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import check_settings
 from sysid_workbench.storable import storable
 
 if TYPE_CHECKING:
     from sysid_workbench.analysis.local import LocalModels
-
-
-@storable("workbench.Training")
-@dataclass(frozen=True, eq=False)
-class Training:
-    """How a fit went.
-
-    `rmse` is that of each output on the training data, under the `criterion` that was minimised.
-    `curve` is the learning curve, as RMSE in scaled units after each step, and `held_back` the
-    same on the rows that early stopping kept out. `disturbance` is the autoregressive model of the
-    free run's error, with which a network or a state-space model predicts.
-    """
-
-    criterion: str
-    rmse: Array
-    n_samples: int
-    curve: Array
-    held_back: Array
-    notes: tuple[str, ...] = ()
-    simulated: bool = False
-    baseline: Baseline | None = None
-    disturbance: Array | None = None
 
 
 @storable("workbench.Model")
@@ -61,6 +47,9 @@ class Model(DynamicModel):
     recipe : the settings that made it
     training : how the fit went; None for a model built from given coefficients
     rls : what `update` goes on from
+    noise : the noise model; None if measured outputs are simply fed back
+    start, uncertainty : what training says of initial states, and of the parameters
+    chosen : the recipe that one without settings settled on
     """
 
     system: System
@@ -68,6 +57,10 @@ class Model(DynamicModel):
     recipe: Any
     training: Training | None = None
     rls: updating.RLSState | None = None
+    noise: NoiseModel | None = None
+    start: StartPrior | None = None
+    uncertainty: Uncertainty | None = None
+    chosen: Any = None
 
     def __post_init__(self) -> None:
         if (self.system.n_inputs, len(self.system.outputs)) != (
@@ -86,9 +79,14 @@ class Model(DynamicModel):
         return overview(self)
 
     @property
+    def family(self) -> Any:
+        """The recipe that says what the model is: the one that was `chosen`, or else the user's."""
+        return self.chosen or self.recipe
+
+    @property
     def description(self) -> str:
         """The model in a few words."""
-        return str(self.recipe.describe(self))
+        return str(self.family.describe(self))
 
     @property
     def n_models(self) -> int:
@@ -115,26 +113,38 @@ class Model(DynamicModel):
         return float(2 * self.training.n_samples * np.log(rmse).sum() + 2 * self.n_parameters)
 
     @property
+    def findings(self) -> Findings:
+        """What the fit found in its data: feedback, drift, integrators, wild samples."""
+        return self.training.findings if self.training else Findings()
+
+    @cached_property
+    def predictor(self) -> System:
+        """The system together with its noise model."""
+        return self.noise.predictor(self.system) if self.noise else self.system
+
+    @property
     def runner(self) -> Runner:
         """Runs the model. Each is new, so threads can share a model."""
-        noise = np.mean((self.training.rmse / self.channels.y.std) ** 2) if self.training else 0.0
+        errors = 0.0 * self.channels.y.std
+        if account := self.training:
+            errors = account.rmse if account.one_step is None else account.one_step
         kind = InterpolatingRunner if self.channels.interpolates else Runner
-        disturbance = self.training.disturbance if self.training else None
-        return kind(self.system, self.channels, float(noise), disturbance)
+        variance = float(np.mean((errors / self.channels.y.std) ** 2))
+        return kind(self.predictor, self.channels, variance, self.start)
 
     def validities(self, data: Dataset) -> Array:
         """Returns each local model's weight in predicting the `data`; shape (samples, models)."""
         data = self.align(data)
         if self.n_models == 1:
             return np.ones((len(data), 1))
-        signals = self.system.signals("validity")
+        signals = self.predictor.signals("validity")
         if not signals:
             raise WorkbenchError("This model has no local models, and so no validities.")
         return self.runner.signals(data, signals, self.window(data))
 
     def local_outputs(self, data: Dataset) -> Array:
         """Returns each local model's prediction of the `data`; shape (samples, models, outputs)."""
-        data, signals = self.align(data), self.system.signals("local")
+        data, signals = self.align(data), self.predictor.signals("local")
         if not signals:
             raise WorkbenchError("This model has no local models.")
         scaled = self.runner.signals(data, signals, self.window(data))
@@ -142,8 +152,10 @@ class Model(DynamicModel):
         return self.channels.y.undo(by_model[:, :, -len(self.outputs) :])
 
     def window(self, data: Dataset) -> int:
-        """Returns how many rows of the `data` start a run: the lags, and more for hidden states."""
-        return max(self.system.lag, min(50, len(data) // 5) if self.system.hidden else 0)
+        """Returns how many rows of the `data` start a run: the lags, and more if it is fitted."""
+        return max(
+            self.system.lag, min(50, len(data) // 5) if estimated_entries(self.predictor) else 0
+        )
 
     def align(self, data: Dataset) -> Dataset:
         """Returns the `data` with the model's channels in order, if they suit it."""
@@ -157,7 +169,7 @@ class Model(DynamicModel):
 
         If the data's times follow on from the last update, as the parts of a split do, the run goes
         on unbroken. Otherwise they are a new experiment. `forgetting` below 1 lets old samples
-        fade; it stays in force for later updates.
+        fade; it stays in force for later updates. Wild samples are left out, with a warning.
         """
         if self.rls is None:
             raise WorkbenchError(
@@ -173,13 +185,17 @@ class Model(DynamicModel):
         step = data.sample_time or float(np.median(np.diff(data.time)) if len(data) > 1 else 0)
         expected = state.next_time
         continues = expected is not None and abs(data.time[0] - expected) <= step / 2
-        record = self.channels.record([data], self.system.timed)
+        data, wild = self._without_wild(data)
+        record, runner = self.channels.record([data], self.system.timed), self.runner
         try:
-            system, state = updating.update(
-                self.system, state, record, continues, self.runner.variance
+            trained, state = updating.update(
+                runner.system, state, record, continues, runner.variance, runner.prior
             )
         except DivergenceError as error:
             raise DivergenceError("The model diverged during the update; fit it anew.") from error
+        system = self.system.with_values({n: trained.parameters[n].values for n in state.free})
+        for note in Findings(wild=wild).notes():
+            warnings.warn(note, WorkbenchWarning, stacklevel=2)
         channels = replace(
             self.channels, u=self.channels.u.widened(data.u), y=self.channels.y.widened(data.y)
         )
@@ -209,9 +225,31 @@ class Model(DynamicModel):
         return self.system.timed or self.channels.interpolates
 
     def _ask_family(self, what: str) -> Any:
-        if (method := option(self.recipe, what)) is None:
+        if (method := option(self.family, what)) is None:
             raise WorkbenchError(f"This model ({self.description}) has no {what}.")
         return method(self)
+
+    def _models(self) -> list["Model"]:
+        return [self]
+
+    def _without_wild(self, data: Dataset) -> tuple[Dataset, tuple[int, ...]]:
+        """New data with gaps where an output is absurdly far from the free run, and those rows."""
+        if not (self.can_simulate and self.training and getattr(self.recipe, "robust", False)):
+            return data, ()
+        scale, usual = self.channels.y, self.training.free_run
+        with suppress(WorkbenchError):
+            errors = (
+                data.y
+                - self.runner.simulate(data.u, None, data.time if self.system.timed else None)
+            ) / scale.std
+            wild = far_from(
+                errors, data.y, (self.training.rmse if usual is None else usual) / scale.std
+            )
+            if wild.any():
+                return data.replace(y=np.where(wild, np.nan, data.y)), tuple(
+                    np.flatnonzero(wild.any(axis=1)).tolist()
+                )
+        return data, ()
 
     def _runners(self) -> list[Runner]:
         return [self.runner]

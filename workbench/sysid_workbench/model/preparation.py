@@ -1,22 +1,31 @@
 """From a user's experiments to a checked, scaled record: the same for every family."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.system import MAX_PARAMETERS, Lagged, too_many_parameters
+from sysid_workbench.engine.system import MAX_LAG, MAX_PARAMETERS, Lagged, too_many_parameters
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.model.channels import Channels
+from sysid_workbench.estimation.arx_lags import choose_lags, much_better
+from sysid_workbench.estimation.feedback import Feedback, find_feedback
+from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.estimation.outliers import find_wild
+from sysid_workbench.estimation.rest import resting_rows
+from sysid_workbench.model.channels import Channels, Scale
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.remedies import Remedy
 
 Data = Dataset | Sequence[Dataset]
 PerChannel = int | Sequence[int]
+REST_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +39,39 @@ class TrainingData:
     channels: Channels
     notes: list[str] = field(default_factory=list)
     timed: bool = False
+    knowledge: Knowledge = field(default_factory=Knowledge)
 
     @cached_property
     def record(self) -> Record:
         """The experiments, scaled and joined."""
         return self.channels.record(self.experiments, self.timed)
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        """The inputs that answer to the outputs."""
+        loop, n_inputs = self.knowledge.loop, len(self.channels.u.names)
+        if loop == "open" or any(each.sample_time is None for each in self.experiments):
+            return Feedback()
+        found = find_feedback(Record(self.record.u[:, :n_inputs], self.record.y))
+        return found if found.controlled or loop == "unknown" else Feedback(tuple(range(n_inputs)))
+
+    @cached_property
+    def rests(self) -> dict[int, int]:
+        """For the first row of each experiment that starts at rest, how many rows it rests."""
+        firsts = accumulate((len(experiment) + 1 for experiment in self.experiments), initial=0)
+        told = self.knowledge.at_rest is not None
+        counts = (1 if told else resting_rows(each.u, each.y) for each in self.experiments)
+        return {first: count for count, first in zip(counts, firsts, strict=False) if count}
+
+    def delays(self) -> PerChannel:
+        """Returns each input's delay: 1, unless the data clearly show another."""
+        usual = lags_for(self.channels, 2, 2, 1)
+        with suppress(WorkbenchError):
+            least = 1 if self.feedback.controlled else 0
+            found = replace(usual, nk=choose_lags(self.record, (least, MAX_LAG)).nk)
+            if much_better(self.record, found, self.record, usual):
+                return found.nk
+        return 1
 
     def lags(self, na: PerChannel, nb: PerChannel, nk: PerChannel, ne: PerChannel = ()) -> Lags:
         """Returns `na`, `nb`, `nk` and `ne` for each channel, if the data can support them."""
@@ -63,8 +100,43 @@ def prepare(data: Data, *, centred: bool = True, timed: bool = False) -> Trainin
         for name in (() if timed else np.array(u.names)[u.low == u.high])
     ]
     if len(notes) == len(u.names):
-        raise WorkbenchError(f"{notes[0]} Log an experiment in which an input varies.")
+        raise WorkbenchError(
+            f"{notes[0]} Log an experiment in which an input varies.",
+            Remedy("at_rest", purpose="if this is a step from rest at other inputs"),
+        )
     return TrainingData(experiments, channels, notes, timed)
+
+
+def from_rest(experiment: Dataset, inputs: ArrayLike) -> Dataset:
+    """The experiment after a few rows of rest at these `inputs`, and at its first outputs."""
+    if np.size(inputs) not in (1, len(experiment.inputs)):
+        raise WorkbenchError(
+            f"at_rest needs one number, or one for each of {', '.join(experiment.inputs)}."
+        )
+    u = np.insert(experiment.u, [0] * REST_ROWS, inputs, axis=0)
+    y = np.insert(experiment.y, [0] * REST_ROWS, experiment.y[0], axis=0)
+    time = experiment.time[0] + np.arange(-REST_ROWS, len(experiment)) * experiment.sample_time
+    return experiment.replace(u=u, y=y, time=time if experiment.timed else None)
+
+
+def without_wild(data: Data) -> tuple[Sequence[Dataset], tuple[int, ...]]:
+    """The data with gaps in place of wild outputs, and their rows, counting through experiments."""
+    experiments = experiments_of(data, regular=False)
+    if any(experiment.sample_time is None for experiment in experiments):
+        return experiments, ()
+    first = experiments[0]
+    raw = Channels(Scale.none(first.inputs), Scale.none(first.outputs), None, {})
+    wild = find_wild(raw.record(experiments))
+    if not wild.any():
+        return experiments, ()
+    ends = np.cumsum([len(experiment) + 1 for experiment in experiments])
+    masks = [
+        mask[: len(each)] for mask, each in zip(np.split(wild, ends), experiments, strict=False)
+    ]
+    tamed = [
+        e.replace(y=np.where(mask, np.nan, e.y)) for e, mask in zip(experiments, masks, strict=True)
+    ]
+    return tamed, tuple(np.flatnonzero(np.concatenate(masks).any(axis=1)).tolist())
 
 
 def lags_for(

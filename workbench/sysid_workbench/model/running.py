@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -16,8 +16,7 @@ from sysid_workbench.engine.equilibrium import stable_equilibrium
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
-from sysid_workbench.estimation.initial_state import start
-from sysid_workbench.estimation.noise import with_noise
+from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, start
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.matching import first_outputs
 from sysid_workbench.remedies import Remedy
@@ -27,7 +26,8 @@ PIECE = 2**14
 
 @dataclass(eq=False)
 class Runner:
-    """Runs a system with a model's scaling. `variance` is that of its scaled training errors.
+    """Runs a plant, with any noise model, in a model's scaling. `variance` is that of the scaled
+    errors by which a start is fitted.
 
     Unless `strict`, a run that diverges is infinite from there on, and raises nothing.
     """
@@ -35,19 +35,12 @@ class Runner:
     system: System
     channels: Channels
     variance: float
-    disturbance: Array | None = None
+    prior: StartPrior | None = None
     strict: bool = True
 
     @cached_property
     def simulator(self) -> Simulator:
         return Simulator(self.system, limit=self.channels.limit)
-
-    @cached_property
-    def predictor(self) -> "Runner":
-        """The runner of the plant together with its noise model."""
-        if self.disturbance is None:
-            return self
-        return replace(self, system=with_noise(self.system, self.disturbance), disturbance=None)
 
     def simulate(self, u: Array, y0: ArrayLike | None, time: Array | None) -> Array:
         self.require_free_run()
@@ -68,7 +61,7 @@ class Runner:
             at = slice(first, first + PIECE)
             scaled = self._scaled(u, time, at)
             with self._located(first):
-                self.simulator.run(scaled, self._fed(y0[at]), out=y[at], strict=self.strict)
+                self.simulator.run(scaled, y0[at], out=y[at], strict=self.strict)
             self.channels.y.undo(y[at], out=y[at])
         y[: len(given)] = given
         return y
@@ -77,12 +70,17 @@ class Runner:
         """Set the state from scaled y0, or from rest if that is empty. Returns the state's row."""
         self.allow(u)
         if len(y0):
-            return start(self.simulator, u, y0, self.variance)
-        state = stable_equilibrium(self.simulator, u[0], self.channels.typical_output)
-        if state is None:
-            self.simulator.start(u, self.channels.typical_output[None], 0)
-        else:
-            self.simulator.state[:] = state
+            return start(self.simulator, u, y0, self.variance, self.prior)
+        simulator, channels = self.simulator, self.channels
+        if (state := stable_equilibrium(simulator, u[0], channels.typical_output)) is not None:
+            simulator.state[:] = state
+            away = np.abs(simulator.run(u[:1], strict=False)[0] - channels.typical_output)
+            simulator.state[:] = state
+            if (
+                away <= channels.farthest_rest * max(np.abs(u[0, : self.system.n_inputs]).max(), 1)
+            ).all():
+                return 0
+        simulator.start(u, channels.typical_output[None], 0)
         return 0
 
     def predict(self, data: Dataset, steps: int | None, window: int) -> Array:
@@ -92,15 +90,16 @@ class Runner:
         if steps != 1:
             self.require_free_run()
         out = np.full(data.y.shape, np.nan)
-        runner, measured = self.predictor if steps else self, self.disturbance is None
-        for rows, seen, u, y in runner._segments(data, bool(steps) and measured, window):
+        for rows, seen, u, y in self._segments(data, steps is not None, window):
             with self._located(rows.start):
                 if steps:
-                    out[rows] = runner.simulator.predict(u, y, steps, self.strict)
+                    out[rows] = self.simulator.predict(u, y, steps, self.strict)
                 else:
-                    out[rows] = self.simulator.run(u, self._fed(y[:seen]), strict=self.strict)
-            # Hidden states have been fitted to the window, so nothing close to it is a prediction.
-            out[rows][: seen + (steps - 1 if steps and self.system.hidden else 0)] = np.nan
+                    out[rows] = self.simulator.run(u, y[:seen], strict=self.strict)
+            # The start has been fitted to the window, so nothing close to it is a prediction.
+            out[rows][: seen + (steps - 1 if steps and estimated_entries(self.system) else 0)] = (
+                np.nan
+            )
         out[:window] = np.nan
         return self.channels.y.undo(out)
 
@@ -143,7 +142,7 @@ class Runner:
             # The row that holds a gap can still be estimated from the rows before it.
             if stop < len(data) and not (needs_inputs_now and np.isnan(record.u[stop]).any()):
                 stop += 1
-            uses_window = self.system.hidden or not measured
+            uses_window = estimated_entries(self.system) or not measured
             seen = min(max(window, lag) if uses_window else lag, rows.stop - first)
             if stop > first + seen:
                 self.begin(record.u[first:stop], record.y[first : first + seen])
@@ -155,10 +154,6 @@ class Runner:
         largest = max(np.fmax.reduce(u, axis=None), -np.fmin.reduce(u, axis=None))
         limit = self.channels.limit * float(np.fmax(largest, 1.0) if self.strict else 1.0)
         self.simulator.limit = max(limit, self.simulator.limit) if keep else limit
-
-    def _fed(self, y0: Array) -> Array | None:
-        """Where there is a noise model, measurements go to that, and never into the plant."""
-        return y0 if self.disturbance is None else None
 
     @contextmanager
     def _located(self, first: int) -> Iterator[None]:

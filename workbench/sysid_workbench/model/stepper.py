@@ -21,7 +21,7 @@ class Stepper:
 
     def __init__(self, dynamics: Dynamics, x: Array | None = None, sample: int = 0) -> None:
         self.dynamics, self.x, self.sample = dynamics, x, sample
-        self._predicting, self._largest_input = False, 1.0
+        self._largest_input = 1.0
 
     @property
     def state(self) -> Array:
@@ -45,13 +45,12 @@ class Stepper:
         """
         with _MOVING:
             self.x, outputs, self._largest_input = self._next(u, y, dt)
-            self.sample, self._predicting = self.sample + 1, y is not None
+            self.sample += 1
         return outputs
 
     def peek(self, u: ArrayLike, dt: float | None = None) -> Array:
         """Returns what `step` would for `u` and `dt`, shape (outputs,), without moving on."""
-        fed = self._predicting or not self.dynamics.can_simulate
-        return self._next(u, np.full(len(self.dynamics.outputs), np.nan) if fed else None, dt)[1]
+        return self._next(u, np.full(len(self.dynamics.outputs), np.nan), dt)[1]
 
     def _next(
         self, u: ArrayLike, y: ArrayLike | None, dt: float | None
@@ -66,7 +65,7 @@ class Stepper:
         # A large response to a large input is no divergence.
         largest = max(self._largest_input, float(np.abs(channels.u.apply(inputs)).max()))
         try:
-            x, outputs = view.step(view.without_noise(x) if y is None else x, inputs, y, dt)
+            x, outputs = view.step(x, inputs, y, dt)
             if np.abs(channels.y.apply(outputs)).max() < channels.limit * largest:
                 return x, outputs, largest
         except DivergenceError:

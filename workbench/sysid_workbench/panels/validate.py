@@ -26,15 +26,19 @@ from sysid_workbench.study.views import FitView
 VIEWS = {
     "Outputs": "A free run sees only the inputs, so its errors add up: it is the hard test. A "
     "prediction also sees the measured outputs of some steps before. A fit of 100 % is perfect, "
-    "and 0 % is no better than the mean. The first samples only start the model.",
+    "and 0 % is no better than the mean. The first samples only start the model. The band should "
+    "hold 95 % of the measurements.",
     "Errors": "Errors that gather at one level of the output point to a regime that the model "
     "lacks. The relative error is large wherever the measured value is near zero.",
     "Residuals": "If the model has caught everything, what is left is noise, and the points stay "
-    "in the band. Correlation with an input suggests a missing lag or a wrong delay.",
+    "in the band. Correlation with an input suggests a missing lag or a wrong delay, and with its "
+    "square or cube a nonlinearity. Autocorrelation is only coloured noise.",
     "Validities": "How much each local model counts at each moment. One that never counts can go.",
     "Step response": "Steps from a low, a middle and a high level of an input. They differ as far "
     "as the model is nonlinear.",
     "Steady state": "Where the outputs settle for each constant level of an input.",
+    "Parameters": "Each gain is taken in the middle of the inputs' range. Undetermined means that "
+    "other values would fit these data as well.",
     "Learning": "The error after each step of training.",
     "Equations": "The model in your names and units. [k-1] is the sample before.",
 }
@@ -47,7 +51,7 @@ _RUNS = [
 
 class ValidatePanel(Panel):
     title = "Validate"
-    intro = "CrossValidator a model on data that it has not seen, and look inside it."
+    intro = "Judge a model on data that it has not seen, and look inside it."
 
     def build(self) -> list[Any]:
         self._drawn: object = None

@@ -16,7 +16,10 @@ from sysid_workbench.registry.problems import OrderCurve
 
 
 def plot_residuals(validation: Validation | ResidualTests, output: str | None = None) -> Figure:
-    """Returns the residual tests of a `validation` for one `output`, by default the first."""
+    """Returns the residual tests of a `validation` for one `output`, by default the first.
+
+    Of the tests for nonlinearity, only the one that comes out worst is shown.
+    """
     tests = validation.residuals if isinstance(validation, Validation) else validation
     if tests is None:
         raise WorkbenchError("The model diverged on these data, so there are no residuals to test.")
@@ -24,6 +27,8 @@ def plot_residuals(validation: Validation | ResidualTests, output: str | None = 
     shown = [c for c in tests.correlations if c.output == output]
     if not shown:
         raise WorkbenchError(f'No output is named "{output}".')
+    powers = [c for c in tests.nonlinear if c.output == output]
+    shown += sorted(powers, key=lambda c: c.excess)[-1:]
     figure, panels = _grid(len(shown))
     figure.suptitle(style.title(f"Residuals of {output}, {tests.kind}", tests.simulated))
     for axes, correlation in zip(panels, shown, strict=True):

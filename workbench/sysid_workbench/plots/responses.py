@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from sysid_workbench.analysis.responses import SteadyCurve, StepResponse
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.intervals import step_reach
 from sysid_workbench.plots import style
 
 
@@ -15,7 +16,8 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
     """Returns how each output moves after a step in one `input`, by default the first.
 
     A model steps from low, middle and high in that input's range, and the curves differ as far as
-    it is nonlinear. `model` may instead be a `StepResponse`, or a list of them.
+    it is nonlinear. Bands show how well the data determine them. `model` may instead be a
+    `StepResponse`, or a list of them.
     """
     responses = [model] if isinstance(model, StepResponse) else model
     channels = (responses[0] if isinstance(responses, Sequence) else model).channels
@@ -23,8 +25,11 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
     if name not in channels.u.names:
         raise WorkbenchError(f'No input is named "{name}". Inputs: {", ".join(channels.u.names)}.')
     j = channels.u.names.index(name)
+    reaches = []
     if not isinstance(responses, Sequence):
         responses = _across_range(model, j)
+        if getattr(model, "best_single", model).uncertainty:
+            reaches = [step_reach(model, response, j) for response in responses]
     figure, panels = _panels("Step response, free run", len(channels.y.names), model)
     clock = channels.label("time") if responses[0].timed else "sample"
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
@@ -35,8 +40,12 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
         for n, r in enumerate(responses):
             line = axes.plot(r.time, r.y[:, i, j] - r.rest[i], color=style.colour(n))[0]
             entries.append((line, f"{name}: {r.u[j]:.4g} → {r.u[j] + r.size[j]:.4g}"))
+            if reaches:
+                change, reach = r.y[:, i, j] - r.rest[i], reaches[n][:, i]
+                look: dict[str, Any] = {"color": style.colour(n), "alpha": 0.2, "linewidth": 0}
+                band = axes.fill_between(r.time, change - reach, change + reach, **look)
         if not i:
-            style.legend(axes, entries)
+            style.legend(axes, [*entries, (band, "95 % interval")] if reaches else entries)
     return figure
 
 

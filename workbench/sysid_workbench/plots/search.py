@@ -31,7 +31,7 @@ def plot_search(result: Any) -> Figure:
     """Returns the error of each candidate in a `result` of `identify` against its size."""
     figure = new_figure(7.0, 4.2)
     axes = figure.subplots()
-    table, error = result.table, "held-back free-run error"
+    table, error = result.table, result.ranked_by
     scored = table[np.isfinite(table[error]) & ((table["rejected"] == "") | (table["role"] != ""))]
     for role, (label, shade, marker, size) in _ROLES.items():
         rows = scored[scored["role"] == role]

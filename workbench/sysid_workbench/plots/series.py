@@ -15,6 +15,8 @@ from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.plots import style
 from sysid_workbench.plots.timeline import Span, Timeline
 
+INTERVAL = "95 % interval"
+
 
 def plot_data(data: Dataset, *, span: Span = None, split: float | None = None) -> Figure:
     """Returns a panel for each channel of the `data`, over any `span` of time.
@@ -53,9 +55,13 @@ def plot_outputs(
         If a model cannot run freely, all are shown one step ahead.
     span : the first and last time to show
     band : lower and upper bounds in the shape of ``data.y``, shaded in the first model's colour
+        By default, the `interval` of its free run.
     band_label : its name in the legend
     """
     data, outputs, kind = _estimates(data, models, steps)
+    first = next(iter(_named(models).values()), None)
+    if band is None and kind == kind_of(None) and hasattr(first, "interval"):
+        band, band_label = free_run_band(first, data, first.window(data)), INTERVAL
     labels = [data.label(name) for name in data.outputs]
     timeline = Timeline(data, labels, kind.capitalize(), span)
     bounds = [_like_outputs(bound, data, "The band") for bound in (() if band is None else band)]
@@ -73,6 +79,19 @@ def plot_outputs(
             entries.append((timeline.band(axes, low, high, style.colour(0)), band_label))
         style.legend(axes, entries)
     return timeline.figure
+
+
+def free_run_band(model: Any, data: Dataset, window: int) -> tuple[Array, Array] | None:
+    """A fitted model's interval over the data, started from so many rows; None if it has none."""
+    if getattr(model, "best_single", model).training is None:
+        return None
+    try:
+        centre = model.free_run(data, window)
+        held = np.where(np.isnan(data.u), np.nanmean(data.u, axis=0), data.u)
+        low, high = model.interval(data.replace(u=held), data.y[: max(window, 1)])
+    except WorkbenchError:
+        return None
+    return centre - (high - low) / 2, centre + (high - low) / 2
 
 
 def plot_errors(

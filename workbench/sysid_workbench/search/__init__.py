@@ -1,35 +1,34 @@
 """`identify`: from data to a model in one call."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sysid_workbench import progress as reporting
 from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
+from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
-from sysid_workbench.model.baseline import Baseline, linear_baseline
+from sysid_workbench.model.baseline import with_baseline
 from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.fitting import with_data_notes
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import Data
+from sysid_workbench.model.preparation import Data, from_rest, prepare, without_wild
 from sysid_workbench.search import choice
 from sysid_workbench.search.result import Identification, table
 from sysid_workbench.search.stages import Search
-from sysid_workbench.search.trial import Trial
 
 EFFORTS = {"quick": 0.08, "normal": 1.0, "thorough": 6.0}
 MIN_SAMPLES = 40
 NOTHING = (
     "The input explains nothing: in free run on held-back data, no model is clearly better than "
     "the output's mean. Check the columns, or excite the plant more strongly."
-)
-UNSTABLE = (
-    "The plant looks unstable, so free runs cannot rank its models. The result is linear ARX: "
-    "judge it by its predictions."
 )
 
 
@@ -40,8 +39,16 @@ def identify(
     *,
     progress: reporting.Callback | bool = True,
     n_jobs: int = -1,
+    at_rest: ArrayLike | None = None,
+    delay: int | tuple[int, int] | None = None,
+    linear: bool = False,
+    gain_sign: ArrayLike | None = None,
+    plant: str = "unknown",
+    loop: str = "unknown",
 ) -> Identification:
-    """Returns the best free run among the candidates of every family, with a table of them all.
+    """Returns the best model among the candidates of every family, with a table of them all.
+
+    They are ranked by their free runs or, under feedback or drift, by their 1-step predictions.
 
     Parameters
     ----------
@@ -52,6 +59,12 @@ def identify(
     seed : the same one gives the same result
     progress : True for a progress bar, False for none, or a callback as for `MultiModel.fit`
     n_jobs : the number of joblib workers; -1 is all that the backend has
+    at_rest : the inputs at which the plant rested before the first row
+    delay : the samples before it answers an input, or the least and the most
+    linear : whether to try linear models only
+    gain_sign : 1 or -1; or one for each input, with 0 for unknown
+    plant : "stable" or "integrating", if that is known
+    loop : "open" or "closed", if it is known whether the data were logged under control
 
     An interrupt ends the search, and returns the best model so far.
     """
@@ -61,32 +74,37 @@ def identify(
         raise WorkbenchError(f"seed must be a whole number from 0 up, not {seed!r}.")
     if not isinstance(n_jobs, Integral) or not n_jobs:
         raise WorkbenchError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
+    known = Knowledge(
+        at_rest=at_rest, delay=delay, linear=linear, gain_sign=gain_sign, plant=plant, loop=loop
+    )
     experiments = experiments_of(data)
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
     with _receiver(progress) as callback, reporting.watch(_ignore), one_thread():
         with reporting.watch(callback), reporting.stage(0.0, 0.0, "Estimating delays"):
-            search = Search(
-                experiments, linear_baseline(experiments), EFFORTS[effort], seed, n_jobs
-            )
+            tamed, wild = without_wild(experiments)
+            if known.at_rest is not None:
+                tamed = [from_rest(each, known.at_rest) for each in tamed]
+            search = Search(replace(prepare(tamed), knowledge=known), EFFORTS[effort], seed, n_jobs)
+            noted = partial(with_data_notes, experiments=experiments, wild=wild)
         try:
             with reporting.watch(callback):
                 search.run()
                 with reporting.stage(0.95, 1.0, "Fitting the winner to all the data"):
-                    result = _conclude(search, interrupted=False)
+                    result = _conclude(search, noted, interrupted=False)
                 reporting.report(1.0)
         except (KeyboardInterrupt, Cancelled):
-            if not search.trials:
+            if len(search.trials) < 2:
                 raise
-            result = _conclude(search, interrupted=True)
+            result = _conclude(search, noted, interrupted=True)
     for note in result.notes:
         warnings.warn(note, WorkbenchWarning, stacklevel=2)
     return result
 
 
-def _conclude(search: Search, interrupted: bool) -> Identification:
-    """A linear model must clearly beat linear ARX, and a nonlinear one the best linear model."""
-    notes = [*search.arx.notes, *search.notes]
+def _conclude(search: Search, noted: Callable[[Model], Model], interrupted: bool) -> Identification:
+    """A nonlinear model must clearly beat the best linear one."""
+    notes = [*noted(search.linear.model).notes, *search.notes]
     if interrupted:
         notes.append("The search was interrupted; this is the best model so far.")
     linear, others = choice.best_linear(search), choice.nonlinear(search)
@@ -97,7 +115,7 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
     choices = [linear]
     if others and choice.clearly_better(search, others[0].estimates, bar):
         choices = others
-    if all(search.is_linear(member) for member in members):
+    if all(map(search.is_linear, members)) or choice.leaves_only_noise(search, choices[0]):
         members = []
     single = choice.estimates(search, choices[0])
     if members and median is not None:
@@ -105,36 +123,19 @@ def _conclude(search: Search, interrupted: bool) -> Identification:
         error = search.judge.error(median, search.measured)
         if error >= (choice.MARGIN if search.long else 1.1) * search.error(choices[0]):
             members = []
+    known = search.judge.knowledge
     mean = np.broadcast_to(search.arx.channels.y.offset, search.measured.shape)
-    if _is_unstable(search, choices[0]):
-        notes.append(UNSTABLE)
-        choices, members = search.trials[:1], []
-    elif not choice.clearly_better(search, median if members else single, mean):
+    explains = choice.clearly_better(search, median if members else single, mean)
+    if not (explains or search.linear.adequate or search.judge.steps):
         notes.append(NOTHING)
-        choices, members = search.trials[:1], []
+        choices, members = [linear] if known.binds else search.trials[:1], []
     tried, model = choice.final_model(search, choices, members, finish=not interrupted)
-    model = _with_baseline(model, search.arx)
+    model = with_baseline(noted(model), search.arx)
     best: Model | Committee = model
     if members:
         best = Committee(tuple(m for member in members for m in member.models), model)
     frame = table(search, tried, members, median)
     return Identification(best, model, frame, tuple(notes), interrupted)
-
-
-def _is_unstable(search: Search, leader: Trial) -> bool:
-    """Whether linear ARX is clearly unstable, and no stable model runs well in its place.
-
-    Under feedback, the best free run of an unstable plant is partly a model of its controller.
-    """
-    if search.error(leader) < 0.2:
-        return False
-    return bool(np.abs(search.arx.local_models()[0].poles).max(initial=0.0) > 1.01)
-
-
-def _with_baseline(model: Model, arx: Model) -> Model:
-    return replace(
-        model, training=model.training and replace(model.training, baseline=Baseline(arx))
-    )
 
 
 def _ignore(share: float, text: str) -> None:

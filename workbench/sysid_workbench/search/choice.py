@@ -6,9 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sysid_workbench.estimation.correlation import unexplained
+from sysid_workbench.model.linear import ROWS_EACH
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.uncertainty import uncertainty
 from sysid_workbench.model.model import Model
 from sysid_workbench.search import trial
 from sysid_workbench.search.stages import Search
@@ -40,10 +44,14 @@ def estimates(search: Search, tried: Trial | None) -> Array | None:
 
 
 def best_linear(search: Search) -> Trial:
-    """Linear ARX, unless a linear model is clearly better; then the smallest near the best."""
-    arx, ranked = search.trials[0], _no_output_worse(search, search.ranked(linear=True))
-    if not ranked or not clearly_better(search, ranked[0].estimates, estimates(search, arx)):
-        return arx
+    """The Box-Jenkins model or else linear ARX, unless another is clearly better; then the smallest
+    near the best."""
+    if search.trusts_linear:
+        return search.trials[1]
+    simplest = min(search.trials[:2], key=search.error)
+    ranked = _no_output_worse(search, search.ranked(linear=True))
+    if not ranked or not clearly_better(search, ranked[0].estimates, estimates(search, simplest)):
+        return simplest
     return _smallest(search, ranked)
 
 
@@ -52,6 +60,17 @@ def nonlinear(search: Search) -> list[Trial]:
     ranked = _no_output_worse(search, search.ranked(linear=False))
     first = [_smallest(search, ranked)] if ranked else []
     return first + [tried for tried in ranked if tried not in first]
+
+
+def leaves_only_noise(search: Search, tried: Trial) -> bool:
+    """Whether residual tests find no fault, so that a committee could add nothing."""
+    data, model = max(search.experiments, key=len), tried.models[0]
+    try:
+        errors = data.y - model.free_run(data)
+    except DivergenceError:
+        return False
+    tested = len(data) >= ROWS_EACH * model.n_parameters / len(data.outputs)
+    return tested and not unexplained(data.u, data.y, errors / search.judge.std)
 
 
 def committee(search: Search) -> tuple[list[Trial], Array | None]:
@@ -63,7 +82,7 @@ def committee(search: Search) -> tuple[list[Trial], Array | None]:
         for group in groups
     ]
     errors = [search.judge.error(median, search.measured) for median in medians]
-    if not groups:
+    if not groups or search.judge.steps:
         return [], None
     # The leaders' errors flatter them, so a larger committee that is nearly as good is safer.
     slack = 1.0 if search.long else 1.15
@@ -80,6 +99,8 @@ def final_model(
     """
     if choices[0] is search.trials[0]:
         return choices[0], search.arx
+    if choices[0] in search.trials[1:2]:
+        return choices[0], search.linear.model
     among = members if members and not search.long else ()
     fits = _sound_fits(search, among or choices[:3]) if finish else iter(())
     if among and (sound := list(fits)):
@@ -87,7 +108,9 @@ def final_model(
         median = np.median([probe(model) for tried in among for model in tried.models], axis=0)
         return min(sound, key=lambda fit: float(np.abs((probe(fit[1]) - median) / std).mean()))
     note = "This model was fitted to part of the training data, so its recipe alone gives another."
-    return next(fits, None) or (choices[0], _dressed(search, choices[0].models[0], note))
+    if fitted := next(fits, None):
+        return fitted
+    return choices[0], _dressed(search, _as_it_stands(search, choices[0].models[0]), note)
 
 
 def _sound_fits(search: Search, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Model]]:
@@ -108,11 +131,27 @@ def _sound_fits(search: Search, trials: Sequence[Trial]) -> Iterator[tuple[Trial
 
 def _on_everything(search: Search, tried: Trial) -> Model:
     model = tried.models[0]
-    if not search.long:
-        return model.recipe.fit(search.experiments)  # type: ignore[no-any-return]
-    fitted = trial.continued(model, search.experiments, 0.03 * search.budget, brief=False)
+    if tried is search.trials[1]:
+        return search.linear.model
+    if not (search.long or search.judge.steps):
+        return model.recipe.estimate(search.experiments)  # type: ignore[no-any-return]
+    fitted = _continued(search, model, 0.03 * search.budget)
     note = "This model was trained in stages during a search, so its recipe alone gives another."
     return _dressed(search, fitted, note)
+
+
+def _continued(search: Search, model: Model, allowance: float) -> Model:
+    return trial.continued(model, search.experiments, allowance, search.judge.knowledge, False)
+
+
+def _as_it_stands(search: Search, model: Model) -> Model:
+    """With the uncertainty that a search does not stop to work out."""
+    run = Objective(
+        model.system, model.channels.record(search.judge.folds[0].train), measured=False
+    )
+    return replace(
+        model, uncertainty=model.uncertainty or uncertainty(run, run.start, model.n_parameters)
+    )
 
 
 def _dressed(search: Search, model: Model, note: str) -> Model:
@@ -123,13 +162,16 @@ def _dressed(search: Search, model: Model, note: str) -> Model:
         model.training,
         notes=(*search.arx.notes, note),
         simulated=bool(account and account.simulated),
+        findings=search.linear.model.findings if search.judge.steps else model.findings,
     )
     return replace(model, channels=replace(own, u=u, y=y), training=training)
 
 
 def _whole_error(search: Search, model: Model) -> float:
     try:
-        runs = np.concatenate([trial.held_back_run(model, fold) for fold in search.judge.folds])
+        runs = np.concatenate(
+            [fold.estimates(model, search.judge.steps) for fold in search.judge.folds]
+        )
     except DivergenceError:
         return np.inf
     return search.judge.error(runs, search.measured)

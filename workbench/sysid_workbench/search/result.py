@@ -17,8 +17,6 @@ from sysid_workbench.search.trial import Trial
 if TYPE_CHECKING:
     import pandas as pd
 
-ERROR = "held-back free-run error"
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identification:
@@ -30,7 +28,8 @@ class Identification:
     best_single : one readable model, for equations and export
     table : a row for each candidate, best first. Its error is the free-run RMSE on held-back
         training data, divided by the output's deviation; for several outputs, the geometric mean.
-        Having been used to choose, it is a little optimistic.
+        Having been used to choose, it is a little optimistic. Under feedback or drift it is that
+        of the 1-step prediction, and its column says so.
     notes : what the user should know
     interrupted : whether the search was stopped early
     """
@@ -41,13 +40,21 @@ class Identification:
     notes: tuple[str, ...]
     interrupted: bool
 
+    @property
+    def ranked_by(self) -> str:
+        """The column of the table that holds the error."""
+        return str(self.table.columns[2])
+
     def __repr__(self) -> str:
         shown = self.table[self.table["role"].isin(["best", "best single", "baseline"])]
-        lines = [f"Best of {len(self.table)} candidates; {ERROR}, as a share of the deviation:"]
-        lines += [
-            f"  {row[ERROR]:7.2%}  {row['model']} ({row['role']})" for _, row in shown.iterrows()
+        lines = [
+            f"Best of {len(self.table)} candidates; {self.ranked_by}, as a share of the deviation:"
         ]
-        return "\n".join([*lines, *self.notes])
+        lines += [
+            f"  {row[self.ranked_by]:7.2%}  {row['model']} ({row['role']})"
+            for _, row in shown.iterrows()
+        ]
+        return "\n".join(dict.fromkeys([*self.best.headline, *lines, *self.notes]))
 
     def _repr_html_(self) -> str:
         return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'
@@ -82,15 +89,16 @@ def table(
         )
     blank = {key: np.nan if isinstance(v, float) else "" for row in rows for key, v in row.items()}
     frame = pd.DataFrame([blank | row for row in rows]).astype({"parameters": "Int64"})
-    order = np.lexsort([frame[ERROR].fillna(np.inf), frame["rejected"] != ""])
+    order = np.lexsort([frame.iloc[:, 2].fillna(np.inf), frame["rejected"] != ""])
     return frame.iloc[order].reset_index(drop=True)
 
 
 def _figures(search: Search, estimates: Array | None) -> dict[str, Any]:
-    names = [f"held-back free-run RMSE of {name}" for name in search.arx.outputs]
+    run = "held-back 1-step prediction" if search.judge.steps else "held-back free-run"
+    error, names = f"{run} error", [f"{run} RMSE of {name}" for name in search.arx.outputs]
     if estimates is None:
-        return dict.fromkeys([ERROR, *names], np.nan)
+        return dict.fromkeys([error, *names], np.nan)
     rmse = search.judge.rmse(estimates, search.measured)
-    return {ERROR: search.judge.error(estimates, search.measured)} | dict(
+    return {error: search.judge.error(estimates, search.measured)} | dict(
         zip(names, rmse, strict=True)
     )

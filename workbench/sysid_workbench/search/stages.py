@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench import progress
-from sysid_workbench.data import Dataset
 from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.estimation import budget, holdout
 from sysid_workbench.estimation.arx_lags import even_lags
+from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.estimation.prediction_error import radius
+from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.channels import Channels
-from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import lags_for
+from sysid_workbench.model.linear import best_linear
+from sysid_workbench.model.preparation import TrainingData, lags_for
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, plugin, plugins
 from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
@@ -30,12 +32,25 @@ GENERATION = 8
 
 
 class Search:
-    """`trials` grows as the search goes, and starts with linear ARX."""
+    """`trials` grows as the search goes, and starts with linear ARX and the best `linear` model."""
 
-    def __init__(
-        self, experiments: Sequence[Dataset], arx: Model, effort: float, seed: int, n_jobs: int
-    ) -> None:
+    def __init__(self, data: TrainingData, effort: float, seed: int, n_jobs: int) -> None:
+        experiments, known, arx = (
+            data.experiments,
+            data.knowledge,
+            linear_baseline(data.experiments),
+        )
         self.experiments, self.arx, self.n_jobs = experiments, arx, n_jobs
+        self.linear = linear = best_linear(data)
+        self._delays = known.delays(bool(data.feedback.controlled))
+        self._runs_away = radius(linear.model.system, data.record) > 1 + 1e-4
+        self._stays_linear = (
+            known.linear
+            or known.plant == "integrating"
+            or self._runs_away
+            or bool(data.feedback.unexcited)
+            or (linear.adequate and effort < 1)
+        )
         channels: Channels = arx.channels
         self.n_rows = sum(map(len, experiments))
         self.budget = budget.total(effort, self.n_rows * len(arx.inputs + arx.outputs))
@@ -44,7 +59,9 @@ class Search:
             parts = [holdout.single(experiments, max(holdout.LONG, self.n_rows // 40))]
         else:
             parts = holdout.rotating(experiments, 4 if effort >= 1 and self.n_rows <= 1500 else 3)
-        self.judge = CrossValidator(parts, channels.y.std)
+        self.judge = CrossValidator(
+            parts, channels.y.std, 1 if linear.needs_prediction else None, known
+        )
         self.measured = np.concatenate([fold.measured for fold in parts])
         self.allowance = self.budget / effort**0.5 / (150 if self.long else 80 * len(parts))
         self._problem = SearchProblem(channels, Lags((), (), ()), seed, np.random.default_rng(seed))
@@ -67,6 +84,8 @@ class Search:
 
     def _is_unstable(self, tried: Trial) -> bool:
         """An integrating plant leaves its range in the linear models too, and is allowed to."""
+        if self._runs_away:
+            return False
         linear = [t for t in self.trials[:20] if not t.fault and self.is_linear(t)]
         usual = np.median([t.overshoot for t in linear]) if linear else 0.0
         return tried.overshoot > max(2.0, 2 * float(usual)) or tried.overshoot == np.inf
@@ -92,6 +111,11 @@ class Search:
     def is_linear(self, tried: Trial) -> bool:
         return self._candidate(tried).linear
 
+    @property
+    def trusts_linear(self) -> bool:
+        """Whether no held-back error can show a better linear model than `linear`."""
+        return self.linear.adequate or bool(self.judge.steps) or self.judge.knowledge.binds
+
     def run(self) -> None:
         recipe = self.arx.recipe
         lags = lags_for(self.arx.channels, recipe.na, recipe.nb, recipe.nk)
@@ -99,10 +123,16 @@ class Search:
         offered = self._offered(lags)
         vary = next((each.vary for each in offered if each.linear), None)
         self._candidates[repr(recipe)] = Candidate(recipe, lags, True, "baseline", vary)
-        job = Trial(recipe), self.judge, self.allowance, self._limits(None)
-        self._add(*results(trial.screen, [job], n_jobs=1))
-        self._screen(offered, linear=True)
-        self._evolve(0.12, linear=True, generations=4)
+        own = self.linear.model.recipe
+        self._candidates.setdefault(repr(own), Candidate(own, self.linear.lags, True, "own", vary))
+        jobs = [(Trial(r), self.judge, self.allowance, self._limits(None)) for r in (recipe, own)]
+        for tried in results(trial.screen, jobs, n_jobs=1):
+            self._add(tried)
+        if not self.trusts_linear:
+            self._screen(offered, linear=True)
+            self._evolve(0.12, linear=True, generations=4)
+        if self._stays_linear:
+            return
 
         progress.report(text="Trying each plugin")
         self._sweep(self._promising_lags(lags), 0.35 if self.long else 0.5)
@@ -139,6 +169,8 @@ class Search:
     def _promising_lags(self, arx: Lags) -> Lags:
         """Those of the smallest linear model near the best, unless it is blind to the inputs."""
         ranked = self.ranked(linear=True) or self.trials[:1]
+        if self.trusts_linear:
+            return self.linear.lags
         if self.error(ranked[0]) > 0.9 and (
             lags := even_lags(self.arx.channels.record(self.experiments), arx)
         ):
@@ -186,7 +218,7 @@ class Search:
             self._screen(children, linear, GENERATION)
 
     def _is_exact(self) -> bool:
-        return self.error(self.ranked()[0]) <= 1.001 * trial.FLOOR
+        return any(self.error(best) <= 1.001 * trial.FLOOR for best in self.ranked()[:1])
 
     def _screen(
         self,
@@ -199,11 +231,18 @@ class Search:
         limits = [0.0] * len(self.judge.folds) if one_fold else self._limits(linear)
         for candidate in candidates:
             fresh = repr(candidate.recipe) not in self._candidates
-            if fresh and len(jobs) < most and candidate.linear == linear:
+            if fresh and len(jobs) < most and candidate.linear == linear and self._may(candidate):
                 self._candidates[repr(candidate.recipe)] = candidate
                 jobs.append((Trial(candidate.recipe), self.judge, self.allowance, limits))
         for tried in results(trial.screen, jobs, self.n_jobs):
             self._add(tried)
+
+    def _may(self, candidate: Candidate) -> bool:
+        """Whether its delays are possible. One that does not state them is not, if any is not."""
+        least, most = self._delays
+        if candidate.lags is None:
+            return self._delays == Knowledge().delays(closed=False)
+        return all(least <= delay <= most for delay in candidate.lags.nk)
 
     def _limits(self, linear: bool | None) -> list[float]:
         """For each fold, the error past which a candidate is not worth its other folds."""
@@ -215,7 +254,7 @@ class Search:
 
     def _refine(self, survivors: Sequence[Trial], allowance: float) -> None:
         """More steps on more rows. A survivor is replaced only by a better one."""
-        survivors = [t for t in survivors if t is not self.trials[0]]
+        survivors = [t for t in survivors if t not in self.trials[:2]]
         jobs = []
         for tried in survivors:
             rows = allowance / 60 / budget.per_step(tried.models[0].system, 10**6) * 10**6

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,14 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.errors import Cancelled, DivergenceError
 from sysid_workbench.estimation import budget, stability
 from sysid_workbench.estimation.holdout import Fold
+from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.prediction_error import radius
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.estimation.training import train
-from sysid_workbench.model.fitting import finish
+from sysid_workbench.model import intervals
+from sysid_workbench.model.fitting import FREE_RUN, finish
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData
 from sysid_workbench.registry.kinds import option
@@ -25,8 +28,8 @@ from sysid_workbench.registry.kinds import option
 SCREENED_OUT = "Screened out: behind the best on one fold."
 FLOOR = 1e-6
 """Errors below this share of an output's deviation count as equal."""
-WINDOW = 50
-"""The most rows from which a judged run takes its initial state."""
+NOISE_COST = 3
+"""How many times as much work a candidate is with its noise model."""
 GAIN = 1.2
 """A candidate must stay bounded on inputs this much larger than the training ones."""
 
@@ -51,10 +54,15 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class CrossValidator:
-    """The folds, and the deviation of each output in all the training data."""
+    """The folds, and the deviation of each output in all the training data.
+
+    Candidates are judged `steps` ahead, with a noise model, or else in free run.
+    """
 
     folds: Sequence[Fold]
     std: Array
+    steps: int | None = None
+    knowledge: Knowledge = field(default_factory=Knowledge)
 
     def rmse(self, estimates: Array, measured: Array) -> Array:
         """Of each output, in its own units; infinite where nothing could be scored."""
@@ -72,20 +80,22 @@ class CrossValidator:
         record = model.channels.record(self.folds[0].judged)
         return model.channels.y.undo(stability.probe(model.system, record, GAIN))
 
+    def disagrees(self, model: Model) -> bool:
+        """Whether a gain has the wrong sign, or a plant that is known to settle does not."""
+        known, record = self.knowledge, model.channels.record(self.folds[0].judged)
+        if known.plant == "stable" and radius(model.system, record) >= 1:
+            return True
+        return bool(known.gain_sign) and known.forbids(intervals.steady_gains(model.dynamics()))
+
     def overshoot(self, model: Model) -> float:
         return stability.overshoot(model.system, model.channels.record(self.folds[0].judged), GAIN)
-
-
-def held_back_run(model: Model, fold: Fold) -> Array:
-    runs = [model.free_run(data, min(WINDOW, len(data) // 10)) for data in fold.judged]
-    return np.concatenate(runs)[fold.rows]
 
 
 def screen(trial: Trial, judge: CrossValidator, allowance: float, limits: Sequence[float]) -> Trial:
     """Fit and judge the remaining folds, but give up at one whose error is past its limit."""
     for i in range(len(trial.errors), len(judge.folds)):
         fold = judge.folds[i]
-        trial = _extended(trial, judge, fold, partial(fit, trial.recipe, fold.train, allowance))
+        trial = _extended(trial, judge, fold, partial(fit, trial.recipe, judge, fold, allowance))
         if not trial.fault and trial.errors[-1] > limits[i] and i + 1 < len(judge.folds):
             trial = replace(trial, fault=SCREENED_OUT)
         if trial.fault:
@@ -96,20 +106,24 @@ def screen(trial: Trial, judge: CrossValidator, allowance: float, limits: Sequen
 def refine(trial: Trial, judge: CrossValidator, allowance: float) -> Trial:
     """Go on training a candidate of a long record, on the judge's one fold."""
     fold, model = judge.folds[0], trial.models[0]
-    more = partial(continued, model, fold.train, allowance, brief=True)
+    more = partial(continued, model, fold.train, allowance, judge.knowledge, not judge.steps)
     return _extended(Trial(trial.recipe), judge, fold, more, setup=0)
 
 
-def fit(recipe: Any, data: Sequence[Dataset], allowance: float) -> Model:
+def fit(recipe: Any, judge: CrossValidator, fold: Fold, allowance: float) -> Model:
     """Within the allowance, if the family knows how; otherwise as the recipe says."""
-    within = option(recipe, "fit_within")
+    within, data = option(recipe, "fit_within"), fold.train
     model: Model = within(data, budget.Allowance(allowance)) if within else recipe.fit(data)
+    if judge.steps and within and model.training and model.training.criterion == FREE_RUN:
+        model = continued(model, data, allowance / 10, judge.knowledge, brief=False)
     return replace(model, training=model.training and replace(model.training, baseline=None))
 
 
-def continued(model: Model, data: Sequence[Dataset], allowance: float, brief: bool) -> Model:
+def continued(
+    model: Model, data: Sequence[Dataset], allowance: float, knowledge: Knowledge, brief: bool
+) -> Model:
     """More steps of LM from where a model stands, in its own scaling."""
-    prepared = TrainingData(data, model.channels)
+    prepared = TrainingData(data, model.channels, knowledge=knowledge)
     objective = Objective(model.system, prepared.record, measured=False)
     steps = max(budget.Allowance(allowance).steps(objective, 4 * budget.MAX_STEPS), 1)
     ridge = getattr(getattr(model.recipe, "trainer", None), "ridge", 1.0)
@@ -133,8 +147,11 @@ def _extended(
             spent = (
                 budget.FIXED + (setup + (len(model.training.curve) if model.training else 0)) * step
             )
+            spent *= NOISE_COST if judge.steps else 1
             trial = replace(trial, models=(*trial.models, model), work=trial.work + spent)
-            run, overshoot = held_back_run(model, fold), judge.overshoot(model)
+            run, overshoot = fold.estimates(model, judge.steps), judge.overshoot(model)
+            if judge.disagrees(model):
+                return replace(trial, fault="Against what is known of the plant.")
     except Cancelled:
         raise
     except DivergenceError:

@@ -42,7 +42,7 @@ def report(fit: Fit, comparison: Comparison) -> str:
     return (
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">{tag("title", fit.name)}'
         f"<style>{_STYLE}</style></head>\n<body>{tag('h1', fit.title)}"
-        f"{paragraphs(fit.verdict())}\n{body}</body></html>\n"
+        f"{paragraphs([*fit.model.headline, *fit.verdict()])}\n{body}</body></html>\n"
     )
 
 

@@ -126,7 +126,7 @@ class OrderFinding:
             return {**draft, "order_estimator": chosen}
         (order,) = orders
         nb = self.recipe.nb  # An input that was left out stays out.
-        lags = order if isinstance(nb, int) else tuple(order if n else 0 for n in nb)
+        lags = order if nb is None or isinstance(nb, int) else tuple(order if n else 0 for n in nb)
         return {**draft, "na": order, "nb": lags, "order_estimator": None}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from sysid_workbench import plots, progress
 from sysid_workbench.analysis.validation import MODEL
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.committee import Committee
+from sysid_workbench.plots.series import INTERVAL, free_run_band
 from sysid_workbench.plots.timeline import Span
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame
@@ -41,11 +43,13 @@ class FitView:
 
     def outputs(self) -> Figure:
         model, data, band = self.fit.model, self.fit.data(self.training), None
-        if isinstance(model, Committee) and self._steps is None:
+        if self._steps is None:
             window = self.fit.validation(None, self.training).window
-            band = self.fit.remember(("band", self.training), lambda: model.band(data, window))
+            band = self.fit.remember(
+                ("band", self.training), lambda: free_run_band(model, data, window)
+            )
         return plots.plot_outputs(
-            data, self._estimates(), self._steps, span=self.span, band=band, band_label="members"
+            data, self._estimates(), self._steps, span=self.span, band=band, band_label=INTERVAL
         )
 
     def errors(self) -> Figure:
@@ -69,6 +73,14 @@ class FitView:
     def learning(self) -> Figure:
         return plots.plot_learning(self.fit.model)
 
+    def parameters(self) -> str:
+        """HTML with each gain and each parameter, and their intervals."""
+        model, head = self.fit.model, ["value", "95 % interval"]
+        tables = [[["parameter", *head], *_cells(model.parameters())]]
+        with suppress(WorkbenchError):
+            tables.insert(0, [["gain", *head], *_cells(model.gains())])
+        return "".join(map(markup.table, tables))
+
     def equations(self) -> str:
         """HTML with what the family says of the model, and then its equations."""
         return str(self.fit.remember("equations", self._equations))
@@ -77,14 +89,14 @@ class FitView:
     def declared(self) -> dict[str, View]:
         """The views that the model's family adds, by name."""
         model = self.fit.model
-        if isinstance(model, Committee) or not option(model.recipe, "views"):
+        if isinstance(model, Committee) or not option(model.family, "views"):
             return {}
-        with blame(model.recipe):
-            return {view.name: view for view in model.recipe.views(model)}
+        with blame(model.family):
+            return {view.name: view for view in model.family.views(model)}
 
     def show_declared(self, name: str) -> Figure | str:
         """One of them, as a figure or as HTML."""
-        with blame(self.fit.model.recipe):
+        with blame(self.fit.model.family):
             content = self.declared[name].make()
             if isinstance(content, Chart):
                 return plots.plot_chart(content, self.fit.model)
@@ -99,6 +111,7 @@ class FitView:
             with suppress(WorkbenchError):
                 if name != EQUATIONS and isinstance(html := self.show_declared(name), str):
                     yield markup.tag("h4", name) + html
+        yield markup.tag("h4", "Gains and parameters") + self.parameters()
         yield self.equations()
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
@@ -148,6 +161,19 @@ class FitView:
         except WorkbenchError as error:
             equations = markup.paragraphs([str(error)])
         return f"{own if isinstance(own, str) else ''}{markup.tag('h4', EQUATIONS)}{equations}"
+
+
+def _cells(frame: Any) -> Iterator[list[str]]:
+    for name, (value, low, high) in frame.iterrows():
+        label = name if isinstance(name, str) else f"{name[1]} → {name[0]}"
+        if abs(value) == inf:
+            yield [label, "integrating", ""]
+        else:
+            yield [
+                label,
+                f"{value:.5g}",
+                "undetermined" if high == inf else f"{low:.4g} to {high:.4g}",
+            ]
 
 
 def plot_test_record(experiment: Experiment) -> Figure:

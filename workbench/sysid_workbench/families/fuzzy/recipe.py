@@ -1,7 +1,7 @@
 """The fuzzy recipe: rules from a rule builder, tuned on the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -26,7 +26,8 @@ class FuzzyModel(Family):
     """A base of Gaussian IF–THEN rules for each output, from past inputs and outputs.
 
     Lags left at None are the rule builder's own, or else na = 2, nb = 2 and nk = 1. If none is
-    given, the default builder takes those of the best linear ARX model.
+    given, the default builder takes those of the best linear ARX model. With no settings at all,
+    the model is linear unless rules are clearly better.
     """
 
     name: ClassVar[str] = "fuzzy"
@@ -67,6 +68,10 @@ class FuzzyModel(Family):
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
+        if self.is_bare():
+            return self.automatic(
+                data, lambda lags: [replace(self, na=lags.na, nb=lags.nb, nk=lags.nk)]
+            )
         return FuzzyTask(self, data).fit()
 
     def describe(self, model: Model) -> str:

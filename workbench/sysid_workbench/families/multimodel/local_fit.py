@@ -69,6 +69,8 @@ class StaticProblem:
         )
         linear = _trained(circuit.finish(outputs), self.record, LeastSquares()).parameters["all"]
         some = self.table(regressors)[:: len(self.record) // 5000 + 1]
+        # Also between the samples, or an input with two levels would leave the guess open there.
+        some = np.vstack([some, (some + np.roll(some, len(some) // 3, axis=0)) / 2, 0.7 * some])
         values, target = terms.evaluate(some.copy(), zeros), Dense(n, bias=constant)
         if not np.isfinite(values).all():
             raise PluginError(f"The {describe(terms.model)} returned terms that are not finite.")

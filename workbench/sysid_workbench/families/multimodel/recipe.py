@@ -18,6 +18,7 @@ from sysid_workbench.plugin_api import (
     Channels,
     Data,
     Family,
+    Lags,
     Model,
     OrderCurve,
     PerChannel,
@@ -40,20 +41,22 @@ class MultiModel(Family):
 
     A plugin is given by name, or configured with `plugin`. Lags are one number, or a list with one
     for each channel. Variables are written ``"pump[k-1]"``.
+
+    With no settings, or only ``n_models=1``, the data choose the lags, the delay and the size.
+    Otherwise na and nb are 2 unless given, there are three local models, and the data choose nk.
     """
 
     name: ClassVar[str] = "multimodel"
     title: ClassVar[str] = "Multimodel"
     offers: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
-    na: PerChannel = setting(2, checked=False, help="Past outputs: y[k-1] to y[k-na].")
-    nb: PerChannel = setting(2, checked=False, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
-    nk: PerChannel = setting(1, checked=False, help="Input delay in samples; 0 acts at once.")
+    na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
+    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
+    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
     ne: PerChannel = setting(
         1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
     )
-    n_models: int | str = setting(
-        3,
-        checked=False,
+    n_models: int | str | None = setting(
+        None,
         help='A number; "count" for the Kohonen rule; "aic" to grow while it helps.',
     )
     clusterer: Any = setting("fcm", checked=False, help="Divides the data into regimes.")
@@ -85,6 +88,8 @@ class MultiModel(Family):
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
+        if self.n_models in (None, 1) and self.is_bare("n_models"):
+            return self.automatic(data, None if self.n_models else self._sizes)
         return self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
 
     def regimes(self, data: Data) -> Regimes:
@@ -170,6 +175,18 @@ class MultiModel(Family):
             "ridge": getattr(self.chosen_trainer(), "ridge", np.nan),
         }
 
+    def _sizes(self, lags: Lags) -> list["MultiModel"]:
+        """From the linear lags, at an order that local models can afford, on either kind of
+        index."""
+        na, nb = (tuple(min(max(n, 2), 3) for n in orders) for orders in (lags.na, lags.nb))
+        inputs = [f"u{j + 1}[k-{delay}]" for j, delay in enumerate(lags.nk)]
+        base = replace(self, na=na, nb=nb, nk=lags.nk)
+        sizes = [
+            replace(base, n_models=2, validity="softmax"),
+            replace(base, n_models=3, index_on=inputs),
+        ]
+        return [*sizes, *(replace(base, n_models=n, validity="softmax") for n in (3, 5))]
+
     def _task(self, data: Data) -> MultiModelTask:
         """The task of `fit`, with the number of local models that AIC growth would choose."""
         n_models = self._grow(data).n_models if self.n_models == "aic" else self.n_models
@@ -193,8 +210,8 @@ class MultiModel(Family):
         return replace(best or model, recipe=self)
 
 
-def _count(n_models: Any) -> int | str:
-    if isinstance(n_models, str) and n_models in ("count", "aic"):
+def _count(n_models: Any) -> int | str | None:
+    if n_models is None or (isinstance(n_models, str) and n_models in ("count", "aic")):
         return n_models
     if isinstance(n_models, Integral) and n_models is not True and 1 <= int(n_models) <= MAX_MODELS:
         return int(n_models)

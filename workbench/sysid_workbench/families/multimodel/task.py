@@ -32,6 +32,7 @@ from sysid_workbench.plugin_api import (
     OrderCurve,
     Outcome,
     Partition,
+    PerChannel,
     Record,
     WorkbenchError,
     build_structure,
@@ -52,9 +53,11 @@ class _Task:
 
     orders: Sequence[int] | None
 
-    def __init__(self, recipe: Any, channels: Channels) -> None:
+    def __init__(self, recipe: Any, channels: Channels, delays: PerChannel = 1) -> None:
         self.recipe, self.channels = recipe, channels
-        self.asked = lags_for(channels, recipe.na, recipe.nb, recipe.nk, recipe.ne)
+        given = zip((recipe.na, recipe.nb, recipe.nk), (2, 2, delays), strict=True)
+        na, nb, nk = (usual if n is None else n for n, usual in given)
+        self.asked = lags_for(channels, na, nb, nk, recipe.ne)
         self.centred = bool(option(recipe.local_model, "constant"))
         self.outputs = [Lagged("y", j, 0) for j in range(len(channels.y.names))]
 
@@ -92,9 +95,9 @@ class MultiModelTask(_Task):
     def __init__(self, recipe: Any, data: Data, allowance: Allowance | None = None) -> None:
         # Without a constant term, a model cannot make up for the offset that centring removes.
         self.data = prepare(data, centred=option(recipe.local_model, "constant"))
-        super().__init__(recipe, self.data.channels)
+        super().__init__(recipe, self.data.channels, self.data.delays() if recipe.nk is None else 1)
         self.record, self.allowance = self.data.record, allowance
-        self.data.lags(recipe.na, recipe.nb, recipe.nk)
+        self.data.lags(self.asked.na, self.asked.nb, self.asked.nk)
         self.trainer = recipe.chosen_trainer()
         self.linear_only = option(self.trainer, "linear_only")
         self.apart = option(recipe.validity, "residual") or option(recipe.structure, "separate")
@@ -160,6 +163,17 @@ class MultiModelTask(_Task):
         trainer = self.trainer if self.linear_only else LeastSquares()
         return problem.fit_apart(network, regimes.memberships(rows), trainer)
 
+    def index(self, regressors: Sequence[Lagged]) -> list[Lagged]:
+        """An input with two levels cannot show what lies between them, so it indexes nothing."""
+        index = super().index(regressors)
+        varied = [v for v in index if v.source != "u" or v.channel not in self._two_level]
+        return varied if varied and self.recipe.index_on is None else index
+
+    @cached_property
+    def _two_level(self) -> list[int]:
+        u = self.record.u[~np.isnan(self.record.u).any(axis=1)]
+        return [j for j, x in enumerate(u.T) if ((x == x.min()) | (x == x.max())).all()]
+
     def check_size(self, n_parameters: int, n_values: int) -> None:
         """Called before anything is fitted, so that too large a model costs nothing."""
         if self.allowance:
@@ -172,7 +186,7 @@ class MultiModelTask(_Task):
         recipe, index = self.recipe, self.index(regressors)
         variables = [self.channels.variable(text) for text in recipe.cluster_on or ()] or index
         rows = record.complete([*regressors, *index, *variables, *targets])
-        n = recipe.n_models if isinstance(recipe.n_models, int) else None
+        n = None if recipe.n_models == "count" else recipe.n_models or 3
         problem = record, variables, regressors, targets, rows
         return find_regimes(recipe.clusterer, *problem, n, recipe.seed)
 

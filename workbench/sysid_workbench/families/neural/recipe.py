@@ -1,7 +1,7 @@
 """The neural recipe: Elman networks, and perceptrons inside the other structures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -26,7 +26,8 @@ class NeuralModel(Family):
     ``"narmax"``.
 
     Lags left at None are the structure's own: an Elman network reads u[k] alone, and a perceptron
-    has na = 2, nb = 2 and nk = 1.
+    has na = 2, nb = 2 and nk = 1. With no settings at all, the data choose the delay, and the model
+    is linear unless a network is clearly better.
     """
 
     name: ClassVar[str] = "neural"
@@ -73,6 +74,8 @@ class NeuralModel(Family):
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
+        if self.is_bare():
+            return self.automatic(data, lambda lags: [replace(self, nb=1, nk=lags.nk)])
         return NeuralTask(self, data).fit()
 
     def describe(self, model: Model) -> str:

@@ -1,0 +1,277 @@
+"""The linear plant and noise model of least BIC: what any other model must improve on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.simulator import Simulator
+from sysid_workbench.engine.system import Parameters, System
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.noise import Arma, NoiseModel, uniform
+from sysid_workbench.estimation.prediction_error import (
+    QUICK,
+    JointFit,
+    best_noise,
+    minimise,
+    radius,
+)
+from sysid_workbench.estimation.refining import Refined, is_preferable, with_drift, with_forecast
+from sysid_workbench.registry.problems import Lags
+
+MAX_ROWS = 4000
+"""The structure is chosen on this many rows. The coefficients are fitted to all."""
+MAX_ORDER = 8
+THOROUGH = LevenbergMarquardt(iterations=60, tolerance=1e-5, damping=1e-8)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """`doubt`, shape (outputs, inputs), is the variance of the scaled gains across the structures
+    that the data can hardly tell apart."""
+
+    refined: Refined
+    lags: Lags
+    doubt: Array
+
+
+def fit_linear(
+    record: Record, knowledge: Knowledge, closed: bool, noise: str = "auto"
+) -> LinearFit:
+    """Descend BIC by prediction error. If the structure then proves too poor for the data, and no
+    feedback or drift forbids it, descend again on the free run."""
+    some = record.head(MAX_ROWS)
+    search = _Descent(some, knowledge, closed)
+    lags, fit = search.run(noise)
+    fit, forecasts = with_drift(fit, QUICK), False
+    if noise == "auto" and not (closed or fit.noise.is_white or fit.drifting):
+        # The errors of a free run are correlated, and count for fewer than their number.
+        white = fit.again(QUICK, uniform(Arma(), lags.na))
+        other = _Descent(some, knowledge, closed, fit, white.objective.redundancy)
+        if forecasts := not is_preferable(fit, (plain := other.run("none"))[1]):
+            search, (lags, fit) = other, plain
+    held: dict[str, Any] = {"near": fit, "integrating": fit.integrating}
+    final = minimise(fit.plant, fit.noise, record, THOROUGH, **held)
+    allowed = search.is_allowed(final)
+    if not allowed or final.drifting:
+        plant = _centred(final, lags) if allowed else fit.plant
+        final = minimise(
+            plant, (final if allowed else fit).noise, record, THOROUGH, free=(), **held
+        )
+        final = final.again(None, free=final.plant.trainable)
+    refined = with_forecast(final, noise) if forecasts else Refined(final, final)
+    return LinearFit(refined, lags, search.doubt(fit))
+
+
+def linear_gains(plant: System) -> Array:
+    """Scaled, shape (outputs, inputs). Those of an integrator are huge, with the sign of its
+    rate."""
+    simulator = Simulator(plant)
+    n, (f, g) = len(simulator.state), simulator.linearise(simulator.state, np.zeros(plant.n_inputs))
+    return np.asarray(
+        g[:, :n] @ np.linalg.solve((1 + 1e-12) * np.eye(n) - f[:, :n], f[:, n:]) + g[:, n:]
+    )
+
+
+def stable_arx(record: Record, lags: Lags, y: Array | None = None) -> System:
+    """Least squares on the outputs, or on another path `y`, with any unstable poles drawn in."""
+    plant = _arx(record, lags, y)
+    largest = radius(plant, record)
+    if largest <= 1:
+        return plant
+    shrink = [largest ** (-2 * tap.lag) if tap.source == "y" else 1.0 for tap in lags.regressors()]
+    rows = plant.parameters["all"].values.reshape(len(lags.na), -1)
+    return plant.with_values({"all": np.ravel(rows * [*shrink, 1.0])})
+
+
+def _centred(fit: JointFit, lags: Lags) -> System:
+    """Drift leaves the plant's constant open. Take the one that gives the drift a mean of zero."""
+    level = np.nanmean(fit.objective.record.y - fit.path, axis=0)
+    past = [level[tap.channel] if tap.source == "y" else 0.0 for tap in lags.regressors()]
+    rows = fit.plant.parameters["all"].values.reshape(len(level), -1).copy()
+    rows[:, -1] += level - rows[:, :-1] @ past
+    return fit.plant.with_values({"all": rows.ravel()})
+
+
+def _arx(record: Record, lags: Lags, y: Array | None = None) -> System:
+    record, taps = record if y is None else Record(record.u, y), lags.regressors()
+    rows = record.complete(taps)
+    table = np.column_stack([record.columns(taps, rows), np.ones(len(rows))])
+    values = np.linalg.lstsq(table, record.y[rows], rcond=1e-8)[0].T
+    circuit, n = Circuit(len(lags.nb)), len(lags.na)
+    coefficients = Parameters(values, linear=True)
+    return circuit.finish(
+        circuit.add(Dense(n, bias=True), taps, "all", coefficients, channels=range(n), role="local")
+    )
+
+
+class _Descent:
+    def __init__(
+        self,
+        record: Record,
+        knowledge: Knowledge,
+        closed: bool,
+        start: JointFit | None = None,
+        redundancy: float = 1.0,
+    ) -> None:
+        self.record, self.knowledge, self.closed, self.reference = record, knowledge, closed, start
+        self.delays = knowledge.delays(closed)
+        weight = np.ones(len(record)) if record.weight is None else record.weight
+        self.n_rows = int((weight[record.complete([])] ** 2).sum())
+        self.n_told = max(self.n_rows / redundancy, min(self.n_rows, 100))
+        self.arx = choose_lags(record, self.delays)
+        self.tried: dict[tuple[object, ...], tuple[float, Lags, JointFit]] = {}
+
+    def run(self, kind: str) -> tuple[Lags, JointFit]:
+        record, arx, outputs = self.record, self.arx, self.arx.na
+        rich = Lags(
+            tuple(max(n, min(4, self.n_rows // (40 * len(outputs)))) for n in arx.na),
+            tuple(max(n, 2) for n in arx.nb),
+            arx.nk,
+        )
+        start = {"none": Arma(), "drifting": Arma((), (0.0,), True)}.get(kind, Arma((0.5,), (0.0,)))
+        self.first = minimise(stable_arx(record, rich), uniform(Arma(), outputs), record, None)
+        noise = uniform(start, outputs)
+        self._orders(noise)
+        self._try(arx, noise, self.first)
+        if self.closed and self.knowledge.plant == "unknown":
+            self._orders(None)
+        for _ in range(2):
+            _, lags, fit = self._best()
+            if kind != "none" and not fit.noise.in_equation:
+                self._try(lags, best_noise(record.y, fit.path, kind), fit)
+            self._descend()
+        self._integrators()
+        misfit, lags, fit = self._best()
+        if not np.isfinite(misfit) and self.knowledge.binds:
+            raise WorkbenchError(
+                "No linear model of these data agrees with what is given as known of the plant. "
+                "Check the sign of the gain, the delay, and whether it settles."
+            )
+        return lags, fit
+
+    def is_allowed(self, fit: JointFit) -> bool:
+        """Only feedback can keep an unstable plant's record bounded."""
+        largest = radius(fit.plant, self.record)
+        limit = np.inf if fit.noise.in_equation else 1 + 1e-5 if fit.integrating else 1.0
+        wrong_way = self.knowledge.gain_sign and self.knowledge.forbids(linear_gains(fit.plant))
+        return largest < limit and not wrong_way and bool(np.isfinite(fit.variances).all())
+
+    def doubt(self, chosen: JointFit) -> Array:
+        """Each structure counts by its Akaike weight, which is slower than BIC to rule one out."""
+        fits = [
+            fit
+            for misfit, _, fit in self.tried.values()
+            if np.isfinite(misfit) and fit.integrating == chosen.integrating
+        ]
+        fits = [fit for fit in fits if self._penalty(fit) == self._penalty(chosen)] or [chosen]
+        misfits = np.array(
+            [
+                f.misfit(self.n_told) - (np.log(self.n_told) - 3) * len(f.objective.simulator.theta)
+                for f in fits
+            ]
+        )
+        weights = np.nan_to_num(np.exp((misfits.min() - misfits) / 2), nan=1.0)
+        gaps = np.array(
+            [(linear_gains(fit.plant) - linear_gains(chosen.plant)) ** 2 for fit in fits]
+        )
+        # A quantile, since one unlikely structure with a slow pole can have any gain at all.
+        return np.quantile(gaps, 0.9, axis=0, weights=weights, method="inverted_cdf") / 2
+
+    def _best(self) -> tuple[float, Lags, JointFit]:
+        return min(self.tried.values(), key=lambda each: each[0])
+
+    def _orders(self, noise: NoiseModel | None) -> None:
+        """Raise the order until that has twice been no help. None puts the noise in the
+        equation."""
+        lowest, misses, n_y = np.inf, 0, len(self.arx.na)
+        for order in range(1, MAX_ORDER + 1):
+            lags = Lags(
+                (order,) * n_y,
+                (order + (order > 1 and 0 in self.arx.nk),) * len(self.arx.nb),
+                self.arx.nk,
+            )
+            own = noise or uniform(Arma((), (0.0,) * order), lags.na, in_equation=True)
+            misfit = min(
+                self._try(lags, own, near) for near in filter(None, (self.first, self.reference))
+            )
+            misses, lowest = 0 if misfit < lowest else misses + 1, min(lowest, misfit)
+            if misses == 2 or order >= max(self.arx.na) + 2:
+                return
+
+    def _descend(self) -> None:
+        for _ in range(12):
+            misfit, lags, fit = self._best()
+            if not any(
+                self._try(move, fit.noise, fit) < misfit - 1e-6 for move in self._moves(lags)
+            ):
+                return
+
+    def _moves(self, lags: Lags) -> Iterator[Lags]:
+        """One step, the smaller ones first. Many inputs move together."""
+        na, nb, nk = (np.array(n) for n in (lags.na, lags.nb, lags.nk))
+        inputs = np.eye(len(nb), dtype=int) if len(nb) <= 3 else np.ones((1, len(nb)), dtype=int)
+        moves = [(na - 1, nb, nk), (na - 1, nb - 1, nk)]
+        for more, later in ((-1, 0), (-1, 1), (1, -1), (1, 0)):
+            moves += [(na, nb + more * one, nk + later * one) for one in inputs]
+        for a, b, k in (*moves, (na + 1, nb, nk)):
+            if (
+                a.min() >= 0
+                and b.min() >= 1
+                and a.max() <= MAX_ORDER
+                and self.delays[0] <= k.min()
+                and k.max() <= self.delays[1]
+            ):
+                yield Lags(*(tuple(n.tolist()) for n in (a, b, k)))
+
+    def _integrators(self) -> None:
+        """Try an exact integrator on each output, if the user knows of one or a pole is that
+        slow."""
+        known, every = self.knowledge.plant, tuple(range(len(self.arx.na)))
+        by_fit = sorted(
+            self.tried.values(),
+            key=lambda each: each[2].misfit(self.n_told) + self._penalty(each[2]),
+        )
+        _, lags, fit = next((each for each in by_fit if min(each[1].na)), by_fit[0])
+        slow = abs(1 - radius(fit.plant, self.record)) < 4 / self.n_rows
+        if known == "integrating" or (known == "unknown" and slow and min(lags.na)):
+            if known == "integrating":
+                self.tried.clear()
+            for outputs in dict.fromkeys([every, *((j,) for j in every)]):
+                self._try(lags, fit.noise, fit, outputs)
+
+    def _try(
+        self, lags: Lags, noise: NoiseModel, near: JointFit, integrating: tuple[int, ...] = ()
+    ) -> float:
+        key = lags, _form(noise), integrating, near is self.first
+        size = (len(lags.regressors()) + 1) * 4
+        if key not in self.tried and (size < self.n_rows or not self.tried):
+            if near.plant.taps == tuple(lags.regressors()) and near is not self.first:
+                plant = near.plant
+            elif noise.in_equation:
+                plant = _arx(self.record, lags)
+            else:
+                plant = stable_arx(self.record, lags, near.path)
+            fit = minimise(plant, noise, self.record, near=near, integrating=integrating)
+            misfit = (
+                fit.misfit(self.n_told) + self._penalty(fit) if self.is_allowed(fit) else np.inf
+            )
+            self.tried[key] = misfit, lags, fit
+        return self.tried[key][0] if key in self.tried else np.inf
+
+    def _penalty(self, fit: JointFit) -> float:
+        """A slow pole can imitate a sensor's drift. It must do much better than a noise model."""
+        slow = radius(fit.plant, self.record) > 1 - 4 / self.n_rows and not fit.noise.in_equation
+        return 0.15 * self.n_told if slow and self.knowledge.plant != "integrating" else 0.0
+
+
+def _form(noise: NoiseModel) -> tuple[object, ...]:
+    return noise.in_equation, *((len(a.ar), len(a.ma), a.integrates) for a in noise.outputs)

@@ -1,0 +1,87 @@
+"""Whether errors still depend on the inputs, at a false-alarm rate that coloured noise leaves
+alone.
+
+The errors are whitened first, and the signal that they are held against passes the same filter.
+Each sum is then divided by its own spread, so noise whose size varies does no harm either.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.estimation.noise import autoregression
+
+MAX_ROWS = 50_000
+
+
+class Whitened:
+    """A series of errors, shape (rows,), through the inverse of its own autoregression."""
+
+    def __init__(self, errors: Array) -> None:
+        self._filter = np.append(1.0, np.negative(autoregression(standard(errors), 16)[0].ar))
+        self.values = self.filtered(errors)
+
+    def filtered(self, series: Array) -> Array:
+        start = np.full(len(self._filter) - 1, np.nan)
+        return standard(np.convolve(np.concatenate([start, series]), self._filter, "valid"))
+
+    def against(self, signal: Array, lags: Indices) -> tuple[Array, Array]:
+        return correlation(self.values, self.filtered(signal), lags)
+
+
+def correlation(later: Array, earlier: Array, lags: Indices) -> tuple[Array, Array]:
+    """The mean of ``later[k]·earlier[k - lag]`` for each lag, and its deviation if it is chance."""
+    known = [(~np.isnan(series)).astype(float) for series in (later, earlier)]
+    a, b = np.nan_to_num(later), np.nan_to_num(earlier)
+    pairs, sums, squares = (
+        np.array([_lagged_sum(x, y, lag) for lag in lags]) for x, y in (known, (a, b), (a**2, b**2))
+    )
+    pairs[pairs == 0] = np.nan
+    # Where a few rows make the whole sum, its own spread would excuse any size; so cap that.
+    return sums / pairs, np.sqrt(np.clip(squares / pairs, 0.5, 4.0) / pairs)
+
+
+def nonlinear_parts(signal: Array) -> list[Array]:
+    """Its square and its cube, less what is linear in it; none for a signal of two levels."""
+    x, parts = standard(signal), []
+    known = ~np.isnan(x)
+    basis = [np.ones(len(x)), x]
+    for power in (2, 3) if known.any() else ():
+        table = np.column_stack(basis)
+        part = x**power - table @ np.linalg.lstsq(table[known], x[known] ** power)[0]
+        if np.nanstd(part) > 1e-3:
+            basis.append(part)
+            parts.append(part)
+    return parts
+
+
+def unexplained(u: Array, y: Array, errors: Array, alarm: float = 1e-3) -> bool:
+    """Whether any errors depend on past inputs, or nonlinearly on those or on past estimates."""
+    u, y, errors, lags = u[:MAX_ROWS], y[:MAX_ROWS], errors[:MAX_ROWS], np.arange(1, 13)
+    scores: list[float] = []
+    for measured, error in zip(y.T, errors.T, strict=True):
+        if np.nanstd(error) > 1e-6:
+            white, estimate = Whitened(error), standard(measured - error)
+            signals = [part for x in (*u.T, estimate) for part in nonlinear_parts(x)]
+            for signal in (*u.T, *signals, *(standard(x) * estimate for x in u.T)):
+                values, deviations = white.against(signal, lags)
+                scores += np.nan_to_num(np.abs(values) / deviations).tolist()
+    return bool(scores) and max(scores) > quantile(alarm / len(scores))
+
+
+def quantile(share: float) -> float:
+    """The deviations that a normal variable exceeds, either way, in this share of cases."""
+    return NormalDist().inv_cdf(1 - share / 2)
+
+
+def standard(series: Array) -> Array:
+    """At zero mean and unit variance; all NaN if it is constant."""
+    known = series[~np.isnan(series)]
+    if not len(known) or np.ptp(known) <= 1e-12 * np.abs(known).max():
+        return np.full(len(series), np.nan)
+    return np.asarray((series - known.mean()) / known.std())
+
+
+def _lagged_sum(a: Array, b: Array, lag: int) -> float:
+    return float(a[lag:] @ b[: max(len(b) - lag, 0)]) if lag >= 0 else _lagged_sum(b, a, -lag)

@@ -1,0 +1,94 @@
+"""Whether a record was logged under control: whether its inputs answer to its outputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged
+
+MAX_ROWS = 10_000
+
+
+class Feedback(NamedTuple):
+    """The inputs that are `controlled`, and those of them that are `unexcited` by anything else."""
+
+    controlled: tuple[int, ...] = ()
+    unexcited: tuple[int, ...] = ()
+
+
+def find_feedback(record: Record) -> Feedback:
+    """In an open loop, an output's noise says nothing of later inputs (Granger, 1969)."""
+    record = record.head(MAX_ROWS)
+    n_u, n_y = record.u.shape[1], record.y.shape[1]
+    order = min(10, len(record.complete([])) // (15 * (n_u + n_y)))
+    past_u, past_y = _taps("u", n_u, 1, 2 * order), _taps("y", n_y, 1, order)
+    rows = record.complete(past_u + past_y)
+    if not order or len(rows) < 5 * len(past_u + past_y):
+        return Feedback()
+    noise = np.full(record.y.shape, np.nan)
+    noise[rows] = _errors(record.columns(past_u + past_y, rows), record.y[rows])
+    laws = {j: _control_law(record, j, rows) for j in range(n_u)}
+    controlled = [
+        j
+        for j in range(n_u)
+        if laws[j] or (np.nanstd(noise) > 1e-6 and _answers(Record(record.u, noise), j, order))
+    ]
+    return Feedback(tuple(controlled), tuple(j for j in controlled if laws[j] == "alone"))
+
+
+def _answers(noise: Record, j: int, order: int) -> bool:
+    """Whether past noise clearly helps to predict input j, beyond the inputs' own past."""
+    own, heard = _taps("u", noise.u.shape[1], 1, 2 * order), _taps("y", noise.y.shape[1], 1, order)
+    rows = noise.complete(own + heard)
+    if len(rows) < 4 * len(own + heard):
+        return False
+    target = noise.u[rows, j]
+    alone = _errors(noise.columns(own, rows), target)
+    helped = _errors(noise.columns(own + heard, rows), target)
+    if alone.std() < 1e-6:
+        return False
+    gain = np.log(np.mean(alone**2) / np.mean(helped**2))
+    # About five deviations of chi-squared, and enough to matter.
+    chance = (len(heard) + 10 * np.sqrt(len(heard)) + 10) / (len(rows) - len(own + heard))
+    return bool(gain > max(chance, 0.1))
+
+
+def _control_law(record: Record, j: int, rows: Indices) -> str:
+    """Whether the moves of input j follow the outputs by a fixed law, on nearly every row.
+
+    The inverse of a plant does that too, but on all rows, and without integral action. A controller
+    breaks its law where the "setpoint" moves; if that never happens, it acts "alone".
+    """
+    moves = record.u[rows, j] - record.u[rows - 1, j]
+    if np.mean(moves == 0) > 0.5:
+        return ""
+    outputs = record.columns(_taps("y", record.y.shape[1], 0, 2), rows)
+    own = record.columns([Lagged("u", j, lag) for lag in (1, 2)], rows) @ [[1.0], [-1.0]]
+    usual = np.median(np.abs(_errors(own, moves, robust=True)))
+    # Integral action adds the setpoint to every move, and a difference takes it out.
+    for table, target in ((outputs, moves), (np.diff(outputs, axis=0), np.diff(moves))):
+        errors = np.abs(_errors(table, target, robust=True))
+        if np.median(errors) < 0.05 * usual:
+            if errors.max() > max(3 * usual, 30 * np.quantile(errors, 0.8)):
+                return "setpoint"
+            changes = np.diff(outputs.reshape(len(rows), -1, 3)).reshape(len(rows), -1)
+            integral = _errors(changes, moves).std() > 3 * errors.std() + 1e-6
+            return "alone" if integral and table is outputs else ""
+    return ""
+
+
+def _errors(table: Array, target: Array, robust: bool = False) -> Array:
+    """Those of a linear fit with a constant. A `robust` one ignores the rows that it fits worst."""
+    table, weight = np.column_stack([table, np.ones(len(table))]), np.ones(len(table))
+    for _ in range(12 if robust else 1):
+        fit = np.linalg.lstsq(table * weight[:, None], (target.T * weight).T, rcond=1e-10)[0]
+        errors: Array = target - table @ fit
+        if robust:
+            weight = 1 / np.hypot(1, errors / (np.median(np.abs(errors)) + 1e-12))
+    return errors
+
+
+def _taps(source: str, n_channels: int, first: int, last: int) -> list[Lagged]:
+    return [Lagged(source, j, lag) for j in range(n_channels) for lag in range(first, last + 1)]

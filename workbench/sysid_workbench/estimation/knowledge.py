@@ -1,0 +1,69 @@
+"""What the user knows of a plant before any fit."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.settings import check_settings, setting
+from sysid_workbench.storable import storable
+
+
+@storable("workbench.Knowledge")
+@dataclass(frozen=True, kw_only=True)
+class Knowledge:
+    """What is known of a plant. Whatever is left out, the data decide."""
+
+    at_rest: Any = setting(None, help="The inputs at which it rested before the first row.")
+    delay: Any = setting(None, help="The least and the most samples before it answers an input.")
+    linear: bool = setting(False, help="Try linear models only.")
+    gain_sign: Any = setting(None, help="1 or -1; or one for each input, with 0 for unknown.")
+    plant: str = setting(
+        "unknown", choices=("unknown", "stable", "integrating"), help="Whether it settles."
+    )
+    loop: str = setting(
+        "unknown",
+        choices=("unknown", "open", "closed"),
+        help="Whether it was logged under control.",
+    )
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        for name in ("at_rest", "gain_sign"):
+            if (given := getattr(self, name)) is not None:
+                values = np.ravel(given).tolist()
+                if not values or not all(isinstance(v, Real) and np.isfinite(v) for v in values):
+                    raise WorkbenchError(
+                        f"{name} must be a number, or one for each input, not {given!r}."
+                    )
+                vars(self)[name] = tuple(map(float, values))
+        if set(self.gain_sign or ()) - {-1, 0, 1}:
+            raise WorkbenchError(f"gain_sign must be 1, -1 or 0, not {self.gain_sign!r}.")
+        if self.delay is not None:
+            ends = tuple(self.delay) if isinstance(self.delay, list | tuple) else (self.delay,) * 2
+            whole = len(ends) == 2 and all(isinstance(n, Integral) for n in ends)
+            if not (whole and 0 <= ends[0] <= ends[1] <= 500):
+                raise WorkbenchError(
+                    f"delay must be a number of samples from 0 to 500, or the least and the most, "
+                    f"not {self.delay!r}."
+                )
+            vars(self)["delay"] = tuple(map(int, ends))
+
+    @property
+    def binds(self) -> bool:
+        """Whether it rules out any linear model."""
+        return replace(self, linear=False, loop="unknown") != Knowledge()
+
+    def delays(self, closed: bool) -> tuple[int, int]:
+        """Returns the least and the most delay. In a `closed` loop, nothing answers at once."""
+        least, most = self.delay or (0, 500)
+        return max(least, int(closed)), max(most, int(closed))
+
+    def forbids(self, gains: Array) -> bool:
+        """Returns whether any of these `gains`, shape (outputs, inputs), has the wrong sign."""
+        if self.gain_sign and len(self.gain_sign) not in (1, gains.shape[1]):
+            raise WorkbenchError(f"gain_sign needs one number, or {gains.shape[1]}: one an input.")
+        return bool((gains * (self.gain_sign or 0) < 0).any())

@@ -1,0 +1,148 @@
+"""Wild samples and dropouts: outputs that leave what the rest of the record predicts, and return.
+
+They count as gaps. That is the skipped-mean loss: squares up to a limit, and constant beyond it.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sysid_workbench.arrays import Array, Indices, Mask
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.arx_lags import choose_lags
+
+LIMIT = 6.0
+"""Deviations of the one-step error past which a sample is suspect."""
+LEAST = 0.15
+"""No error below this share of the output's deviation is worth calling wild."""
+BURST = 5
+"""The most wild samples in a row, unless they repeat one value, as a dropout does."""
+MAX_ROWS = 5000
+"""The model that predicts each sample is fitted to this many."""
+
+
+def find_wild(record: Record) -> Mask:
+    """Which outputs are wild, in their shape. The record need not be scaled."""
+    wild = np.zeros(record.y.shape, dtype=bool)
+    if len(record.complete([])) < 40:
+        return wild
+    u, y = _robustly_scaled(record.u), _robustly_scaled(record.y)
+    doubtful = np.column_stack([_stands_out(column) for column in y.T])
+    tame = Record(u, np.where(doubtful, np.nan, y))
+    with suppress(WorkbenchError):
+        taps = choose_lags(tame.head(MAX_ROWS)).regressors()
+        some = tame.complete(taps)
+        some = some[:: len(some) // MAX_ROWS + 1]
+        if len(some) > 4 * len(taps):
+            for j in range(y.shape[1]):
+                wild[:, j] = _Predictor(Record(u, y), tame, taps, some, j).wild()
+    return wild
+
+
+def far_from(errors: Array, y: Array, deviation: Array) -> Mask:
+    """Which new outputs are wild, from a model's scaled errors on them and their usual
+    deviation."""
+    wild = np.zeros(y.shape, dtype=bool)
+    for j, size in enumerate(np.abs(errors).T):
+        known = size[np.isfinite(size)]
+        usual = max(1.5 * np.median(known), deviation[j]) if len(known) >= 10 else 2.0
+        edges = np.diff(size > max(LIMIT * usual, 1.0), prepend=False, append=False)
+        for first, stop in np.flatnonzero(edges).reshape(-1, 2):
+            wild[first:stop, j] = stop - first <= BURST or np.ptp(y[first:stop, j]) == 0
+    return wild
+
+
+class _Predictor:
+    """Linear ARX for one output, which repairs the record as it goes."""
+
+    def __init__(
+        self, record: Record, tame: Record, taps: list[Lagged], some: Indices, j: int
+    ) -> None:
+        table, target = (
+            np.column_stack([tame.columns(taps, some), np.ones(len(some))]),
+            tame.y[some, j],
+        )
+        weight = np.ones(len(some))
+        for _ in range(4):
+            self.fit = np.linalg.lstsq(table * weight[:, None], target * weight)[0]
+            errors = np.abs(target - table @ self.fit)
+            self.deviation = 1.48 * float(np.median(errors))
+            weight = 1 / np.hypot(1, errors / (3 * self.deviation + 1e-9))
+        self.examples, self.sizes = table[:, :-1], errors
+        self.rows, self.taps, self.j = some, taps, j
+        y = np.where(np.isnan(tame.y), _bridged(tame.y), record.y)  # The other outputs, tamed.
+        y[:, j] = record.y[:, j]
+        self.record, self.fallback = Record(record.u, y), _bridged(tame.y)[:, j]
+
+    def wild(self) -> Mask:
+        y, limit = self.record.y[:, self.j], max(LIMIT * self.deviation, LEAST)
+        every, wild = np.arange(len(y)), np.zeros(len(y), dtype=bool)
+        estimates = np.concatenate(
+            [self._estimate(rows) for rows in np.array_split(every, len(y) // 50_000 + 1)]
+        )
+        self.misses = np.abs(y - estimates)
+        suspects = np.flatnonzero(self.misses > limit).tolist()
+        for k in suspects if len(suspects) < 0.4 * len(y) else ():
+            if not wild[k] and abs(y[k] - self._estimate(every[k : k + 1])[0]) > limit:
+                wild[k : k + self._repair(k, limit)] = True
+        return wild if wild.mean() < 0.2 else np.zeros(len(y), dtype=bool)
+
+    def _estimate(self, rows: Indices) -> Array:
+        """Where a lag is missing, the neighbours stand in, and only a gross error counts."""
+        estimates = self.record.columns(self.taps, rows) @ self.fit[:-1] + self.fit[-1]
+        y, nearby = self.record.y[rows, self.j], self.fallback[rows]
+        return np.where(np.isnan(estimates), np.where(np.abs(y - nearby) > 2, nearby, y), estimates)
+
+    def _repair(self, k: int, limit: float) -> int:
+        """Replace the wild samples from row k on with estimates. Returns how many they are."""
+        y = self.record.y[:, self.j]
+        stuck = int(np.argmax(np.append(y[k : k + len(y) // 5] != y[k], True)))
+        kept, leap = (
+            y[k : k + max(stuck, BURST)].copy(),
+            abs(y[k] - self._estimate(np.array([k]))[0]),
+        )
+        # An input's fault makes an error too, but no leap in the output.
+        jumps = not abs(y[k] - y[max(k - 1, 0)]) < leap / 2 or not k
+        if jumps and leap > LIMIT * self._error_nearby(k, stuck):
+            for n in range(1, len(kept) + 1):
+                y[k + n - 1] = self._estimate(np.array([k + n - 1]))[0]
+                if n >= stuck:
+                    after = np.arange(k + n, min(k + n + 1, len(y)))
+                    misses = np.abs(y[after] - self._estimate(after))
+                    if not (misses > min(0.4 * leap, n * limit)).any():
+                        return n
+        y[k : k + len(kept)] = kept
+        return 0
+
+    def _error_nearby(self, k: int, length: int) -> float:
+        """The usual error around row k, or on the rows most like it: a nonlinearity repeats."""
+        distances = ((self.examples - self.record.columns(self.taps, np.array([k]))) ** 2).sum(
+            axis=1
+        )
+        distances[np.abs(self.rows - k) <= BURST] = np.inf
+        beside = np.append(self.misses[max(k - 15, 0) : k + 1], self.misses[k + length :][:15])
+        around = np.nanquantile(beside, 0.6)
+        return 1.5 * float(max(np.median(self.sizes[np.argsort(distances)[:5]]), around))
+
+
+def _robustly_scaled(table: Array) -> Array:
+    low, middle, high = np.nanquantile(table[:: len(table) // 50_000 + 1], [0.1, 0.5, 0.9], axis=0)
+    spread = np.where(high > low, (high - low) / 2.56, np.nanstd(table, axis=0))
+    return np.asarray((table - middle) / np.where(spread > 0, spread, 1.0))
+
+
+def _stands_out(y: Array) -> Mask:
+    """Far from the median of its neighbours, or from all the rest: not to be learned from."""
+    filled = _bridged(y[:, None])[:, 0]
+    away = np.abs(y - np.median(sliding_window_view(np.pad(filled, 2, "reflect"), 5), axis=1))
+    return np.asarray((away > max(5 * np.nanquantile(away, 0.8), 0.5)) | (np.abs(y) > 8))
+
+
+def _bridged(table: Array) -> Array:
+    """With straight lines across the gaps."""
+    rows = np.arange(len(table))
+    pairs = ((column, ~np.isnan(column)) for column in table.T)
+    return np.column_stack([np.interp(rows, rows[k], c[k]) if k.any() else c for c, k in pairs])

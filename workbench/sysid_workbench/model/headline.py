@@ -1,0 +1,82 @@
+"""What an engineer needs first of a model: gains, time constants, delays, and what the data
+held."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sysid_workbench.analysis import realisation
+from sysid_workbench.arrays import Array
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model import intervals
+
+MAX_GAINS = 12
+
+
+def headline(model: Any) -> list[str]:
+    """A line for each fact, at the middle of the inputs' training range."""
+    try:
+        return [*_dynamics(model), *model.findings.sentences()]
+    except (WorkbenchError, np.linalg.LinAlgError):  # Such a model has no operating point.
+        return list(model.findings.sentences())
+
+
+def _dynamics(model: Any) -> Iterator[str]:
+    view = model.dynamics()
+    channels, u = view.channels, view.operating_input()
+    (values, variances), x = intervals.gains(model, u), intervals.operating_state(view, u)
+    (a, b, c, d), _ = realisation.minimal(*realisation.scaled(view, x, u))
+    step, unit = (
+        view.sample_time or 1.0,
+        channels.units.get("time", "") if view.sample_time else "samples",
+    )
+    delays, rates = _delays(a, b, c, d), intervals.leaky_gains(view, x, u) * intervals.LEAK / step
+    yield (
+        "At "
+        + ", ".join(f"{name} = {value:.4g}" for name, value in zip(view.inputs, u, strict=True))
+        + ":"
+    )
+    strength = np.abs(values) * channels.u.std / channels.y.std[:, None]
+    shown = np.sort(np.argsort(-strength.ravel(), kind="stable")[:MAX_GAINS])
+    for i, j in zip(*np.unravel_index(shown, values.shape), strict=True):
+        value, width = values[i, j], intervals.deviations(0.95) * np.sqrt(variances[i, j])
+        pair = f"{view.inputs[j]} -> {view.outputs[i]}"
+        if np.isinf(value):
+            per = "sample" if unit == "samples" else unit or "unit of time"
+            text = f"{pair} is integrating, at a rate of {rates[i, j]:.4g} per {per}"
+        elif np.isinf(width):
+            text = f"Gain {pair}: undetermined"
+        else:
+            text = f"Gain {pair}: {value:.4g}" + (
+                f" ({value - width:.4g} to {value + width:.4g} at 95 %)" if width else ""
+            )
+        yield text + (
+            f"; delay {delays[i, j] * step:g} {unit}".rstrip() if delays[i, j] >= 0 else ""
+        )
+    if values.size > MAX_GAINS:
+        yield f"These are the {MAX_GAINS} strongest of {values.size} gains."
+    poles = [
+        p for p in realisation.eigenvalues(a) if p.imag >= 0 and abs(p) > 0.05 and abs(p - 1) > 1e-8
+    ]
+    if modes := [_mode(pole, step, unit) for pole in poles[:3]]:
+        yield f"Time constants: {', '.join(modes)}"
+
+
+def _mode(pole: complex, step: float, unit: str) -> str:
+    rate = np.log(complex(pole)) / step
+    text = f"{1 / max(abs(rate.real), 1e-300):.3g} {unit}".rstrip()
+    remarks = ["unstable"] if abs(pole) > 1 else []
+    if rate.imag > abs(rate.real) / 2:
+        remarks.append(f"ringing with period {2 * np.pi / rate.imag:.3g}")
+    return f"{text} ({', '.join(remarks)})" if remarks else text
+
+
+def _delays(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """The samples until each output first answers each input; -1 if it never does."""
+    answers = [d]
+    for _ in range(len(a)):
+        answers.append(c @ b)
+        b = a @ b
+    moved = np.abs(answers) > 1e-9
+    return np.where(moved.any(axis=0), moved.argmax(axis=0), -1)

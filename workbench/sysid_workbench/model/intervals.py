@@ -1,0 +1,240 @@
+"""Intervals for a model's parameters, gains and outputs. A committee adds its members' spread."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.simulator import Simulator
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.estimation.correlation import quantile
+from sysid_workbench.model.dynamics import Dynamics
+from sysid_workbench.registry.kinds import option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LEAK = 1e-10
+"""An integrator's gain is computed as if it leaked at this rate."""
+
+
+def deviations(level: float) -> float:
+    """How many deviations an interval reaches to either side."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise WorkbenchError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+    return quantile(1 - level)
+
+
+def table(index: Any, values: Array, variances: Array, level: float) -> "pd.DataFrame":
+    import pandas as pd
+
+    known = np.isfinite(values) & np.isfinite(variances)
+    centre, width = (
+        np.where(known, values, 0.0),
+        np.where(known, deviations(level) * np.sqrt(variances), np.inf),
+    )
+    return pd.DataFrame(
+        {"value": values, "low": centre - width, "high": centre + width}, index=index
+    )
+
+
+def parameters(model: Any) -> tuple[list[str], Array, Array]:
+    """Names, values and variances: in the user's units where a family has such, and else scaled."""
+    system = model.system
+    theta = np.concatenate([np.empty(0), *(system.parameters[n].values for n in system.trainable)])
+    names = [f"{n}[{i}]" for n in system.trainable for i in range(system.parameters[n].values.size)]
+    found = dict(zip(names, zip(theta, np.eye(len(theta)), strict=True), strict=True))
+    if option(model.family, "values"):
+        found = _physical(model, theta)
+    elif model.n_models:
+        from sysid_workbench.export.equations import local_coefficients
+
+        with suppress(WorkbenchError):
+            named = local_coefficients(system, model.channels)
+            local = tuple(f"{node.parameters}[" for node in system.nodes if node.role == "local")
+            found = named | {
+                name: each for name, each in found.items() if not name.startswith(local)
+            }
+    values = np.array([value for value, _ in found.values()])
+    gradients = np.reshape([gradient for _, gradient in found.values()], (len(found), len(theta)))
+    return list(found), values, _variance(model, gradients)
+
+
+def gains(model: Any, u: ArrayLike | None) -> tuple[Array, Array]:
+    """Values and variances, shape (outputs, inputs). An integrator's gain is infinite."""
+    view = model.dynamics()
+    inputs, single = view.operating_input(u), getattr(model, "best_single", model)
+    own, variance = _own_gains(single, single.dynamics(view.sample_time), inputs)
+    if single is model:
+        return own, variance
+    middle = steady_gains(view, inputs)
+    each = np.array([steady_gains(m.dynamics(view.sample_time), inputs) for m in model.members])
+    return np.where(np.isinf(own), own, middle), variance + _scatter(each, middle)
+
+
+def steady_gains(view: Dynamics, u: ArrayLike | None = None) -> Array:
+    inputs = view.operating_input(u)
+    return leaky_gains(view, operating_state(view, inputs), inputs)
+
+
+def output_variance(model: Any, u: Array, y0: Array, time: Array | None, centre: Array) -> Array:
+    """Of the measured outputs around a free run, shape (samples, outputs)."""
+    single, runs = getattr(model, "best_single", model), []
+    total = _noise_variance(single, len(u), len(y0))
+    with suppress(DivergenceError):
+        total = total + _run_variance(single, u, y0, time)
+    for member in getattr(model, "members", ()):
+        with suppress(DivergenceError):
+            runs.append(member.runner.simulate(u, y0, time))
+    total = total + (_scatter(np.array(runs), centre) if runs else 0.0)
+    total[: len(y0)] = 0.0
+    return np.asarray(total)
+
+
+def step_reach(model: Any, response: Any, j: int, level: float = 0.95) -> Array:
+    """How far to either side the true response to a step in input j may lie."""
+    single, n = getattr(model, "best_single", model), len(response.time)
+    u, rest = np.tile(response.u, (2 * n, 1)), np.tile(response.rest, (n, 1))
+    u[n:, j] += response.size[j]
+    time = np.arange(2 * n) * (response.time[1] - response.time[0]) if single.system.timed else None
+    variance = np.zeros(rest.shape)
+    if single.uncertainty:
+        rows = np.vstack([*_sensitivities(single, u, rest[:1], time)]).reshape(
+            2 * n, len(rest[0]), -1
+        )
+        variance = single.uncertainty.variance(rows[n:] - rows[n - 1]) * single.channels.y.std**2
+    changes = []
+    for member in getattr(model, "members", ()):
+        with suppress(DivergenceError):
+            run = member.runner.simulate(u, rest[:1], time)
+            changes.append(run[n:] - run[n - 1])
+    if changes:
+        variance = variance + _scatter(np.array(changes), response.y[:, :, j] - response.rest)
+    return np.asarray(deviations(level) * np.sqrt(variance))
+
+
+def operating_state(view: Dynamics, u: Array) -> Array:
+    """The equilibrium at u or, for a model that has none, where a run starts."""
+    try:
+        return view.equilibrium(u)
+    except WorkbenchError:
+        if not view.can_simulate:
+            raise
+        return view.initial_state(
+            [u, u], time=[0.0, view.sample_time or 1.0] if view.timed else None
+        )
+
+
+def leaky_gains(view: Dynamics, x: Array, u: Array) -> Array:
+    a, b, c, d = view.jacobians(x, u)
+    return np.asarray(c @ np.linalg.solve((1 + LEAK) * np.eye(len(a)) - a, b) + d)
+
+
+def _own_gains(model: Any, view: Dynamics, u: Array) -> tuple[Array, Array]:
+    """A gain's gradient is the change, with the input, of that of the steady output."""
+    x, (per_u, per_y) = operating_state(view, u), (view.channels.u.std, view.channels.y.std)
+    plant = [i for i in range(len(x)) if i not in view.members[0].system.entries("noise", "e")]
+    a, b, _, _ = view.jacobians(x, u)
+    value, unit = leaky_gains(view, x, u), per_y[:, None] / per_u
+    endless = np.abs(value / unit) > 1e-5 / LEAK
+
+    def settled(a: Array, push: Array) -> Array:
+        moved = np.zeros(push.shape)
+        moved[plant] = np.linalg.solve(
+            (1 + LEAK) * np.eye(len(plant)) - a[np.ix_(plant, plant)], push[plant]
+        )
+        return moved
+
+    def by_theta(x: Array, u: Array) -> Array:
+        (a, _, c, _), (f, g) = view.jacobians(x, u), view.parameter_jacobians(x, u)
+        return np.asarray(g + c @ settled(a, f))[:, : model.system.n_parameters]
+
+    gradients, along = [], settled(a, b)
+    for j, step in enumerate(
+        np.diag(1e-4 * per_u / np.maximum(np.abs(value / unit).max(axis=0), 1))
+    ):
+        change = by_theta(x + along @ step, u + step) - by_theta(x - along @ step, u - step)
+        gradients.append(change / (2 * step[j]))
+    variance = _variance(model, np.stack(gradients, axis=1))
+    if model.uncertainty and model.uncertainty.doubt is not None:
+        variance = variance + model.uncertainty.doubt * unit**2
+    variance[:, [name in model.findings.unexcited for name in view.inputs]] = np.inf
+    variance[:, view.channels.u.low == view.channels.u.high] = np.inf
+    return np.where(endless, np.copysign(np.inf, value), value), variance
+
+
+def _physical(model: Any, theta: Array) -> dict[str, tuple[float, Array]]:
+    """The family's own named values and curves, with gradients by central differences."""
+
+    def named(at: Array) -> dict[str, float]:
+        other = replace(model, system=model.system.with_theta(model.system.trainable, at))
+        curves = other.curves().values() if option(model.family, "curves") else ()
+        return {
+            **other.values(),
+            **{f"{c.name}({x:.4g})": float(c(x)) for c in curves for x in knots[c.name]},
+        }
+
+    knots = (
+        {name: c.x for name, c in model.curves().items()} if option(model.family, "curves") else {}
+    )
+    steps: Iterable[Array] = 1e-6 * np.eye(len(theta))
+    slopes = [
+        (np.fromiter(named(theta + h).values(), float) - [*named(theta - h).values()]) / 2e-6
+        for h in steps
+    ]
+    pairs = zip(named(theta).items(), np.transpose(slopes), strict=True)
+    return {name: (value, gradient) for (name, value), gradient in pairs if gradient.any()}
+
+
+def _variance(model: Any, gradients: Array) -> Array:
+    """Given coefficients are exact. A fitted model that keeps no uncertainty may have any."""
+    if model.uncertainty:
+        return np.asarray(model.uncertainty.variance_or_infinity(gradients))
+    return np.full(gradients.shape[:-1], np.inf if model.training else 0.0)
+
+
+def _noise_variance(model: Any, length: int, given: int) -> Array:
+    """What the free run left in training. Drift goes on from y0, as a random walk of that size."""
+    if (account := model.training) is None:
+        return np.zeros((length, len(model.outputs)))
+    left = (account.rmse if account.free_run is None else account.free_run) ** 2
+    variance = np.tile(left, (length, 1))
+    for j, arma in enumerate(model.noise.outputs if model.noise else ()):
+        if arma.integrates:
+            walked = 6 * left[j] * np.maximum(np.arange(length) + 1 - given, 0) / account.n_samples
+            variance[:, j] = walked + (account.one_step[j] ** 2 if given else left[j])
+    return variance
+
+
+def _run_variance(model: Any, u: Array, y0: Array, time: Array | None) -> Array | float:
+    """What the parameters' uncertainty does to the run, through its sensitivities."""
+    if not model.uncertainty or (time is not None and not model.system.timed):
+        return 0.0
+    parts = [model.uncertainty.variance(rows) for rows in _sensitivities(model, u, y0, time)]
+    return np.asarray(np.concatenate(parts).reshape(len(u), -1) * model.channels.y.std**2)
+
+
+def _sensitivities(model: Any, u: Array, y0: Array, time: Array | None) -> Iterator[Array]:
+    """Of a run's scaled outputs to the parameters, in blocks with a row for each value."""
+    runner, channels, plant = model.runner, model.channels, model.system
+    scaled, measured = channels.scaled_inputs(u, time), channels.y.apply(y0)
+    row = runner.begin(scaled, measured)
+    simulator = Simulator(runner.system, plant.trainable, through_time=True, limit=np.inf)
+    simulator.state[:], rest = runner.simulator.state, scaled[row:]
+    zeros, ones = np.zeros((len(rest), len(plant.outputs))), np.ones(len(rest))
+    yield np.zeros((row * len(plant.outputs), plant.n_parameters))
+    for rows, _ in simulator.jacobians(
+        rest, measured[row:], zeros, ones, simulator.new_sensitivities()
+    ):
+        yield rows.copy()
+
+
+def _scatter(values: Array, middle: Array) -> Array:
+    """The members' variance around the committee, by a median, which one wild member cannot
+    sway."""
+    return np.asarray((1.48 * np.median(np.nan_to_num(np.abs(values - middle)), axis=0)) ** 2)

@@ -1,0 +1,117 @@
+"""The best linear model of some data, and whether a nonlinear one has earned its place."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sysid_workbench import progress
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
+from sysid_workbench.estimation import holdout
+from sysid_workbench.estimation.box_jenkins import THOROUGH, fit_linear
+from sysid_workbench.estimation.rest import with_rests
+from sysid_workbench.model.baseline import linear_baseline, with_baseline
+from sysid_workbench.model.fitting import FREE_RUN, ONE_STEP, with_noise
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import TrainingData
+from sysid_workbench.model.training import Training
+from sysid_workbench.registry.loading import plugin
+from sysid_workbench.registry.problems import Lags
+
+MIN_ROWS = 30
+ROWS_EACH = 30
+"""With fewer rows for each parameter of an output, residual tests miss too much."""
+MARGIN = 0.9
+"""The share of the simpler model's held-back error below which another is clearly better."""
+
+
+class Linear(NamedTuple):
+    """A linear `model` with its `lags`. It is `adequate` if it leaves nothing but noise."""
+
+    model: Model
+    lags: Lags
+    adequate: bool
+
+    @property
+    def needs_prediction(self) -> bool:
+        """Whether a free run would misjudge models of these data."""
+        return bool(self.model.findings.controlled or self.model.findings.drifting)
+
+
+def best_linear(data: TrainingData, noise: str = "auto") -> Linear:
+    """The Box-Jenkins model whose orders, delays and noise model suit the data best."""
+    data.lags(1, 1, 1)  # Refuses a channel with too many gaps, and notes poor excitation.
+    if (n := len(data.record.complete([]))) < MIN_ROWS:
+        raise WorkbenchError(
+            f"Too few samples to choose lags from: {n}, where {MIN_ROWS} are the least. "
+"Log more, or give na, nb and nk."
+        )
+    linear = fit_linear(
+        with_rests(data.record, data.rests), data.knowledge, bool(data.feedback.controlled), noise
+    )
+    fit, lags = linear.refined.fit, linear.lags
+    structure, criterion = ("narx", ONE_STEP) if fit.noise.in_equation else ("noe", FREE_RUN)
+    recipe = plugin(
+        "family", "multimodel", na=lags.na, nb=lags.nb, nk=lags.nk, n_models=1, structure=structure
+    )
+    curve = np.sqrt([fit.variances.mean()])
+    account = Training(criterion, curve, n, curve, np.empty(0), tuple(data.notes))
+    model = with_noise(
+        Model(fit.plant, data.channels, recipe, account), data, THOROUGH, linear.refined
+    )
+    model = replace(
+        model, uncertainty=model.uncertainty and replace(model.uncertainty, doubt=linear.doubt)
+    )
+    # Noise alone is all that is left, too, where no linear model sees the response.
+    explains = data.feedback.controlled or fit.drifting or (fit.free_run_variances < 0.8).all()
+    tested = n >= ROWS_EACH * fit.plant.n_parameters / len(lags.na)
+    adequate = explains and tested and fit is linear.refined.forecast and fit.is_adequate
+    return Linear(model, lags, bool(adequate))
+
+
+def best_of(data: TrainingData, noise: str, rivals: Callable[[Lags], Iterable[Any]]) -> Model:
+    """The linear model, unless one of its rivals, or linear ARX, is clearly better on held-back
+    rows.
+
+    The rivals grow in size, and the first that does no better ends them.
+    """
+    with progress.stage(0.0, 0.2, "Fitting linear models"):
+        linear = best_linear(data, noise=noise)
+    if linear.adequate or linear.model.findings.unexcited:
+        return linear.model
+    folds, steps = holdout.quarters(data.experiments), 1 if linear.needs_prediction else None
+
+    def error(fit: Callable[[Sequence[Dataset]], Model]) -> Array:
+        """Of each output, in each fold."""
+        with suppress(DivergenceError), progress.stage(0.0, 0.0):
+            try:
+                errors = [fold.errors(fit(fold.train), steps) for fold in folds]
+                return np.sqrt([np.nanmean(each**2, axis=0) for each in errors])
+            except (Cancelled, DivergenceError):
+                raise
+            except WorkbenchError:
+                pass
+        return np.full((len(folds), len(data.channels.y.names)), np.inf)
+
+    def ratio(new: Array, old: Array) -> float:
+        """Over all outputs and folds, unless it is much worse in one of them."""
+        shares = np.nan_to_num(new / old, nan=1.0) + 1e-9
+        return float(max(np.exp(np.log(shares).mean()), shares.max() / 1.6))
+
+    with progress.stage(0.2, 0.7, "Holding models against each other"), np.errstate(all="ignore"):
+        best, lowest = linear.model, error(linear.model.recipe.estimate)
+        arx = linear_baseline(data.experiments)
+        if not steps and ratio(own := error(arx.recipe.estimate), lowest) < 1:
+            best, lowest = with_baseline(arx, arx), own
+        winner = None
+        for rival in rivals(linear.lags):
+            if ratio(own := error(rival.estimate), lowest) < MARGIN:
+                winner, lowest = rival, own
+            elif winner:
+                break
+    with progress.stage(0.7, 1.0):
+        return winner.estimate(data.experiments) if winner else best
