@@ -1,13 +1,17 @@
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sysid_workbench as wb
 from sysid_workbench.cli import main
+from sysid_workbench.cli.wording import on_command_line
 from sysid_workbench.registry.loading import registry
+from sysid_workbench.remedies import Remedy
 
 
 @pytest.fixture
@@ -90,3 +94,45 @@ def test_a_remedy_names_the_option(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("u\ty\n1,250\t2,500\n3,250\t4,500\n")
     assert main(["fit", str(tmp_path / "log.csv"), "--inputs", "u", "--outputs", "y"]) == 1
     assert 'Give --decimal ",", or give --decimal ".".' in capsys.readouterr().err
+
+
+def write(path, data, time="time (s)"):
+    table = np.c_[data.time, data.u, data.y]
+    np.savetxt(path, table, delimiter=",", header=f"{time},pump,level", comments="")
+    return str(path)
+
+
+def test_several_files_train_and_another_tests(tmp_path, capsys):
+    a, b, c = (wb.examples.tanks.drive(n=200, noise_db=35, seed=seed) for seed in range(3))
+    files = [write(tmp_path / "a.csv", a), write(tmp_path / "b.csv", b)]
+    test = write(tmp_path / "c.csv", c.replace(time=1000 * c.time), "millis")
+    options = ["--inputs", "pump", "--outputs", "level", "--n-models", "1", "--structure", "narx"]
+    saved = str(tmp_path / "model.json")
+    assert main(["fit", *files, *options, "--test", test, "--save", saved]) == 0
+    expected = wb.MultiModel(n_models=1, structure="narx").fit([a, b])
+    np.testing.assert_allclose(wb.load(saved).predict(c), expected.predict(c))
+    assert "On the 200 samples of c.csv" in capsys.readouterr().out
+    assert main(["fit", *files, *options]) == 0
+    assert "On the 60 samples after them in b.csv" in capsys.readouterr().out
+    assert main(["fit", *files, *options, "--test", write(tmp_path / "d.csv", b[150:])]) == 1
+    assert "repeats the training samples" in capsys.readouterr().err
+
+
+def test_the_advice_for_irregular_times_can_be_followed(tmp_path, capsys):
+    data = wb.examples.tanks.drive(n=200, noise_db=35)
+    log = write(tmp_path / "log.csv", data.replace(time=np.cumsum(np.tile([2, 2, 0.7, 3.3], 50))))
+    assert fit(log, "--n-models", 1, "--sample-time", 2) == 1
+    assert "Give --resample in its place, or give --no-time" in capsys.readouterr().err
+    assert fit(log, "--n-models", 1, "--resample", 2) == 0
+    assert fit(log, "--n-models", 1, "--sample-time", 2, "--no-time") == 0
+
+
+def test_every_remedy_in_the_source_is_an_option(capsys):
+    with pytest.raises(SystemExit):
+        main(["fit", "--help"])
+    flags = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
+    source = "".join(p.read_text("utf-8") for p in Path(wb.__file__).parent.rglob("*.py"))
+    remedies = set(re.findall(r'Remedy\(\s*"(\w+)"(, False)?', source))
+    advice = [on_command_line(Remedy(option, False if no else None)) for option, no in remedies]
+    advised = set(re.findall(r"--[\w-]+", " ".join(advice)))
+    assert {"--resample", "--no-time", "--timezone"} <= advised <= flags

@@ -24,7 +24,7 @@ QDE = """
     hide d(y)
 """
 REQUIRED = {"qsim": {"qde": QDE}, "greybox": {"qde": QDE, "restarts": 1}, "neural": {"restarts": 1}}
-INSTALLED = [(kind, name) for kind in KINDS for name in wb.plugins(kind)]
+INSTALLED = [(kind, name) for kind in KINDS for name in wb.plugins(kind) if kind != "reader"]
 COUNTER = itertools.count()
 
 

@@ -79,3 +79,26 @@ def test_new_times_replace_the_old_sample_time():
 def test_irregular_times_name_their_row_and_the_remedy():
     with pytest.raises(WorkbenchError, match=r"row 3 .*resample"):
         Dataset(VALUES, VALUES, time=[0, 1, 2, 7, 8]).require_regular()
+
+
+def test_an_index_of_timestamps_is_the_clock():
+    frame = pd.DataFrame(
+        {"a": VALUES, "b": VALUES}, pd.date_range("2024-03-01", periods=5, freq="5min")
+    )
+    data = Dataset(frame["a"], frame[["b"]])
+    assert (data.sample_time, data.units) == (300, {"time": "s"})
+    assert data.in_time_unit("min").time.tolist() == [0, 5, 10, 15, 20]
+    assert Dataset(frame["a"], frame["b"], 5).sample_time == 5
+    with pytest.raises(WorkbenchError, match="different timestamps"):
+        Dataset(frame["a"][1:], frame["b"][:-1])
+    holed = frame.drop(frame.index[1])
+    with pytest.raises(WorkbenchError, match="irregular"):
+        Dataset(holed["a"], holed["b"], 5)
+
+
+def test_a_row_vector_is_one_channel_and_a_wide_matrix_is_refused():
+    row = np.arange(50_000.0)[None]
+    assert Dataset(row, row).u.shape == Dataset(row[0], row, outputs=["z"]).y.shape == (50_000, 1)
+    assert Dataset([[1, 2]], [[3]]).inputs == ("u1", "u2")
+    with pytest.raises(WorkbenchError, match="transpose"):
+        Dataset(np.ones((2, 500)), np.ones((2, 500)))

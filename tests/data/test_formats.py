@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from scipy.io import savemat
 
-from sysid_workbench import WorkbenchError
+from sysid_workbench import WorkbenchError, WorkbenchWarning
 from sysid_workbench.data import limits, read, read_table
 
 PUMP, LEVEL = [1.5, -2.25, 3, 0.125], [10.25, 11.5, 12.75, 9]
@@ -76,9 +76,16 @@ def test_matrices_structures_and_rates():
         read(content, "u", "short")
 
 
-def test_matlab_7_3_says_how_to_save_again():
-    with pytest.raises(WorkbenchError, match="-v7"):
-        read_table(b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(400))
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_passed_over(state):
+    book = workbook()
+    old = book.create_sheet("old", 0)
+    for row in [["pump", "level"], *[[7, 7]] * 5]:
+        old.append(row)
+    old.sheet_state, book.active = state, 2
+    assert read(saved(book.save), "pump", "level").y[:, 0].tolist() == LEVEL
+    with pytest.warns(WorkbenchWarning, match="hidden sheet"):
+        assert len(read(saved(book.save), "pump", "level", sheet="old")) == 5
 
 
 def test_pickled_arrays_are_refused():

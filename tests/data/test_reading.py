@@ -135,11 +135,6 @@ def test_seconds_since_1970_give_a_round_sample_time():
     assert stamped(f"{1.7e9 + 0.1 * k:.1f}" for k in range(100)).sample_time == 0.1
 
 
-def test_spreadsheet_day_numbers_are_pointed_out():
-    with pytest.warns(WorkbenchWarning, match="in days"):
-        assert stamped(45352 + np.arange(5) / 24).sample_time == pytest.approx(1 / 24)
-
-
 def test_skipped_samples_are_reported_gaps():
     with pytest.warns(WorkbenchWarning, match="skips 2 of 9 samples, the first after row 5"):
         data = stamped([0, 1.02, 1.99, 3, 6.01, 7, 8])
@@ -196,20 +191,19 @@ def test_an_ambiguous_date_needs_its_order():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.replace("11.5", "sensor fault"), r'"level" has text in row 3 \("sensor fault"\)'),
+        (CLEAN.replace("11.5", "11.5.2"), r'"level" has text in row 3 \("11.5.2"\)'),
         (CLEAN.replace("10.25", "about 10"), "text in row 2"),
         (CLEAN.replace("11.5", "inf"), "infinite in row 3"),
         ("Title\n\n" + CLEAN.replace("\n4", "\n\n2"), "repeats in row 7"),
         (CLEAN.replace("\n4", "\n1"), "backwards in row 4"),
-        (CLEAN + CLEAN, "text in row 6"),
+        (CLEAN + CLEAN, "backwards in row 7"),
         (CLEAN.replace("11.5", "11,5"), "Row 3 has more values"),
-        (CLEAN + "8,1,2\n" * 400 + "1,2,3,4,5,6\n", "line 406"),
+        (CLEAN + "8,1,2\n" * 400 + "1,2,3,4,5,6\n", "Row 406 has more"),
         (CLEAN.replace("-2.25", "").replace(",", " "), "Row 3 has fewer"),
         (CLEAN.replace("level", "height"), 'no column "level".*"height"'),
         (CLEAN.replace("time", "level"), r"level \(column 0\), level \(column 2\)"),
         ("time,1,2\n" + BODY, "header=1"),
         ("0,1\n1.5,2.5\n3.5,4.5\n", "header=0"),
-        ("pump,level\nBad,Bad\n1,2\n3,4\n", "text in row 2"),
         (CLEAN.replace("11.5", '"11.5'), "quote is never closed"),
         (HEADER, "no row of"),
         (" \n", "empty"),

@@ -58,3 +58,25 @@ def test_a_slower_sensor_has_no_gaps_at_its_own_step():
         data.y[~data.gaps, 0], np.sin(0.01 * data.time[~data.gaps]), atol=2e-3
     )
     assert 'sparser samples of "y"' in data.notes[-1]
+
+
+@pytest.mark.parametrize("step", [2, 4, 20])
+def test_an_outage_is_a_gap(step):
+    time = np.cumsum(np.random.default_rng(0).uniform(2, 6, 400))
+    time[200:] += 3600
+    data = Dataset(np.sin(time / 50), np.cos(time / 50), time=time).resample(step)
+    off = (data.time > time[199]) & (data.time < time[200])
+    assert data.gaps[off].all() and data.gaps.sum() <= off.sum() + 2
+    assert data.summary().channels[0].missing >= 3600 // step
+
+
+def test_a_change_of_rate_is_no_outage():
+    time = np.r_[np.arange(100), 100 + 30 * np.arange(30)]
+    assert not Dataset(time, time, time=time).resample(1).gaps.any()
+
+
+def test_a_valve_stays_within_its_travel():
+    valve = np.tile(np.repeat([0.0, 100.0], 53), 10)
+    data = Dataset(valve, valve, 1.0).resample(5)
+    assert (data.u.min(), data.u.max()) == (0, 100)
+    assert data.u.mean() == pytest.approx(50, abs=0.5)

@@ -1,7 +1,9 @@
+import io
 import runpy
 from datetime import UTC, datetime
 
 import numpy as np
+from scipy.io import savemat
 
 import sysid_workbench as wb
 from sysid_workbench.panels import panel as panel_module
@@ -60,8 +62,8 @@ def test_a_bad_file_gives_a_sentence_and_keeps_the_data(bench, press, words):
         assert "unexpected" not in words(panel.message)
     panel.file.path.value = "no such file.csv"
     assert "Cannot open" in press(panel, panel.file.read)
-    upload(panel, "log.csv", ("u,y\n" + "1,2\n2,3\n" * 30 + "3,fault\n4,5\n").encode())
-    assert 'row 62 ("fault")' in press(panel, panel.file.use)
+    upload(panel, "log.csv", ("u,y\n" + "1,2\n2,3\n" * 30 + "3,1.2.3\n4,5\n").encode())
+    assert 'row 62 ("1.2.3")' in press(panel, panel.file.use)
     assert bench.study.experiment is before
 
 
@@ -152,3 +154,19 @@ def test_a_guess_at_the_columns_is_stated_and_none_is_made_for_variables(words, 
     assert 'Check that "a" drives "b"' in words(panel.message)
     upload(panel, "log.txt", "".join(f"{k}.5 {k % 2} {k % 3}\n" for k in range(20)).encode())
     assert 'If "column 0" is the clock' in words(panel.message)
+
+
+def test_the_clock_follows_the_chosen_output_and_doubts_are_warnings(press, words):
+    u, y = np.random.default_rng(0).normal(size=(2, 40))
+    runs = {
+        name: {"t": step * np.arange(40), "u": u, "y": y} for name, step in (("a", 1), ("b", 4000))
+    }
+    savemat(file := io.BytesIO(), runs)
+    panel = wb.panels.DataPanel()
+    upload(panel, "runs.mat", file.getvalue())
+    panel.file.inputs.value, panel.file.outputs.value = ("b.u",), ("b.y",)
+    press(panel, panel.file.use)
+    assert "Set time_unit under Reading options" in words(panel.summary)
+    panel.file.clock.controls["time_unit"].value = "us"
+    press(panel, panel.file.use)
+    assert "every 4000 us" in words(panel.summary)

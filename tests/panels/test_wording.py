@@ -27,6 +27,7 @@ def read(text, **options):
         (lambda: wb.FuzzyModel(memberships=3), "level = [0, 5, 10], 3"),
         (lambda: wb.FuzzyModel(rule_builder="qsim").fit(EVEN), "under Qualitative"),
         (read("u\ty\n1,250\t2,500\n3,250\t4,500\n"), "set decimal under Reading options"),
+        (read("t,u,y\n1,1,2\n2,2,3\n", timezone="Mars"), "Set timezone under Reading options"),
         (read("u:y\n1:2\n3:4\n"), "Set separator under Reading options"),
         (read("0,1\n0.5,1.5\n0.7,1.2\n"), "Set header under Reading options to 1"),
         (read("time,u,y\n01/02/2024,1,2\n01/03/2024,2,3\n"), "set dayfirst under Reading"),

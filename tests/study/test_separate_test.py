@@ -10,6 +10,10 @@ LINEAR = wb.MultiModel(n_models=1, structure="narx")
 TRAIN, TEST = (wb.examples.tanks.drive(n=n, noise_db=35, seed=n) for n in (200, 120))
 
 
+def joined(first, second):
+    return first.replace(u=np.r_[first.u, second.u], y=np.r_[first.y, second.y], sample_time=4)
+
+
 def rerun(study, folder, **variables):
     (folder / "script.py").write_text(study.script(), encoding="utf-8")
     return runpy.run_path(str(folder / "script.py"), variables)
@@ -30,10 +34,11 @@ def test_the_whole_record_trains_and_the_other_one_tests():
 def test_channels_match_by_name_before_position():
     u, y = np.random.default_rng(0).normal(size=(2, 50, 2))
     train = wb.Dataset(u, y[:, 0], inputs=["a", "b"], outputs=["y"], units={"y": "K"})
-    test = wb.Dataset(u, y[:, 1], inputs=["b", "a"], outputs=["z"], units={"z": "°C"})
+    test = wb.Dataset(u, y[:, 1], inputs=["b", "a"], outputs=["z"], units={"z": "kelvin"})
     study = wb.Study(train, test=test)
     assert np.array_equal(study.test.u, u[:, ::-1])
-    assert any("is in °C, but in K" in each for each in study.experiment.warnings)
+    with pytest.raises(wb.WorkbenchError, match="is in °C, where K is needed"):
+        study.use_test(test.replace(units={"z": "°C"}))
 
 
 @pytest.mark.parametrize(
@@ -41,7 +46,9 @@ def test_channels_match_by_name_before_position():
     [
         (TRAIN, "repeats the training samples"),
         (TRAIN[150:].replace(outputs=["other"]), "repeats the training samples"),
-        (TEST.resample(8), "sample time 8, where 4"),
+        (joined(TRAIN[170:], TEST), "in 30 of its 150 rows"),
+        (joined(TEST, TRAIN[:40]), "in 40 of its 160 rows"),
+        (TEST.resample(8), "sample time 8 s, where 4 s"),
         (wb.Dataset(TEST.u, TEST.y), "test record has no clock"),
         (wb.Dataset(np.hstack([TEST.u, TEST.u]), TEST.y, 4), "channels u1, u2"),
         (TEST.y, "takes one Dataset"),
@@ -77,3 +84,20 @@ def test_the_script_reads_the_notebooks_variables_before_it_replaces_them(tmp_pa
     study.fit(LINEAR)
     found = rerun(study, tmp_path, test=TRAIN, train=TEST)
     assert (found["train"], found["test"]) == (TRAIN, TEST)
+
+
+def test_a_test_in_minutes_is_converted_and_so_is_its_script(tmp_path):
+    minutes = TEST.replace(sample_time=4 / 60, units=TEST.units | {"time": "min"})
+    study = wb.Study(TRAIN, test=minutes)
+    study.resample(8)
+    study.fit(LINEAR)
+    found = rerun(study, tmp_path, data=TRAIN, test=minutes)
+    np.testing.assert_allclose(study.test.y, TEST.resample(8).y)
+    np.testing.assert_allclose(found["test"].y, study.test.y)
+
+
+def test_records_that_only_rest_alike_do_not_overlap():
+    rest = np.tile([[1.0, 2.0], [1.0, 2.1]], (20, 1))
+    a, b = np.random.default_rng(0).normal(size=(2, 60, 2))
+    train, test = (wb.Dataset(*each.T) for each in (np.r_[rest, a, rest], np.r_[rest, b]))
+    assert len(wb.Study(train, test=test).test) == 100

@@ -2,6 +2,8 @@
 
 from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.encoding import as_text
+from sysid_workbench.data.limits import check_bytes, check_shape
 from sysid_workbench.engine.blocks import Blend, Dense, Norm, normalised_exponentials
 from sysid_workbench.engine.circuit import Circuit, Computed, Signal
 from sysid_workbench.engine.kernel import Kernel, compiled, kernel_helper
@@ -36,7 +38,15 @@ from sysid_workbench.model.structures import build_structure
 from sysid_workbench.progress import Callback, report, stage, watch
 from sysid_workbench.registry.hooks import hookimpl
 from sysid_workbench.registry.kinds import option
-from sysid_workbench.registry.loading import blame, check_needs, describe, plugin, plugins, resolve
+from sysid_workbench.registry.loading import (
+    blame,
+    check_needs,
+    describe,
+    import_extra,
+    plugin,
+    plugins,
+    resolve,
+)
 from sysid_workbench.registry.problems import (
     Candidate,
     Lags,
@@ -53,27 +63,30 @@ from sysid_workbench.registry.protocols import (
     Layers,
     Network,
     OrderEstimator,
+    Recording,
     RuleBase,
     RuleProblem,
     Task,
+    Variable,
 )
 from sysid_workbench.registry.settings import changed_settings, setting
 from sysid_workbench.registry.views import Chart, Graph, Line, View
-from sysid_workbench.remedies import Remedy
+from sysid_workbench.remedies import Caution, Remedy
 from sysid_workbench.storable import storable
 
 __all__ = [
     "EQUATION_ERROR", "LAYERS", "LOCAL_MODELS", "Adam", "Allowance", "Array", "Backpropagation",
-    "Blend", "Block", "Callback", "Candidate", "Channels", "Chart", "Circuit", "Clusterer",
-    "Computed", "Data", "Dataset", "Define", "Dense", "DivergenceError", "Family", "Graph",
-    "Indices", "Kernel", "Lagged", "Lags", "Layers", "LeastSquares", "LevenbergMarquardt", "Line",
-    "Model", "Network", "Norm", "Objective", "OrderCurve", "OrderEstimator", "Outcome",
-    "Parameters", "Partition", "PerChannel", "PluginError", "Record", "Regression", "Remedy",
-    "RuleBase", "RuleProblem", "Run", "Scale", "SearchProblem", "Signal", "Simulator", "Step",
-    "System", "Task", "Trainer", "TrainingData", "View", "WorkbenchError", "WorkbenchWarning",
-    "aligned", "at_lag", "blame", "build_structure", "changed_settings", "check_kernel",
-    "check_needs", "check_size", "choose_lags", "compiled", "describe", "experiments_of", "finish",
-    "held_back_rows", "hookimpl", "kernel_helper", "lags_for", "normalised_exponentials",
-    "objective_for", "on_grid", "option", "plugin", "plugins", "prepare", "probe", "report",
-    "resolve", "setting", "stabilised", "stage", "storable", "train", "watch",
+    "Blend", "Block", "Callback", "Candidate", "Caution", "Channels", "Chart", "Circuit",
+    "Clusterer", "Computed", "Data", "Dataset", "Define", "Dense", "DivergenceError", "Family",
+    "Graph", "Indices", "Kernel", "Lagged", "Lags", "Layers", "LeastSquares", "LevenbergMarquardt",
+    "Line", "Model", "Network", "Norm", "Objective", "OrderCurve", "OrderEstimator", "Outcome",
+    "Parameters", "Partition", "PerChannel", "PluginError", "Record", "Recording", "Regression",
+    "Remedy", "RuleBase", "RuleProblem", "Run", "Scale", "SearchProblem", "Signal", "Simulator",
+    "Step", "System", "Task", "Trainer", "TrainingData", "Variable", "View", "WorkbenchError",
+    "WorkbenchWarning", "aligned", "as_text", "at_lag", "blame", "build_structure",
+    "changed_settings", "check_bytes", "check_kernel", "check_needs", "check_shape", "check_size",
+    "choose_lags", "compiled", "describe", "experiments_of", "finish", "held_back_rows", "hookimpl",
+    "import_extra", "kernel_helper", "lags_for", "normalised_exponentials", "objective_for",
+    "on_grid", "option", "plugin", "plugins", "prepare", "probe", "report", "resolve", "setting",
+    "stabilised", "stage", "storable", "train", "watch",
 ]  # fmt: skip

@@ -74,6 +74,10 @@ class Message(str):
         return self  # So that ``str(error)`` keeps the remedies.
 
 
+class Caution(Message):
+    """A note on something that may change the result, so that `read` warns of it too."""
+
+
 _wording: ContextVar[Wording] = ContextVar("wording", default=in_python)
 
 

@@ -12,8 +12,10 @@ import numpy as np
 
 from sysid_workbench.authoring.blocks import check_block
 from sysid_workbench.authoring.kinds import CHECKS
+from sysid_workbench.authoring.readers import check_reader
 from sysid_workbench.authoring.trial import Trial, close, require, same, simulated
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.reading import Source
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.families.fuzzy import FuzzyModel
@@ -39,15 +41,16 @@ class Conformance:
         return f"The {self.plugin} passes: {', '.join(self.passed)}."
 
 
-def check_plugin(plugin: Any, data: Dataset | None = None) -> Conformance:
+def check_plugin(plugin: Any, data: Dataset | Source | None = None) -> Conformance:
     """Returns the checks passed by a plugin that keeps its protocol, and works in a fit.
 
     Parameters
     ----------
     plugin : a plugin class, or an instance with the settings to check
         It need not be registered, and is not registered afterwards unless it was before.
-    data : Dataset, optional
+    data : Dataset, path or bytes, optional
         The record to fit, for a plugin that suits only certain data. By default, simulated ones.
+        For a reader, a file in its format; without one, it is checked only on other files.
 
     Raises
     ------
@@ -56,9 +59,14 @@ def check_plugin(plugin: Any, data: Dataset | None = None) -> Conformance:
     """
     if isinstance(plugin, str):
         raise WorkbenchError(f'Give the plugin itself, as in wb.plugin(kind, "{plugin}").')
+    cls = checked(plugin if isinstance(plugin, type) else type(plugin))
+    if cls.kind == "reader":
+        trial = Trial(resolve(cls.kind, plugin), simulated(1))
+        _check_declaration(trial)
+        check_reader(trial, data)
+        return Conformance(describe(cls), tuple(trial.passed))
     if not (data is None or isinstance(data, Dataset)):
         raise WorkbenchError("data must be a Dataset, as in wb.Dataset(u, y).")
-    cls = checked(plugin if isinstance(plugin, type) else type(plugin))
     trial = Trial(resolve(cls.kind, plugin), simulated(1) if data is None else data)
     with warnings.catch_warnings(action="ignore"), _registered(cls):
         _check_declaration(trial)

@@ -36,11 +36,12 @@ def new_plugin(name: str, kind: str, parent: Location = ".") -> Path:
         "cls": "".join(word.capitalize() for word in re.split("[-_]", f"{name}_{kind}")),
         "recipe": _RECIPES.get(kind, 'MultiModel({kind}="{name}")').format(kind=kind, name=name),
     }
+    own = "reader_" if kind == "reader" else ""  # A reader is tried on a file, and not in a fit.
     templates = {
         "pyproject.toml": "pyproject.toml.in",
-        "README.md": "README.md.in",
+        "README.md": f"{own}README.md.in",
         f"src/{module}/__init__.py": f"{kind}.py.in",
-        f"tests/test_{module}.py": "test.py.in",
+        f"tests/test_{module}.py": f"{own}test.py.in",
     }
     try:
         folder.mkdir()

@@ -1,23 +1,37 @@
 """Whether sample times are regular, regular with skipped samples, or irregular."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices, Mask
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Remedy
 
 JITTER = 0.25
 """How far a time step may be from the sample time, as a share of it, on a regular clock."""
 
 
-def check_increasing(times: Array, rows: Indices | None = None) -> None:
-    """Refuse a time that repeats or goes backwards. `rows` are the numbers to call them by."""
+def check_increasing(
+    times: Array,
+    rows: Indices | None = None,
+    spelled: Callable[[int], str] | None = None,
+    remedies: Sequence[Remedy] = (),
+) -> None:
+    """Refuse a time that repeats or goes backwards.
+
+    `rows` are the numbers to call the times by, and `spelled` gives a row's time as its file does.
+    """
     steps = np.diff(times)
     if (steps <= 0).any():
         at = int(np.argmax(steps <= 0)) + 1
         fault = "repeats" if steps[at - 1] == 0 else "goes backwards"
+        rows = np.arange(len(times)) if rows is None else rows
+        now, before = (spelled(rows[i]) if spelled else f"{times[i]:.12g}" for i in (at, at - 1))
         raise WorkbenchError(
-            f"The time {fault} in row {at if rows is None else rows[at]} ({times[at]:.12g} after "
-            f"{times[at - 1]:.12g}). Each row must be later than the one before."
+            f"The time {fault} in row {rows[at]} ({now} after {before}). "
+            "Each row must be later than the one before.",
+            *remedies,
         )
 
 

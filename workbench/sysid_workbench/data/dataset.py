@@ -1,5 +1,6 @@
 """One logged experiment: inputs, outputs and their clock."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -9,8 +10,10 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.clock import JITTER, check_increasing, regular_step
-from sysid_workbench.data.resampling import resample
+from sysid_workbench.data.limits import MAX_COLUMNS
+from sysid_workbench.data.resampling import resampled
 from sysid_workbench.data.summary import Summary, summarize
+from sysid_workbench.data.units import same_unit, seconds_in
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Remedy
 
@@ -21,7 +24,8 @@ class Dataset:
     Parameters
     ----------
     u, y : array_like, shape (samples,) or (samples, channels)
-        Inputs and outputs. They are copied. A DataFrame or Series supplies its own names.
+        Inputs and outputs. They are copied. A DataFrame or Series supplies its own names, and its
+        clock if its index holds timestamps. Two row vectors are one channel each.
     sample_time : float, optional
         Time between samples. Without it and without `time`, time counts samples.
     time : array_like, shape (samples,), optional
@@ -57,16 +61,20 @@ class Dataset:
         notes: Sequence[str] = (),
     ) -> None:
         self.u, self.y = as_columns(u, "u"), as_columns(y, "y")
+        self.u, self.y = (
+            _upright(self.u, len(self.y) > 1 or self.y.size == self.u.size, inputs, u, "u"),
+            _upright(self.y, len(self.u) > 1 or self.y.size == self.u.size, outputs, y, "y"),
+        )
         if len(self.u) != len(self.y):
             raise WorkbenchError(
                 f"u has {len(self.u)} samples and y has {len(self.y)}; their lengths must be equal."
             )
         self.inputs = _names(inputs, u, "u", self.u.shape[1])
         self.outputs = _names(outputs, y, "y", self.y.shape[1])
-        names = self.inputs + self.outputs
-        for channel in names:
-            if names.count(channel) > 1:
+        for channel, count in Counter(self.inputs + self.outputs).items():
+            if count > 1:
                 raise WorkbenchError(f'Two channels are named "{channel}". Give each its own name.')
+        time = _indexed_time(u, y, sample_time) if time is None else time
         self.timed = time is not None or sample_time is not None
         self.units = dict(units or {})
         if time is not None and getattr(getattr(time, "dtype", None), "kind", "") in ("M", "m"):
@@ -138,10 +146,27 @@ class Dataset:
         """Returns the record at this `sample_time`, from its first time on. Gaps stay gaps.
 
         Outputs are interpolated linearly, and inputs too unless they are `held`. For a step longer
-        than the usual one, every channel first passes the same low-pass filter, which has no delay.
+        than the usual one, every channel first passes the same low-pass filter, which has no delay
+        and keeps it within its range. An outage of an irregular log becomes a gap.
         """
-        resampled: Dataset = resample(self, sample_time)
-        return resampled
+        return self.replace(**resampled(self, sample_time))
+
+    def in_time_unit(self, unit: str) -> "Dataset":
+        """Returns the record with its clock converted to this `unit`, such as "s" or "min".
+
+        A clock without a declared unit stays as it is.
+        """
+        own = self.units.get("time", "")
+        if same_unit(own, unit):
+            return self
+        if not self.timed:
+            return self.replace(units=self.units | {"time": unit})
+        ours, theirs = seconds_in(own), seconds_in(unit)
+        if not (ours and theirs):
+            raise WorkbenchError(f"Time is in {own}, which cannot be converted to {unit}.")
+        step = self.sample_time and float(f"{self.sample_time * ours / theirs:.12g}")
+        units = self.units | {"time": unit}
+        return self.replace(time=self.time * ours / theirs, sample_time=step, units=units)
 
     def require_regular(self) -> float:
         """Returns the sample time, or an error that names the first irregular row."""
@@ -182,6 +207,42 @@ def as_columns(values: ArrayLike, label: str, copy: bool = True) -> Array:
         raise WorkbenchError(f"{label} is infinite in row {row}. Use NaN to mark a gap.")
     array.flags.writeable = False
     return np.asarray(array)
+
+
+def time_index(values: Any) -> Any:
+    """The index of a DataFrame or a Series if it holds timestamps or durations, or else None."""
+    index: Any = getattr(values, "index", None)
+    if type(index).__name__ == "PeriodIndex":
+        return index.to_timestamp()
+    return index if getattr(getattr(index, "dtype", None), "kind", "") in ("M", "m") else None
+
+
+def _indexed_time(u: Any, y: Any, sample_time: float | None) -> Any:
+    """The clock in the index of u or y. A given sample time stands in for a regular one."""
+    indexes = [index for index in map(time_index, (u, y)) if index is not None]
+    if not indexes:
+        return None
+    if not indexes[0].equals(indexes[-1]):
+        raise WorkbenchError("u and y have different timestamps in their index. Align them first.")
+    if sample_time is None:
+        return indexes[0]
+    if _clock(_elapsed_seconds(indexes[0]), None, len(indexes[0]))[1] is None and len(u) > 1:
+        raise WorkbenchError("The timestamps in the index are irregular, so give no sample_time.")
+    return None
+
+
+def _upright(table: Array, may_turn: bool, names: Any, given: Any, label: str) -> Array:
+    """A row vector as one channel. Any other table with its samples along the rows is refused."""
+    rows, width = table.shape
+    unnamed = names is None and not hasattr(given, "columns")
+    if rows == 1 and may_turn and (unnamed or np.size(names or ()) == 1):
+        return table.reshape(-1, 1)
+    if width > MAX_COLUMNS or (unnamed and width > max(rows, 20)):
+        raise WorkbenchError(
+            f"{label} has {rows:,} rows and {width:,} columns. It needs a row for each sample, and "
+            f"a column for each of at most {MAX_COLUMNS:,} channels: transpose it."
+        )
+    return table
 
 
 def _names(given: Sequence[str] | None, values: Any, letter: str, count: int) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ MAX_COLUMNS = 2_000
 
 
 def check_bytes(size: int, what: str) -> None:
-    """Refuse `what` if it is past the limit on bytes."""
+    """Refuse `what`, such as "The unpacked file", if its `size` in bytes is past the limit."""
     if size > MAX_BYTES:
         raise WorkbenchError(
             f"{what} is larger than the limit of {MAX_BYTES / 1e6:,g} MB. "
@@ -22,7 +22,7 @@ def check_bytes(size: int, what: str) -> None:
 
 
 def check_shape(rows: float, columns: int, what: str) -> None:
-    """Refuse `what` if it is past the limits on columns or values."""
+    """Refuse `what`, such as "The table", if its `rows` and `columns` are past the limits."""
     if columns > MAX_COLUMNS or rows * columns > MAX_VALUES:
         raise WorkbenchError(
             f"{what} spans {rows:,.0f} rows and {columns:,} columns. The limit is "

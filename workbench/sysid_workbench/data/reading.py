@@ -4,11 +4,12 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sysid_workbench.data.dataset import Dataset
 from sysid_workbench.data.limits import check_bytes
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.remedies import Caution
 
 if TYPE_CHECKING:
     from sysid_workbench.data.files.table import Key, Table
@@ -23,19 +24,22 @@ def read(
     *,
     time: "Key | Literal[False] | None" = None,
     sample_time: float | None = None,
+    time_unit: str | None = None,
     held: bool = True,
     name: str | None = None,
+    reader: Any = None,
     sheet: str | int | None = None,
     header: int | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    timezone: str | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """Returns a Dataset from a text table, an Excel workbook, a .mat or an .npz file.
+    """Returns a Dataset from a text table, a workbook, or any file that a reader plugin knows.
 
-    Empty cells and skipped samples become gaps. They, and any doubt about the clock, are reported
-    in a `WorkbenchWarning` and in the Dataset's `notes`.
+    Empty cells, status words and skipped samples become gaps. They, the rows that were left out and
+    any doubt about the clock are reported in a `WorkbenchWarning` and in the Dataset's `notes`.
 
     Parameters
     ----------
@@ -48,22 +52,30 @@ def read(
         False ignores it.
     sample_time : float, optional
         Time between samples, for a file that does not say.
+    time_unit : str, optional
+        The unit of a clock of numbers and of `sample_time`, such as "ms". For times such as 08:15,
+        it is that of the last field: "min" or "s".
     held : bool
         Whether inputs stay constant between samples, or are interpolated linearly.
     name : str, optional
         A title for the data; by default the file's name.
+    reader : str or plugin, optional
+        The reader of the file; by default the one that recognises it.
     sheet : str or int, optional
-        A workbook's sheet; by default the first that holds a table.
+        A workbook's sheet; by default the first visible one that holds a table.
     header : int, optional
         The row of column names, counted from 1 as an editor does, or 0 if there is none.
     separator, decimal, encoding : str, optional
         How a text file is written, where that cannot be seen from it.
     dayfirst : bool, optional
         Whether 01/02/2024 is in February, where that matters and cannot be seen.
+    timezone : str, optional
+        The zone of local timestamps, such as "Europe/Berlin", for a record across a clock change.
     """
     table = read_table(
         source,
         name=name,
+        reader=reader,
         sheet=sheet,
         header=header,
         separator=separator,
@@ -71,9 +83,16 @@ def read(
         encoding=encoding,
     )
     data = table.dataset(
-        inputs, outputs, time=time, sample_time=sample_time, dayfirst=dayfirst, held=held
+        inputs,
+        outputs,
+        time=time,
+        sample_time=sample_time,
+        time_unit=time_unit,
+        dayfirst=dayfirst,
+        timezone=timezone,
+        held=held,
     )
-    if remarks := data.notes[len(table.notes) :]:
+    if remarks := [note for note in data.notes if isinstance(note, Caution)]:
         warnings.warn(" ".join(remarks), WorkbenchWarning, stacklevel=2)
     return data
 
@@ -82,6 +101,7 @@ def read_table(
     source: Source,
     *,
     name: str | None = None,
+    reader: Any = None,
     sheet: str | int | None = None,
     header: int | None = None,
     separator: str | None = None,
@@ -90,40 +110,32 @@ def read_table(
 ) -> "Table":
     """Returns a file's columns, to look at before choosing with `Table.dataset`.
 
-    `source`, `name`, `sheet`, `header`, `separator`, `decimal` and `encoding` are as for `read`.
+    `source`, `name`, `reader`, `sheet`, `header`, `separator`, `decimal` and `encoding` are as for
+    `read`.
     """
-    from sysid_workbench.data.files.formats import parse
+    from sysid_workbench.data.files.formats import FileOptions, parse
 
-    if decimal not in (None, ".", ","):
-        raise WorkbenchError(f'decimal must be "." or ",", not {decimal!r}.')
-    if separator is not None and len(separator) != 1:
-        raise WorkbenchError(f'separator must be one character, such as ";", not {separator!r}.')
+    options = FileOptions(reader, sheet, header, separator, decimal, encoding)
+    content, own = contents(source)
+    name = name or own
+    if not content or content.isspace():
+        raise WorkbenchError(f"{name or 'The file'} is empty.")
+    return parse(content, name, options)
+
+
+def contents(source: object) -> tuple[bytes, str]:
+    """A file's bytes, and its name if it has one."""
     if isinstance(source, bytes | bytearray | memoryview):
         check_bytes(len(source), "The file")
-        content = bytes(source)
-    elif isinstance(source, str | os.PathLike):
-        content, name = _contents(Path(source).expanduser()), name or Path(source).name
-    else:
+        return bytes(source), ""
+    if not isinstance(source, str | os.PathLike):
         raise WorkbenchError(
             f"read takes a path or a file's bytes, not a {type(source).__name__}. "
             "For arrays and DataFrames, use Dataset(u, y)."
         )
-    if not content.strip():
-        raise WorkbenchError(f"{name or 'The file'} is empty.")
-    return parse(
-        content,
-        name or "",
-        sheet=sheet,
-        header=header,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-    )
-
-
-def _contents(path: Path) -> bytes:
+    path = Path(source).expanduser()
     try:
         check_bytes(path.stat().st_size, path.name)
-        return path.read_bytes()
+        return path.read_bytes(), path.name
     except OSError as error:
         raise WorkbenchError(f'Cannot open "{path}": {error.strerror}.') from error

@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from sysid_workbench.arrays import Array
+from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.limits import check_shape
+from sysid_workbench.data.samples import Samples
 from sysid_workbench.errors import WorkbenchError
 
 _ROUNDING = 1e-6
 """Times this close, as a share of a step, are the same instant."""
 
+_OUTAGE = 10
+"""An interval this many times as long as those around it is an outage."""
 
-def resample(data: Any, sample_time: float) -> Any:
-    """See `Dataset.resample`."""
+
+def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
+    """The arguments of the Dataset that change; see `Dataset.resample`."""
     span = data.time[-1] - data.time[0]
     if not isinstance(sample_time, Real) or not 0 < sample_time <= span * (1 + _ROUNDING):
         raise WorkbenchError(
@@ -38,6 +42,10 @@ def resample(data: Any, sample_time: float) -> Any:
             slow.append(f'"{name}"')
     u = _between(table[:, : len(data.inputs)], np.floor(position) if held else position)
     y = _between(table[:, len(data.inputs) :], position)
+    intervals = np.diff(times)
+    outages = _outages(intervals, sample_time) & (data.sample_time is None)
+    unknown = np.append(outages, False)[position.astype(int)] & (position % 1 > 0)
+    u[unknown], y[unknown] = np.nan, np.nan
     note = f"Resampled to a step of {sample_time:g}"
     if factor > 1:
         u, y = _decimate(u, factor), _decimate(y, factor)
@@ -45,15 +53,26 @@ def resample(data: Any, sample_time: float) -> Any:
     if slow:
         note += f", interpolating between the sparser samples of {', '.join(slow)}"
     if data.sample_time is None:
-        note += f", bridging intervals of up to {np.diff(times).max():g}"
-    return data.replace(
-        u=u,
-        y=y,
-        time=data.time[0] + np.arange(len(u)) * sample_time,
-        sample_time=float(sample_time),
-        held=held,
-        notes=(*data.notes, note + "."),
-    )
+        note += f", bridging intervals of up to {intervals[~outages].max():g}"
+    if outages.any():
+        first = data.time[np.argmax(outages)]
+        note += f". Outages of up to {intervals.max():g} are gaps, the first from time {first:g}"
+    return {
+        "u": u,
+        "y": y,
+        "time": data.time[0] + np.arange(len(u)) * sample_time,
+        "sample_time": float(sample_time),
+        "held": held,
+        "notes": (*data.notes, note + "."),
+    }
+
+
+def _outages(intervals: Array, step: float) -> Mask:
+    """The intervals in which the logger was off. Those around tell them from a change of rate."""
+    from scipy.ndimage import percentile_filter
+
+    around = percentile_filter(intervals, 70, size=min(21, len(intervals)), mode="reflect")
+    return np.asarray((intervals > _OUTAGE * around) & (intervals > step))
 
 
 def _bridge_slow_sensor(column: Array, times: Array, step: float, held: bool) -> bool:
@@ -102,4 +121,6 @@ def _decimate(values: Array, factor: int) -> Array:
     taps = firwin(20 * factor + 1, 0.82 / factor, window=("kaiser", 5.0))
     change = resample_poly(bridged - bridged[0], 1, factor, window=taps, padtype="antireflect")
     near_gap = maximum_filter1d(missing, 2 * factor - 1, axis=0)[::factor]
-    return np.where(near_gap, np.nan, bridged[0] + change)
+    # The filter rings at a step, but a valve cannot open further than it did.
+    within = np.clip(bridged[0] + change, bridged.min(axis=0), bridged.max(axis=0))
+    return np.where(near_gap, np.nan, within)

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.data.samples import Samples
 from sysid_workbench.remedies import Message, Remedy, worded
 
 
@@ -71,7 +71,7 @@ def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str]) -
     )
 
 
-def summarize(data: Any) -> Summary:
+def summarize(data: Samples) -> Summary:
     """See `Dataset.summary`."""
     columns = dict(zip(data.inputs + data.outputs, [*data.u.T, *data.y.T], strict=True))
     channels, warnings, varying = [], list(_record_faults(data)), {}
@@ -98,7 +98,7 @@ def summarize(data: Any) -> Summary:
     return Summary(_title(data), tuple(channels), tuple(warnings), data.notes)
 
 
-def _title(data: Any) -> str:
+def _title(data: Samples) -> str:
     title = (
         f"{data.name or 'Dataset'}{' (simulated)' if data.simulated else ''}: {len(data):,} samples"
     )
@@ -109,7 +109,7 @@ def _title(data: Any) -> str:
     return title
 
 
-def _record_faults(data: Any) -> Iterator[str]:
+def _record_faults(data: Samples) -> Iterator[str]:
     if data.gaps.any():
         yield (
             f"There are gaps in {data.gaps.sum():,} of {len(data):,} samples, "

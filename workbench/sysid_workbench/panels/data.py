@@ -28,6 +28,7 @@ from sysid_workbench.panels.parts import (
     warning,
 )
 from sysid_workbench.registry.settings import Setting, setting, settings_of
+from sysid_workbench.remedies import Caution
 from sysid_workbench.study import Experiment, Origin, markup
 from sysid_workbench.study.settings import read_value, write_value
 from sysid_workbench.study.views import plot_test_record
@@ -111,20 +112,23 @@ class DataPanel(Panel):
         ):
             show(widget, experiment)
         if experiment is None:
-            self.summary.value = (not previewing) * empty(
-                "Upload a CSV, Excel, .mat or .npz file with a column for each signal. "
+            advice = (
+                "Upload a file with a column or a variable for each signal. "
                 "With no file at hand, choose Example."
             )
+            self.summary.value = "" if previewing else empty(advice)
             return
         self._draw_split(experiment)
         summary = experiment.summary
         title = ("Still in use: " if previewing else "") + summary.title
-        self.summary.value = markup.tag("h4", title) + warning(*experiment.warnings)
+        cautions = [note for note in summary.notes if isinstance(note, Caution)]
+        notes = [note for note in summary.notes if not isinstance(note, Caution)]
+        self.summary.value = markup.tag("h4", title) + warning(*cautions, *experiment.warnings)
         rows = [["channel", "role", "minimum", "maximum", "mean", "deviation", "missing"]]
         for c in summary.channels:
             figures = (f"{x:.4g}" for x in (c.minimum, c.maximum, c.mean, c.deviation))
             rows.append([experiment.data.label(c.name), c.role, *figures, f"{c.missing:,}"])
-        self._remarks.value = markup.table(rows) + markup.paragraphs(summary.notes, "sysid-help")
+        self._remarks.value = markup.table(rows) + markup.paragraphs(notes, "sysid-help")
         span = self.zoom.cover(experiment.data.time)
         if self._drawn != (experiment, span):
             split = experiment.split_time

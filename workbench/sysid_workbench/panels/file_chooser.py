@@ -16,11 +16,13 @@ from sysid_workbench.panels.parts import (
     field,
     folded,
     heading,
+    hint,
     offer,
     row,
     show,
     styled,
 )
+from sysid_workbench.registry.loading import suffixes
 from sysid_workbench.registry.settings import setting, settings_of
 from sysid_workbench.study import Origin, markup
 from sysid_workbench.study.settings import Draft
@@ -35,14 +37,23 @@ class _Reading:
         "", choices=("", ".", ","), help="The decimal mark, if 1,234 is unclear."
     )
     header: int | None = setting(None, help="The row of names, from 1; 0 if there is none.")
-    sheet: str = setting("", help="A workbook's sheet; by default the first with a table.")
+    sheet: str = setting("", help="A workbook's sheet; by default the first visible table.")
     separator: str = setting("", help="The character between the columns of a text file.")
     encoding: str = setting("", help="A text file's code page, such as cp1251.")
+    reader: str = setting(
+        "", help="The plugin that reads the file; by default the one that knows it."
+    )
 
 
 @dataclass(frozen=True)
 class _Clock:
     sample_time: float | None = setting(None, help="For a file that does not say.")
+    time_unit: str = setting(
+        "",
+        choices=("", "ns", "us", "ms", "s", "min", "h", "days"),
+        help="The unit of a clock of numbers, and of sample_time.",
+    )
+    timezone: str = setting("", help="Such as Europe/Berlin, for a record across a clock change.")
     dayfirst: bool | None = setting(None, help="True if 01/02/2024 is in February, or False.")
     held: bool = setting(True, help="Inputs stay constant between samples.")
 
@@ -61,6 +72,8 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self.inputs = styled(Picker("add a column…"), "inputs")
         self.outputs = styled(Picker("add a column…"), "outputs")
         self.time = styled(w.Dropdown(), "time")
+        self._suggested: str | bool = False
+        self.outputs.observe(lambda _: self._suggest_time(), "value")
         self.use = panel.button("Use these columns", "use", self._use, main=True)
         self.use_test = panel.button("Use them as test data", "use-test", lambda: self._use(True))
         self.reading = Form(settings_of(_Reading), panel.guarded(lambda _: self._parse()))
@@ -76,7 +89,8 @@ class FileChooser(w.VBox):  # type: ignore[misc]
             ]
         )
         options = folded("Reading options", self.reading, self.clock)
-        super().__init__([self.upload, row(self.path, self.read), self._columns, options])
+        formats = hint(f"Text tables, and {', '.join(['.xlsx', '.xls', *suffixes()])}.")
+        super().__init__([self.upload, row(self.path, self.read), formats, self._columns, options])
         show(self._columns, False)
 
     def _open_path(self) -> None:
@@ -120,7 +134,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         advice = "Check the columns, and use them."
         if not set(self.inputs.value + self.outputs.value) <= set(signals) or not self.inputs.value:
             # A table usually has its input first, but variables are saved in no order.
-            pair = len(signals) == 2 and Path(table.name).suffix.lower() not in (".mat", ".npz")
+            pair = len(signals) == 2 and Path(table.name).suffix.lower() not in suffixes()
             self.inputs.value, self.outputs.value = zip(signals) if pair else ((), ())
             advice = "Choose the inputs and the outputs, and use them."
             if pair:
@@ -129,11 +143,25 @@ class FileChooser(w.VBox):  # type: ignore[misc]
             advice += f' If "{clocks[0]}" is the clock, choose it as time.'
         for picker in (self.inputs, self.outputs):
             picker.offer(numeric)
-        times = [("none", False), *dict.fromkeys([*clocks, *numeric])]
-        offer(self.time, times, table.default_time or False)
+        times = [("none", False), *((name, name) for name in dict.fromkeys([*clocks, *numeric]))]
+        self._suggested = table.default_time or False
+        offer(self.time, times, self._suggested)
+        self._suggest_time()
         show(self._columns, True)
         self._panel.refresh()
         self._panel.say(f"{table.name} has {len(table):,} rows. {advice}")
+
+    def _suggest_time(self) -> None:
+        """Of several clocks, follow that of the chosen output, until the user chooses another."""
+        table = self._table[0] if self._table else None
+        if (
+            table
+            and self.time.value == self._suggested
+            and set(self.outputs.value) <= set(table.columns)
+        ):
+            clock = table.time_for(self.outputs.value) or False
+            if clock is False or (clock, clock) in self.time.options:
+                self.time.value = self._suggested = clock
 
     def _use(self, as_test: bool = False) -> None:
         if self._table is None:
@@ -141,8 +169,6 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         table, origin = self._table
         options = {"inputs": list(self.inputs.value), "outputs": list(self.outputs.value)}
         options |= {"time": self.time.value} | _given(self.clock.draft)
-        if not isinstance(options.get("dayfirst", True), bool):
-            raise WorkbenchError("dayfirst must be True, False or empty.")
         origin = Origin(origin.kind, origin.name, {**options, **origin.options})
         choice: dict[str, Any] = options
 
@@ -156,7 +182,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
 
 
 def ready(as_test: bool) -> str:
-    return f"The{' test' * as_test} data are ready. Next, find or fit a model under Model."
+    return f"The{' test' if as_test else ''} data are ready. Next, find or fit a model under Model."
 
 
 def _given(draft: Draft) -> dict[str, Any]:

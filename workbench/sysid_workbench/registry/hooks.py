@@ -46,3 +46,8 @@ def sysid_trainer() -> list[type] | None:
 @hookspec
 def sysid_family() -> list[type] | None:
     """Recipes, each of which fits one family of models."""
+
+
+@hookspec
+def sysid_reader() -> list[type] | None:
+    """Classes that read a format of file."""

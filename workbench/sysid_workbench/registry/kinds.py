@@ -38,6 +38,7 @@ KINDS = {
         dict.fromkeys(["title", "views", "rules", "curves", "values", "clocked"])
         | dict.fromkeys(["candidates", "guess", "fit_within", "summary"]),
     ),
+    "reader": Kind(("recognises", "read"), {"suffixes": ()}),
 }
 
 
@@ -70,6 +71,8 @@ def check_options(cls: Any) -> None:
 def _check_value(cls: type, name: str, value: Any, default: Any) -> None:
     if name in ("needs", "offers") and isinstance(value, str):
         raise PluginError(f"{cls.__name__}.{name} must be a set, as in {{LOCAL_MODELS}}.")
+    if name == "suffixes" and isinstance(value, str):
+        raise PluginError(f'{cls.__name__}.suffixes must be a tuple, as in (".rig",).')
     if isinstance(default, bool) and not isinstance(value, bool) and not hasattr(value, "__get__"):
         raise PluginError(f"{cls.__name__}.{name} must be True or False, not {value!r}.")
 

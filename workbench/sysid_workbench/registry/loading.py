@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -91,6 +92,21 @@ def plugin(kind: str, name: str, /, **settings: Any) -> Any:
 def trainer(name: str, /, **settings: Any) -> Any:
     """Returns the trainer of this `name`, such as "lm", configured with these `settings`."""
     return plugin("trainer", name, **settings)
+
+
+def suffixes() -> list[str]:
+    """The endings of the files that the installed readers take."""
+    return sorted({end for cls in plugins("reader").values() for end in option(cls, "suffixes")})
+
+
+def import_extra(module: str, requirement: str) -> Any:
+    """Returns an optional `module`, or an error that says to install the `requirement`."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise WorkbenchError(
+            f'This needs the library {module}. Install it with: pip install "{requirement}"'
+        ) from error
 
 
 def configure(cls: Any, settings: dict[str, Any]) -> Any:

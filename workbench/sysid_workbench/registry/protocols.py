@@ -7,7 +7,7 @@ in which something is needed that nothing offers.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -200,3 +200,42 @@ class RuleBuilder(Plugin, Protocol):
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
         """The rules from which a fuzzy model of one output starts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A signal in a file, with its `name`, its `unit` and any `aliases` by which to choose it.
+
+    Its `values` have the shape (samples,), or are a matrix with samples along the longer side, or
+    one number. `time` names the variable that holds its times. Without one, `sample_time` may give
+    its step in seconds.
+    """
+
+    name: str
+    values: Any
+    unit: str = ""
+    time: str | None = None
+    sample_time: float | None = None
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The `variables` in a file, and `notes` for the user.
+
+    `left_out` tells why a variable could not be read, in a sentence that goes on from its name.
+    """
+
+    variables: Sequence[Variable]
+    notes: Sequence[str] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+
+
+class Reader(Plugin, Protocol):
+    """Reads one format of file. The optional class variable `suffixes` lists its usual endings."""
+
+    def recognises(self, content: bytes, name: str) -> bool:
+        """Whether a file is in this format. Its name may be empty."""
+
+    def read(self, content: bytes) -> Recording:
+        """The variables in a file."""

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.overlap import check_separate
 from sysid_workbench.data.summary import Summary
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.channels import at_lag
-from sysid_workbench.model.matching import aligned, check_step
+from sysid_workbench.model.matching import check_step, like, positions
 from sysid_workbench.model.model import Model
 from sysid_workbench.remedies import Remedy
 from sysid_workbench.storable import storable
@@ -66,11 +67,11 @@ class Experiment:
     def parts(self) -> tuple[Dataset, Dataset]:
         if self.test_record is None:
             return self.data.split(self.share)
-        test = _as_test_of(self.record, self.test_record)
+        test = as_test_of(self.record, self.test_record)
         test = test if self.step is None else test.resample(self.step)
         if self.data.sample_time is not None:
             try:
-                check_step(test, self.data.sample_time)
+                check_step(test, self.data.sample_time, self.data.units.get("time", ""))
             except WorkbenchError as error:
                 raise WorkbenchError("The test record does not fit.", error) from error
         return self.data, test
@@ -111,13 +112,7 @@ class Experiment:
         """What will trouble a fit, or its test."""
         if not self.separate:
             return self.summary.warnings
-        ours, theirs = self.data.units, self.test.units
-        units = [
-            f'"{name}" is in {theirs[name]}, but in {ours[name]} for training.'
-            for name in self.data.inputs + self.data.outputs
-            if name in ours and theirs[name] != ours[name]
-        ]
-        found = *units, *self.test.summary().warnings
+        found = self.test.summary().warnings
         return *self.summary.warnings, *(f"Test record: {each}" for each in found)
 
     @property
@@ -158,13 +153,9 @@ class Experiment:
         ]
 
 
-def _as_test_of(train: Dataset, record: Dataset) -> Dataset:
-    """The record under the training data's names, if it can test a model of those data."""
-    test = aligned(record, train.inputs, train.outputs)
-    own, renamed = dict(record.units), renaming(train, record)
-    for role, names in renamed.items():
-        pairs = zip(names, getattr(record, role), strict=True)
-        own |= {name: record.units[old] for name, old in pairs if old in record.units}
+def as_test_of(train: Dataset, record: Dataset) -> Dataset:
+    """The record in the training data's names and unit of time, if it can test their models."""
+    test = like(record, train)
     if test.timed != train.timed:
         raise WorkbenchError(
             f"The {'training' if test.timed else 'test'} record has no clock, and the other has "
@@ -172,19 +163,18 @@ def _as_test_of(train: Dataset, record: Dataset) -> Dataset:
             Remedy("time"),
             Remedy("sample_time"),
         )
-    short, long = sorted((np.hstack([each.u, each.y]).tobytes() for each in (train, test)), key=len)
-    if short in long:
-        raise WorkbenchError(
-            "The test record repeats the training samples, and so would flatter every model. "
-            "Choose other columns, another file or another seed."
-        )
-    return test.replace(units=train.units | own, **renamed)
+    check_separate(train, test)
+    pairs = zip(train.inputs + train.outputs, test.inputs + test.outputs, strict=True)
+    own = {name: test.units[old] for name, old in (*pairs, ("time", "time")) if old in test.units}
+    return test.replace(units=own | train.units, inputs=train.inputs, outputs=train.outputs)
 
 
 def renaming(train: Dataset, test: Dataset) -> dict[str, list[str]]:
-    """The names that a test record's inputs and outputs take, where they match by position."""
-    return {
-        role: list(getattr(train, role))
-        for role in ("inputs", "outputs")
-        if not set(getattr(train, role)) <= set(getattr(test, role))
-    }
+    """The names that a test record's inputs and outputs take, where they are not the same."""
+    renamed = {}
+    for role in ("inputs", "outputs"):
+        wanted, own = getattr(train, role), getattr(test, role)
+        names = dict(enumerate(own)) | dict(zip(positions(own, wanted), wanted, strict=True))
+        if tuple(names.values()) != own:
+            renamed[role] = list(names.values())
+    return renamed

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.data.units import same_unit
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.study.experiment import Experiment, Origin, renaming
 from sysid_workbench.study.fits import Fit
@@ -32,6 +33,9 @@ def _data(experiment: Experiment) -> list[str]:
     for name, origin in origins.items():
         if name not in given:
             lines += [line for line in _loading(name, origin) if line not in lines]
+    unit, test = experiment.record.units.get("time", ""), experiment.test_record
+    if test is not None and not same_unit(test.units.get("time", ""), unit):
+        lines.append(f"test = test.in_time_unit({literal(unit)})")
     if experiment.step is not None:
         lines += [f"{name} = {name}.resample({literal(experiment.step)})" for name in origins]
     return lines + last

@@ -20,7 +20,7 @@ def on_page(remedy: Remedy) -> str:
     if option == "resample":
         return "set “resample to” under Data" + ("" if value is None else f" to {value:g}")
     if option == "time":
-        return "set time to “none”" if value is False else "choose a time column"
+        return f"set time to “{value or 'none'}”" if value is not None else "choose a time column"
     to = "" if value is None else f" to “{value}”" if isinstance(value, str) else f" to {value}"
     return _CONTROLS.get(option, f"set {option} under Reading options{to}")
 

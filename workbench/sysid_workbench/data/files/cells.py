@@ -1,17 +1,21 @@
-"""One column of a file, and its cells as numbers or times."""
+"""One column of a file, and its cells as numbers."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.data.files.timestamps import is_stamp
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Message, Remedy
 
-MISSING = re.compile(r"|[+-]?nan|n/?a|null|none|-+|#[a-z/0]+[!?]?", re.IGNORECASE)
+MISSING = re.compile(r"|[+-]?nan|nat|n/?a|null|none|-+|#[a-z/0]+[!?]?", re.IGNORECASE)
 """Cells that mark a gap, a spreadsheet's error values among them."""
 
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:{mark}\d*)?|{mark}\d+)"
@@ -21,27 +25,60 @@ NUMBER = {
 }
 """A number with each decimal mark, whose thousands may be grouped."""
 
-_DAY = r"(?:\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})|[A-Za-z]{3,9} \d{1,2},?)[-/. ]\d{2,4}"
-_HOUR = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?"
-DATE = re.compile(rf"{_DAY}(?:,?[ T]+{_HOUR}.*)?")
-TIME_OF_DAY = re.compile(rf"{_HOUR}(?: ?[AaPp][Mm])?")
+_QUANTITY = re.compile(
+    r"(?P<number>[+-]?[.,]?\d[\d.,']*+(?:[eE][+-]?\d+)?+) ?"
+    r"(?P<unit>(?:[^\W\d_]|[%°‰℃*])(?:[^\d\s:]|[23](?!\d)){0,11}(?: [CF])?)"
+)
 _TYPOGRAPHIC = {ord("−"): ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _SWITCH = {"true": "1", "false": "0", "on": "1", "off": "0"}
+_INFINITE = ("inf", "+inf", "-inf")
 
 
 def plain(cell: object) -> str:
     """A cell as text, without padding or typographic signs; empty if the cell is."""
-    if cell is None or cell is pd.NaT or (isinstance(cell, float) and np.isnan(cell)):
+    if cell is None or cell is pd.NaT or cell is pd.NA:
         return ""
     if isinstance(cell, float):
-        return str(cell).removesuffix(".0")
-    return " ".join(str(cell).split()).translate(_TYPOGRAPHIC)
+        return "" if np.isnan(cell) else str(cell).removesuffix(".0")
+    text = " ".join(str(cell).split())
+    return text if text.isascii() else text.translate(_TYPOGRAPHIC)
+
+
+def is_gap(text: str) -> bool:
+    return bool(MISSING.fullmatch(text))
+
+
+def is_number(text: str) -> bool:
+    return any(p.fullmatch(text) for p in NUMBER.values()) or text.lower() in (*_SWITCH, *_INFINITE)
 
 
 def is_value(text: str) -> bool:
     """Whether a cell holds a measurement or a time, as opposed to a name or a gap."""
-    patterns = (*NUMBER.values(), DATE, TIME_OF_DAY)
-    return any(p.fullmatch(text) for p in patterns) or text.lower() in {*_SWITCH, "inf", "-inf"}
+    return is_number(text) or is_stamp(text)
+
+
+def is_word(text: str) -> bool:
+    return not is_gap(text) and not is_value(text)
+
+
+def suffix_of(texts: Iterable[str]) -> str:
+    """The commonest unit after these numbers, if most of them have one, as "1.5 mm" does."""
+    numbers = [_QUANTITY.fullmatch(text) for text in texts if re.search(r"\d", text)]
+    units = Counter(match["unit"] for match in numbers if match)
+    return units.most_common(1)[0][0] if 2 * units.total() > len(numbers) else ""
+
+
+def without_suffix(text: str, suffix: str) -> str:
+    match = _QUANTITY.fullmatch(text) if suffix else None
+    return match["number"] if match and match["unit"] == suffix else text
+
+
+class Step(NamedTuple):
+    """A sample time that a file states, and the words in which it does."""
+
+    value: float
+    unit: str
+    source: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,24 +89,53 @@ class Column:
     unit: str
     cells: "pd.Series[Any]"
     heading: str = ""
-    """The name as the file spells it, which may include the unit."""
+    """The name as the file spells it, which may include the unit; or that of a whole matrix."""
+    aliases: tuple[str, ...] = ()
+    """Other names that the file gives it."""
     decimal: str | None = None
     """The decimal mark, if the user has named it."""
+    usual_decimal: str = "."
+    """The decimal mark of the rest of the file."""
+    clock: "Column | None" = None
+    """Its times, where the file says which they are."""
+    step: Step | None = None
 
-    def looks_like(self, *patterns: re.Pattern[str]) -> bool:
-        """Whether most of the first cells match one of the patterns."""
-        texts = [text for text in map(plain, self.cells.head(1000).dropna().head(20)) if text]
-        return 2 * sum(any(p.fullmatch(text) for p in patterns) for text in texts) > len(texts)
+    @cached_property
+    def first_texts(self) -> list[str]:
+        """Some of the first cells that are no gaps."""
+        known = self.cells.head(1000).dropna()
+        texts = map(plain, (known if len(known) else self.cells.dropna()).head(40))
+        return [text for text in texts if not is_gap(text)]
+
+    @cached_property
+    def suffix(self) -> str:
+        """The unit that follows each number, if one does."""
+        return suffix_of(self.first_texts)
+
+    @cached_property
+    def has_stamps(self) -> bool:
+        if self.cells.dtype.kind in "fiubMm":
+            return self.cells.dtype.kind in "Mm"
+        return self._mostly(lambda text: not is_number(text) and is_stamp(text)) and not self.suffix
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        """Whether it holds numbers, apart from gaps and status words."""
+        if self.cells.dtype.kind in "fiubMm":
+            return self.cells.dtype.kind in "fiub"
+        spread = map(plain, self.cells.iloc[:: len(self.cells) // 200 + 1])
+        texts = [text for text in (*self.first_texts, *spread) if not is_gap(text)]
+        count = sum(is_number(without_suffix(text, self.suffix)) for text in texts)
+        return 4 * count > len(texts)
 
     def numbers(self) -> Array:
-        """The cells as floats, with NaN for a gap."""
+        """The cells as floats, with NaN for a gap or a status word."""
         if self.cells.dtype.kind in "fiub":
-            values = self.cells.to_numpy(float)
+            values = self.cells.to_numpy(float, na_value=np.nan)
         else:
-            stored = self.cells.map(type).isin([float, int, bool]).to_numpy()
-            values = np.full(len(stored), np.nan)
-            values[stored] = self.cells[stored].to_numpy(float)
-            values[~stored] = self._parse(self.cells[~stored].map(plain))
+            # A logger repeats its values, so each distinct cell is read once.
+            codes, distinct = pd.factorize(self.cells.to_numpy(object))
+            values = np.append(self._parse(list(distinct), codes), np.nan)[codes]
         if np.isinf(values).any():
             raise WorkbenchError(
                 f'Column "{self.name}" is infinite in row {self.cells.index[np.isinf(values)][0]}. '
@@ -77,92 +143,67 @@ class Column:
             )
         return values
 
-    def seconds(self, dayfirst: bool | None, dates: "Column | None" = None) -> Array:
-        """Timestamps as seconds from the first. Times of day are joined to `dates`, if given."""
-        if self.cells.dtype.kind in "Mm":
-            return np.asarray((self.cells - self.cells.dropna().iloc[0]).dt.total_seconds())
-        texts = self.cells.astype("string").fillna("").str.strip()
-        known = ~texts.str.fullmatch(MISSING.pattern, case=False).to_numpy(bool)
-        if dates is not None:
-            days = dates.cells.ffill().astype("string").fillna("").str.strip()
-            days = days.str.removesuffix(" 00:00:00")
-            texts = days + " " + texts
-        elif self.looks_like(TIME_OF_DAY) and texts.str.contains("m", case=False).any():
-            texts = "1 Jan 2000 " + texts
-        seconds = np.full(len(texts), np.nan)
-        seconds[known] = self._elapsed(texts[known], dayfirst)
-        return seconds
+    def refuse(self, where: Any, what: str, *advice: object) -> NoReturn:
+        """Raise an error that quotes the first cell of the mask `where`."""
+        at = int(np.argmax(where))
+        row, text = self.cells.index[at], plain(self.cells.iloc[at])[:60]
+        raise WorkbenchError(f'Column "{self.name}" has {what} in row {row} ("{text}").', *advice)
 
-    def _parse(self, texts: "pd.Series[str]") -> Array:
-        # A logger repeats its values, so each distinct text is read once.
-        codes, distinct = pd.factorize(texts)
-        spelled = [_SWITCH.get(text.lower(), text) for text in distinct]
-        gap = np.array([bool(MISSING.fullmatch(text)) for text in spelled], dtype=bool)
-        readings = [
-            np.array([_number(text, mark) for text in spelled]) for mark in self.decimal or ".,"
+    def _mostly(self, test: Callable[[str], bool]) -> bool:
+        return 2 * sum(map(test, self.first_texts)) > len(self.first_texts)
+
+    def _parse(self, distinct: list[Any], codes: np.ndarray) -> Array:
+        """The value of each distinct cell, with the one decimal mark that suits them all."""
+
+        def refuse(faulty: np.ndarray, what: str, advice: str) -> NoReturn:
+            self.refuse(np.append(faulty, False)[codes], what, advice)
+
+        stored = np.array([c if isinstance(c, float | int) else np.nan for c in distinct], float)
+        texts = [
+            "" if isinstance(cell, float | int) else without_suffix(plain(cell), self.suffix)
+            for cell in distinct
         ]
-        faults = [np.isnan(reading) & ~gap for reading in readings]
+        commas = "," in "".join(texts)
+        marks = self.decimal or (".," if commas or self.usual_decimal == "," else ".")
+        readings = [np.array([_number(text, mark) for text in texts]) for mark in marks]
+        # A word is a logger's status, but text with a digit in it may be a mistyped number.
+        unread = np.flatnonzero(np.isnan(readings).any(axis=0))
+        numeric = np.zeros(len(texts), dtype=bool)
+        numeric[unread] = [
+            bool(re.search(r"\d", texts[i])) and not is_gap(texts[i]) for i in unread
+        ]
+        faults = [np.isnan(reading) & numeric for reading in readings]
         sound = [r for r, fault in zip(readings, faults, strict=True) if not fault.any()]
         if not sound:
-            fault = min(faults, key=np.count_nonzero)[codes]
-            self._refuse(texts[fault], "text", "Leave the cell empty to mark a gap.")
-        differ = (sound[0] != sound[-1]) & ~gap
-        if differ.any():
+            fault = min(faults, key=np.count_nonzero)
+            if self.suffix and _QUANTITY.fullmatch(texts[int(np.argmax(fault))]):
+                refuse(fault, f"another unit than {self.suffix}", "Write a column in one unit.")
+            refuse(fault, "text", "Leave the cell empty to mark a gap.")
+        differ = (sound[0] != sound[-1]) & ~np.isnan(sound[0])
+        if differ.any() and not (commas and self.usual_decimal == ","):
             advice = Message(Remedy("decimal", ","), Remedy("decimal", "."))
-            self._refuse(texts[differ[codes]], "an ambiguous number", advice)
-        return np.asarray(sound[0][codes])
+            refuse(differ, "an ambiguous number", advice)
+        values = np.where(np.isnan(stored), sound[-1], stored)
+        if np.isnan(values).all() and not all(map(is_gap, texts)):
+            refuse(~np.array(list(map(is_gap, texts))), "text", "It holds no numbers.")
+        return values
 
-    def _elapsed(self, texts: "pd.Series[str]", dayfirst: bool | None) -> Array:
-        first = texts.iloc[0]
-        readings: list[Array]
-        if TIME_OF_DAY.fullmatch(first):
-            spans = pd.to_timedelta(texts.str.replace(",", "."), errors="coerce")
-            readings = [np.asarray(spans.dt.total_seconds())]
-        elif re.match(r"\d{4}\D\d", first):
-            readings = [_seconds(texts.str.replace(",", "."), "ISO8601")]
-        else:
-            orders = (False, True) if dayfirst is None else (dayfirst,)
-            readings = _in_each_order(texts, orders)
-        # Of the two orders of day and month, one may fail or run backwards.
-        faults = [(np.isnan(r).sum(), (np.diff(r) < 0).sum()) for r in readings]
-        best = [r for r, fault in zip(readings, faults, strict=True) if fault == min(faults)]
-        if np.isnan(best[0]).any():
-            advice = "Write every time alike, as in 2024-03-01 14:30:00 or 14:30:00."
-            self._refuse(texts[np.isnan(best[0])], "an unreadable time", advice)
-        elapsed = [reading - reading[0] for reading in best]
-        if (differ := np.abs(elapsed[0] - elapsed[-1]) > 1).any():
-            order = Message(
-                Remedy("dayfirst", True, "if the day comes first"), Remedy("dayfirst", False)
-            )
-            self._refuse(texts[differ], "an ambiguous date", order)
-        return np.asarray(elapsed[0])
 
-    def _refuse(self, texts: "pd.Series[str]", what: str, advice: str) -> NoReturn:
-        raise WorkbenchError(
-            f'Column "{self.name}" has {what} in row {texts.index[0]} ("{texts.iloc[0][:60]}").',
-            advice,
-        )
+@dataclass(frozen=True)
+class Parsed:
+    """What a file holds, in any format."""
+
+    columns: list[Column]
+    notes: list[str] = field(default_factory=list)
+    sheets: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each variable that is no column is none."""
+    empty_row: int | None = None
+    """The first empty row between rows of data."""
 
 
 def _number(text: str, mark: str) -> float:
-    if not NUMBER[mark].fullmatch(text):
-        return np.nan
-    return float(re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", text).replace(mark, "."))
-
-
-def _in_each_order(texts: "pd.Series[str]", dayfirst: tuple[bool, ...]) -> list[Array]:
-    """Timestamps in seconds, for each order of day and month.
-
-    Days and hours are read apart, because there are few distinct days and only they depend on the
-    order. A day alone is midnight, as spreadsheets write it.
-    """
-    parts = texts.str.extract(rf"^({_DAY})[, T]*(.*)")
-    hours = "2000-01-01 " + parts[1].replace("", "00:00").str.replace(",", ".")
-    within = _seconds(hours, "mixed" if hours.str.contains("m", case=False).any() else "ISO8601")
-    codes, days = pd.factorize(parts[0].fillna(""))
-    return [_seconds(days.to_series(), "mixed", order)[codes] + within for order in dayfirst]
-
-
-def _seconds(texts: "pd.Series[str]", form: str, dayfirst: bool = False) -> Array:
-    stamps = pd.to_datetime(texts, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
-    return np.asarray((stamps - stamps.min()).dt.total_seconds())
+    if NUMBER[mark].fullmatch(text):
+        digits = text.replace("," if mark == "." else ".", "").replace(mark, ".")
+        return float(digits.replace(" ", "").replace("'", ""))
+    return np.inf if text.lower() in _INFINITE else float(_SWITCH.get(text.lower(), "nan"))

@@ -3,67 +3,108 @@
 import csv
 import io
 import zlib
+from dataclasses import dataclass
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError
 
+from sysid_workbench.data.encoding import as_text
+from sysid_workbench.data.files.cells import Parsed
+from sysid_workbench.data.files.labelled import read_labelled
+from sysid_workbench.data.files.long import widened
 from sysid_workbench.data.files.table import Table
 from sysid_workbench.data.files.text import read_text
-from sysid_workbench.data.files.variables import read_mat, read_npz
+from sysid_workbench.data.files.variables import tabulate
 from sysid_workbench.data.files.workbooks import check_extent, read_workbook
 from sysid_workbench.data.limits import check_bytes
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.registry.loading import blame, describe, registry, resolve, suffixes
+from sysid_workbench.registry.protocols import Reader, Recording
 
-_DAMAGE = (
-    *(BadZipFile, CalamineError, csv.Error, zlib.error),
-    *(EOFError, LookupError, MemoryError, OSError, RuntimeError, TypeError, ValueError),
-)
-"""What the libraries raise on a file that they cannot read."""
+_DAMAGE = (BadZipFile, CalamineError, csv.Error, zlib.error, EOFError, LookupError, MemoryError)
+"""What the libraries of text and workbooks raise on a damaged file, besides the usual errors."""
 
 
-def parse(
-    content: bytes,
-    name: str,
-    *,
-    sheet: str | int | None,
-    header: int | None,
-    separator: str | None,
-    decimal: str | None,
-    encoding: str | None,
-) -> Table:
+@dataclass(frozen=True)
+class FileOptions:
+    """What the user has said of the file; see `read`."""
+
+    reader: Any = None
+    sheet: str | int | None = None
+    header: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise WorkbenchError(f'decimal must be "." or ",", not {self.decimal!r}.')
+        if self.separator is not None and len(self.separator) != 1:
+            raise WorkbenchError(
+                f'separator must be one character, such as ";", not {self.separator!r}.'
+            )
+
+
+def parse(content: bytes, name: str, options: FileOptions) -> Table:
     """The table in a file's bytes."""
+    reader = resolve("reader", options.reader) if options.reader else _reader_for(content, name)
+    parsed = _by_plugin(reader, content, name) if reader else _in_rows(content, name, options)
+    return Table(name, widened(parsed))
+
+
+def _reader_for(content: bytes, name: str) -> Reader | None:
+    """The plugin that knows the file. The built-in ones load first, and so are asked last."""
+    for cls in reversed(registry().classes["reader"].values()):
+        reader: Reader = resolve("reader", cls)
+        with blame(reader):
+            if reader.recognises(content, name):
+                return reader
+    return None
+
+
+def _by_plugin(reader: Reader, content: bytes, name: str) -> Parsed:
     try:
-        kind = _kind(content, name)
-        if kind == "workbook":
-            return Table(name, *read_workbook(content, sheet=sheet, decimal=decimal, header=header))
-        if kind == "mat":
-            return Table(name, *read_mat(content))
-        if kind == "npz":
-            return Table(name, *read_npz(content))
-        columns, notes = read_text(
-            content, encoding=encoding, separator=separator, decimal=decimal, header=header
-        )
-        return Table(name, columns, notes)
-    except _DAMAGE as error:
+        recording = reader.read(content)
+    except (WorkbenchError, Warning):
+        raise
+    except Exception as error:  # Each vendor's library has errors of its own for a damaged file.
+        raise WorkbenchError(
+            f"Cannot read {name or 'the file'}, which may be damaged. The {describe(reader)} "
+            f"says: {str(error) or type(error).__name__}"
+        ) from error
+    if not isinstance(recording, Recording):
+        raise PluginError(f"The {describe(reader)} must return a Recording.")
+    with blame(reader):
+        return tabulate(recording)
+
+
+def _in_rows(content: bytes, name: str, options: FileOptions) -> Parsed:
+    """A workbook's sheet, or text."""
+    header, decimal = options.header, options.decimal
+    try:
+        if _is_workbook(content):
+            return read_workbook(content, options.sheet, decimal, header)
+        if "\0" in (text := as_text(content, options.encoding)):
+            raise WorkbenchError(
+                "The file is not a text table or a workbook, and no reader knows it. The readers "
+                f"take {', '.join(suffixes())}."
+            )
+        unspecified = header is None and options.separator is None
+        labelled = read_labelled(text, decimal) if unspecified else None
+        return labelled or read_text(text, options.separator, decimal, header)
+    except (*_DAMAGE, OSError, RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().replace("EOF inside string", "A quote is never closed,")
         cause = cause.removeprefix("Error tokenizing data. C error: ")
         raise WorkbenchError(f"Cannot read {name or 'the file'}: {cause}") from error
 
 
-def _kind(content: bytes, name: str) -> str:
-    if content.startswith(b"PK\x03\x04"):
-        with ZipFile(io.BytesIO(content)) as archive:
-            check_bytes(sum(member.file_size for member in archive.infolist()), "The unpacked file")
-            if all(member.endswith(".npy") for member in archive.namelist()):
-                return "npz"
-            if "xl/workbook.xml" not in archive.namelist():
-                raise WorkbenchError("This archive is not an .xlsx or .npz file. Unpack it first.")
-            check_extent(archive)
-            return "workbook"
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        return "workbook"
-    # Version 4 of MATLAB's format has no signature.
-    binary = b"\0" in content[:128]
-    return (
-        "mat" if binary and (content[:6] == b"MATLAB" or name.lower().endswith(".mat")) else "text"
-    )
+def _is_workbook(content: bytes) -> bool:
+    if not content.startswith(b"PK\x03\x04"):
+        return content.startswith(b"\xd0\xcf\x11\xe0")
+    with ZipFile(io.BytesIO(content)) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()), "The unpacked file")
+        if "xl/workbook.xml" not in archive.namelist():
+            raise WorkbenchError("This archive is not an .xlsx or .npz file. Unpack it first.")
+        check_extent(archive)
+    return True

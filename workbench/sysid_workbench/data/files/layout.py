@@ -2,26 +2,25 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
-import pandas as pd
-
-from sysid_workbench.data.files.cells import MISSING, Column, is_value, plain
+from sysid_workbench.data.files.cells import is_gap, is_value, is_word, suffix_of, without_suffix
+from sysid_workbench.data.files.clocks import is_clock_name, suggests_clock
+from sysid_workbench.data.units import UNIT, seconds_in
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Remedy
 
 HEAD = 300
 """The data must begin within this many rows."""
 
-_SYMBOL = (
-    r"(?:[kMGhcmµμun]?(?:s|m|g|[lL]|A|V|W|Wh|J|N|Nm|Pa|Hz|bar|mol|Ω|[oO]hm|rad)|sec|seconds?|min|h"
-    r"|hr|hours?|d|days?|K|°[CF]?|℃|deg ?[CF]?|C|%(?:RH)?|rpm|ppm|psi|ft|in|gal|gpm|pH"
-    r"|(?i:volts?|amps?|amperes?|watts?|degrees?|kelvin|celsius|percent|met(?:er|re)s?))"
-    r"\^?-?[23²³]?"
+STATISTIC = re.compile(
+    r"(?:grand )?(?:tot(?:als?)?|sum(?:me)?|mean|average|avg|mittelwert|median|min(?:imum)?"
+    r"|max(?:imum)?|std(?: ?dev)?|count|smp|inst):?",
+    re.IGNORECASE,
 )
-_UNIT = re.compile(rf"{_SYMBOL}(?:[/·*. ]{_SYMBOL})*|-|\[.*\]|\(.*\)")
-_BRACKETED = re.compile(r"(?P<name>.*\S)(?P<space>\s*)[(\[](?P<unit>[^()\[\]]*)[)\]]")
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average|min|max):?", re.IGNORECASE)
+UNITS_LABEL = re.compile(r"(?:units?|einheit(?:en)?):?", re.IGNORECASE)
+_ODD_UNIT = re.compile(r"[%°]\w{0,3}|\w{1,3}/\w{1,3}")
 
 Row = Sequence[str]
 
@@ -33,6 +32,12 @@ class Layout:
     start: int
     names: Row = ()
     units: Row = ()
+    header: Sequence[Row] = ()
+    """All the rows that have a word for each column, the names and the units among them."""
+    preamble: Sequence[Row] = ()
+    """All the rows above the data."""
+    measured: Sequence[int] = ()
+    """The positions of the columns that mostly hold values."""
 
 
 def find_layout(rows: Sequence[Row], header: int | None) -> Layout:
@@ -40,76 +45,94 @@ def find_layout(rows: Sequence[Row], header: int | None) -> Layout:
 
     `header` is the row of names, counted from 1; 0 if there is none, or None to find it.
     """
-    if header is not None:
-        if header not in range(len(rows)):
-            raise WorkbenchError(f"header must be a row from 0 to {len(rows) - 1}, not {header!r}.")
-        if header == 0:
-            return Layout(0)
-        names, below = rows[header - 1], rows[header]
-        if any(map(is_value, below)) or (all(map(_is_gap, below)) and not _is_units(below)):
-            return Layout(header, names)
-        return Layout(header + 1, names, below)
-
-    first, measured = _first_data(rows)
-    above = [i for i in range(first) if _spans(rows[i], measured)]
-    worded = [i for i in above if not any(is_value(cell) for cell in rows[i])]
-    # A row of NaN is data. A row of dashes stands for units, or rules the header off.
-    worded = [i for i in worded if any(not _is_gap(c) for c in rows[i])]
-    if not worded:
-        return Layout(_start_without_header(rows, first, measured))
-    for i in worded:
-        if _is_units(rows[i + 1], rows[i]):
-            return Layout(max(i + 1, worded[-1]) + 1, rows[i], rows[i + 1])
-    # One word repeated across a row is a logger's complaint, not a header.
-    last = next((i for i in reversed(worded) if len(set(rows[i]) - {""}) > 1), worded[0])
-    return Layout(last + 1, rows[last])
+    if header is not None and header not in range(len(rows)):
+        raise WorkbenchError(f"header must be a row from 0 to {len(rows) - 1}, not {header!r}.")
+    bare = _without_suffixes(rows)
+    measured = _measured(bare[header or 0 :])
+    if header is None:
+        layout = _found(bare, measured)
+    elif header == 0:
+        layout = Layout(0)
+    else:
+        names, below = rows[header - 1], bare[header]
+        described = _is_worded(below, measured) or _is_units(below, names, measured)
+        layout = Layout(header + 1, names, below) if described else Layout(header, names)
+    return replace(layout, preamble=rows[: layout.start], measured=measured)
 
 
-def name_columns(
-    body: pd.DataFrame, layout: Layout, decimal: str | None
-) -> tuple[list[Column], list[str]]:
-    """The columns of the rows of data, and notes on how they were read."""
-    notes = [] if layout.names else ["No header was found, so columns go by their position."]
-    if len(body) and any(_TOTAL.fullmatch(plain(cell)) for cell in body.iloc[-1]):
-        first = [plain(cell) for cell in body.iloc[0]]
-        if not any(map(_TOTAL.fullmatch, first)):
-            notes.append(f"Row {body.index[-1]} sums up the others, and was left out.")
-            body = body.iloc[:-1]
-    if body.empty:
-        raise WorkbenchError("The file has no rows of data.")
-    headings = {i: name.lstrip("#% ") or name for i, name in enumerate(layout.names) if name}
-    used = [i for i in range(body.shape[1]) if i in headings or body[i].notna().any()]
-    parts = {i: _split_unit(heading) for i, heading in headings.items()}
-    bare = [name for name, _ in parts.values()]
-    columns = []
-    # Empty margins are dropped, but an empty column inside the table keeps its position.
-    for position, i in enumerate(range(min(used, default=0), max(used, default=0) + 1)):
-        name, unit = parts.get(i, (f"column {position}", ""))
-        if bare.count(name) > 1:
-            name, unit = headings[i], ""
-        unit = unit or (layout.units[i].strip("[]()") if i < len(layout.units) else "")
-        columns.append(Column(name, unit.strip("-"), body[i], headings.get(i, name), decimal))
-    return columns, notes
+def _without_suffixes(rows: Sequence[Row]) -> list[Row]:
+    """The rows without the units that follow a column's numbers. A name such as "5V" stays."""
+    filled = [row for row in rows if any(row)]
+    suffixes = list(map(suffix_of, zip_longest(*filled[len(filled) // 2 :], fillvalue="")))
+    return [[*map(without_suffix, row, suffixes), *row[len(suffixes) :]] for row in rows]
 
 
-def _first_data(rows: Sequence[Row]) -> tuple[int, list[int]]:
-    """The first row with no text where the table has values, and the positions of those values."""
+def _measured(rows: Sequence[Row]) -> list[int]:
+    """The positions of the values in the later rows, which titles and settings cannot mislead."""
     valued = [{i for i, cell in enumerate(row) if is_value(cell)} for row in rows]
-    if not any(valued):
+    later = [each for each in valued if len(each) > 1] or [each for each in valued if each]
+    if not later:
         raise WorkbenchError(f"The file has no row of numbers (the first {HEAD} are searched).")
-    # The later rows show the table's shape, as titles and export details cannot.
-    later = [positions for positions in valued if positions]
     later = later[len(later) // 2 :]
-    measured = [
-        i for i in sorted(set().union(*later)) if 2 * sum(i in p for p in later) >= len(later)
+    positions = sorted(set().union(*later))
+    return [i for i in positions if 2 * sum(i in each for each in later) >= len(later)] or positions
+
+
+def _found(rows: Sequence[Row], measured: list[int]) -> Layout:
+    first = _first_data(rows, measured)
+    block: list[int] = []
+    for i in reversed(range(first)):
+        if _spans(rows[i], measured) and _is_worded(rows[i], measured):
+            block.insert(0, i)
+        elif block and any(map(is_value, rows[i])) and not STATISTIC.fullmatch(rows[i][0]):
+            break  # The settings above the header.
+    if not block:
+        return Layout(_start_without_header(rows, first, measured))
+
+    def is_units(i: int) -> bool:
+        return _is_units(rows[i], rows[i - 1] if i else (), measured)
+
+    def rank(i: int) -> tuple[bool, bool, int, int]:
+        """Names are no units or statistics. They name the clock, fill the row and come last."""
+        cells = list(filter(None, _at(rows[i], measured)))
+        named = not is_units(i) and not _is_statistics(cells) and len(set(cells)) > 1
+        return named, any(map(is_clock_name, cells)), len(cells), i if named else -i
+
+    names = max(block, key=rank)
+    below = [i for i in range(names + 1, first) if i in block or i == names + 1]
+    below = [i for i in below if rows[i] != rows[names]]
+    units = next(filter(is_units, below), None)
+    described = [i for i in below if is_units(i) or _is_statistics(_at(rows[i], measured))]
+    start = max([names, *described]) + 1
+    return Layout(start, rows[names], rows[units] if units else (), [rows[i] for i in block])
+
+
+def _first_data(rows: Sequence[Row], measured: list[int]) -> int:
+    """The first row with no text where the table has values, unless it is one of the settings."""
+    clean = [
+        i
+        for i, row in enumerate(rows)
+        if not any(map(is_word, _at(row, measured)))
+        and sum(map(is_value, row)) >= min(2, len(measured))
     ]
-    for number, (row, positions) in enumerate(zip(rows, valued, strict=True)):
-        clean = all(i in positions or _is_gap(row[i]) for i in measured if i < len(row))
-        if clean and len(positions) >= min(2, max(len(measured), 1)):
-            return number, measured
-    raise WorkbenchError(
-        "No row holds just numbers.", Remedy("header", purpose="to give the row of column names")
-    )
+    if not clean:
+        raise WorkbenchError(
+            "No row holds just numbers.",
+            Remedy("header", purpose="to give the row of column names"),
+        )
+    headers = [
+        i
+        for i in range(clean[-1])
+        if len({cell for cell in _at(rows[i], measured) if is_word(cell)}) == len(measured)
+    ]
+    labelled = is_word(rows[clean[-1]][0])
+
+    def is_setting(i: int) -> bool:
+        if is_word(rows[i][0]) and not labelled:
+            return i < headers[-1]
+        return i < headers[0] <= i + 2
+
+    return next(i for i in clean if not headers or not is_setting(i))
 
 
 def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) -> int:
@@ -117,11 +140,12 @@ def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) 
     while first and _has_gaps_only(rows[first - 1], measured):
         first -= 1
     doubtful = 0
-    if first and _spans(rows[first - 1], measured):
-        doubtful = first
+    if first and _spans(rows[first - 1], measured) and len(rows[first - 1]) >= len(measured):
+        # A label and a number are a setting, which only a table of two columns resembles.
+        doubtful = 0 if rows[first - 1][0].startswith("#") else first
     elif [*rows[first]] == [str(i) for i in range(len(rows[first]))] and rows[first + 1 :]:
         # pandas numbers the columns that have no names.
-        doubtful = (first + 1) * all("." in cell for cell in rows[first + 1])
+        doubtful = first + 1 if all("." in cell for cell in rows[first + 1]) else 0
     if doubtful:
         raise WorkbenchError(
             f"Row {doubtful} ({', '.join(rows[doubtful - 1])[:80]}) could be names or data.",
@@ -131,14 +155,13 @@ def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) 
     return first
 
 
+def _at(row: Row, positions: Sequence[int]) -> list[str]:
+    return [row[i] for i in positions if i < len(row)]
+
+
 def _has_gaps_only(row: Row, measured: list[int]) -> bool:
     """Whether gaps are all that keeps a row from being a whole row of data."""
-    whole = len(row) > max(measured, default=0) and all(_is_gap(c) or is_value(c) for c in row)
-    return whole or not any(row)
-
-
-def _is_gap(cell: str) -> bool:
-    return bool(MISSING.fullmatch(cell))
+    return (len(row) > max(measured) and not any(map(is_word, row))) or not any(row)
 
 
 def _spans(row: Row, measured: list[int]) -> bool:
@@ -147,19 +170,27 @@ def _spans(row: Row, measured: list[int]) -> bool:
     return filled >= max(len(measured) // 2, min(len(measured), 2))
 
 
-def _is_units(row: Row, names: Row = ()) -> bool:
-    cells = [cell for cell in row if cell]
-    units = sum(bool(_UNIT.fullmatch(cell) or set(cell) == {"-"}) for cell in cells)
+def _is_worded(row: Row, measured: list[int]) -> bool:
+    """Whether a row has words where the table has values. A row of NaN is data."""
+    cells = _at(row, measured)
+    return not any(map(is_value, cells)) and not all(map(is_gap, cells))
+
+
+def _is_statistics(cells: Row) -> bool:
+    """Whether the cells say how each column was sampled, as "Avg" does."""
+    return 2 * sum(bool(STATISTIC.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
+
+
+def _is_units(row: Row, above: Row, measured: list[int]) -> bool:
+    """Whether a row holds units. No list has them all, so one that is beyond doubt will do."""
+    cells = [cell for cell in _at(row, measured) if cell]
+    if not cells or any(map(is_value, cells)) or any(map(is_clock_name, cells)):
+        return False
+    common = sum(bool(UNIT.fullmatch(cell) or set(cell) == {"-"}) for cell in cells)
     timed = any(
-        name.lower() == "time" and _UNIT.fullmatch(cell)
-        for name, cell in zip(names, row, strict=False)
+        suggests_clock(name) and (seconds_in(cell) or ":mm" in cell.lower())
+        for name, cell in zip(above, row, strict=False)
     )
-    return (timed or 2 * units >= len(cells) > 0) and not any(map(is_value, cells))
-
-
-def _split_unit(heading: str) -> tuple[str, str]:
-    """The name and unit in "Level (cm)" or "level[cm]"; "u(t)" and "x[1]" are just names."""
-    match = _BRACKETED.fullmatch(heading)
-    if match and not match["unit"].isdigit() and (match["space"] or _UNIT.fullmatch(match["unit"])):
-        return match["name"], match["unit"].strip()
-    return heading, ""
+    odd = any(above) and any(map(_ODD_UNIT.fullmatch, cells))
+    mostly = common >= max(len(cells) / 2, min(len(cells), 2))
+    return mostly or timed or odd or bool(UNITS_LABEL.fullmatch(row[0]))

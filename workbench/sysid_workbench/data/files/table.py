@@ -1,26 +1,26 @@
 """A parsed file, from which the user chooses a Dataset's channels."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.data.clock import check_increasing, regular_step, sample_numbers
+from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.dataset import Dataset
-from sysid_workbench.data.files.cells import DATE, NUMBER, TIME_OF_DAY, Column, plain
-from sysid_workbench.data.limits import check_shape
+from sysid_workbench.data.files.cells import Column, Parsed, plain
+from sysid_workbench.data.files.clocks import Odds, clock_odds, first_steps, with_dates
+from sysid_workbench.data.files.stated import with_lone_steps
+from sysid_workbench.data.files.timeline import Timeline
+from sysid_workbench.data.files.times import ClockOptions
+from sysid_workbench.data.names import folded, split_path
 from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.remedies import Remedy
+from sysid_workbench.remedies import Caution, Message, Remedy
 
 Key = str | int
 """A column's name, or its position from 0."""
-
-_CLOCK = re.compile(r"(?:time|timestamp|datetime|zeit|tiempo)(?:s|sec|ms|min|h)?")
-_MAYBE_CLOCK = re.compile(r"t|tout|temps|sec(?:ond)?s?|minutes|hours|elapsed.*|time.*|.*time")
 
 
 class Table:
@@ -35,30 +35,30 @@ class Table:
     units : dict
         The unit of each column that has one.
     sample_time : float or None
-        The sample time that the file states in a lone value named Ts, dt or fs.
+        The sample time that the file states among its settings, or in a lone value such as Ts.
     notes : tuple of str
         How the file was read.
     sheets : tuple of str
         The sheets of a workbook.
     """
 
-    def __init__(
-        self, name: str, columns: list[Column], notes: list[str], sheets: Sequence[str] = ()
-    ) -> None:
-        self.name, self.notes, self.sheets = name, tuple(notes), tuple(sheets)
-        names = [column.name for column in columns]
+    def __init__(self, name: str, parsed: Parsed) -> None:
+        self.name, self.notes, self.sheets = name, tuple(parsed.notes), parsed.sheets
+        columns = with_lone_steps(parsed.columns)
+        counts = Counter(column.name for column in columns)
         self.columns = tuple(
-            name if names.count(name) == 1 else f"{name} (column {i})"
-            for i, name in enumerate(names)
+            c.name if counts[c.name] == 1 else f"{c.name} (column {i})"
+            for i, c in enumerate(columns)
         )
-        self._columns = dict(zip(self.columns, columns, strict=True))
-        self.units = {name: column.unit for name, column in self._columns.items() if column.unit}
-        self.sample_time = None
-        for column in columns:
-            if step := _stated_sample_time(column):
-                self.sample_time = step
-                self.notes += (f'The file states a sample time of {step:g}, as "{column.name}".',)
-                break
+        self._parsed, self._columns = parsed, dict(zip(self.columns, columns, strict=True))
+        units = {name: c.unit or c.suffix for name, c in self._columns.items()}
+        self.units = {name: unit for name, unit in units.items() if unit}
+        self.sample_time = next((column.step.value for column in columns if column.step), None)
+        stated = {column.clock.name for column in columns if column.clock}
+        self._odds = {
+            name: max(clock_odds(column), Odds.NAMED if name in stated else Odds.NONE)
+            for name, column in self._columns.items()
+        }
 
     def __len__(self) -> int:
         return max(len(column.cells) for column in self._columns.values())
@@ -73,7 +73,7 @@ class Table:
 
     def preview(self, rows: int = 5) -> list[list[str]]:
         """Returns this number of `rows` from the top, as text."""
-        heads = [column.cells.head(rows).map(plain) for column in self._columns.values()]
+        heads = [pd.Series(map(plain, c.cells.head(rows))) for c in self._columns.values()]
         return list(pd.concat(heads, axis=1).fillna("").to_numpy().tolist())
 
     def values(self, column: Key) -> Array:
@@ -83,23 +83,35 @@ class Table:
     @property
     def numeric_columns(self) -> list[str]:
         """The columns that could be inputs or outputs."""
-        return [
-            name
-            for name, column in self._columns.items()
-            if column.cells.count() > 1
-            and (column.cells.dtype.kind in "fiub" or column.looks_like(*NUMBER.values()))
-        ]
+        return [name for name, c in self._columns.items() if c.cells.count() > 1 and c.has_numbers]
 
     @property
     def time_columns(self) -> list[str]:
         """The columns that could be the clock, likeliest first."""
-        odds = {name: _clock_odds(column) for name, column in self._columns.items()}
-        return sorted((name for name in odds if odds[name]), key=lambda name: -odds[name])
+        return sorted(filter(self._odds.get, self.columns), key=lambda name: -self._odds[name])
 
     @property
     def default_time(self) -> str | None:
         """The column that is plainly the clock, by its name or its timestamps, if there is one."""
-        return next((c for c in self.time_columns if _clock_odds(self._columns[c]) > 1), None)
+        return self.time_for([])
+
+    def time_for(self, columns: Sequence[Key]) -> str | None:
+        """Returns the column that is plainly the clock of these `columns`, if there is one.
+
+        Of several clocks, it is the one in the same structure or group.
+        """
+        chosen = [name for key in columns for name in self._find(key)]
+        clocks = [n for n in self.time_columns if self._odds[n] > Odds.RISES and n not in chosen]
+        if not chosen:
+            return next(iter(clocks), None)
+        first = self._columns[chosen[0]]
+        if first.clock:
+            return first.clock.name
+        clocks = [name for name in clocks if len(self._columns[name].cells) == len(first.cells)]
+        depth = {n: len(g) for n in clocks if chosen[0].startswith(g := split_path(n)[0])}
+        # The clock of another structure yields to a step that is stated in this one.
+        foreign = None if first.step else next(iter(clocks), None)
+        return max(depth, key=depth.__getitem__, default=foreign)
 
     def dataset(
         self,
@@ -108,52 +120,78 @@ class Table:
         *,
         time: Key | None = None,
         sample_time: float | None = None,
+        time_unit: str | None = None,
         dayfirst: bool | None = None,
+        timezone: str | None = None,
         held: bool = True,
     ) -> Dataset:
         """Returns the columns `inputs` and `outputs` as a Dataset.
 
-        `time`, `sample_time`, `dayfirst` and `held` are as for `read`.
+        `time`, `sample_time`, `time_unit`, `dayfirst`, `timezone` and `held` are as for `read`.
         """
         u, y = self._choose(inputs, "inputs"), self._choose(outputs, "outputs")
         chosen = [name for name, _ in u + y]
         for name in chosen:
             if chosen.count(name) > 1:
                 raise WorkbenchError(f'Column "{name}" is chosen twice. Give each one role.')
-        if time is None and self.default_time not in chosen:
-            time = self.default_time
-        clock = None if time is None or time is False else self._one(time)
-        self._check_lengths(chosen if clock is None else [*chosen, clock])
-        values = np.column_stack([self._columns[name].numbers() for name in chosen])
-        rows = self._columns[chosen[0]].cells.index.to_numpy()
+        columns = [self._columns[name] for name in chosen]
+        clock = (
+            self.time_for(chosen) if time is None else None if time is False else self._one(time)
+        )
+        options = ClockOptions(sample_time, time_unit, dayfirst, timezone)
+        line = Timeline(columns, self._clocks(columns, clock), self._remarks(chosen), options)
+        notes = [*self.notes, *line.notes]
+        if clock is None and time is None:
+            notes += self._unused_clock(chosen, timed=line.sample_time is not None)
+        if clock is None and self._parsed.empty_row:
+            row = self._parsed.empty_row
+            notes.append(Caution(f"Empty rows were skipped, the first being row {row}."))
         units = {label: self.units[name] for name, label in u + y if name in self.units}
-        notes = [*self.notes, *_empty_cells(values, rows, chosen)]
-
-        times = None
-        if clock is not None:
-            stamps, units["time"] = self._times(clock, dayfirst)
-            values, times = _place(values, stamps, rows, notes)
-            if not units["time"] and _could_be_days(times):
-                notes.append(f'"{clock}" may hold spreadsheet dates. If so, time is in days.')
-            times = _reconcile(times, sample_time, clock, notes)
-            if times is None:
-                del units["time"]
-        else:
-            sample_time = self.sample_time if sample_time is None else sample_time
-            if (breaks := np.flatnonzero(np.diff(rows) > 1)).size:
-                notes.append(f"Empty rows were skipped, the first being row {rows[breaks[0]] + 1}.")
+        timed = line.times is not None or line.sample_time is not None
         return Dataset(
-            values[:, : len(u)],
-            values[:, len(u) :],
-            sample_time,
-            time=times,
+            line.values[:, : len(u)],
+            line.values[:, len(u) :],
+            line.sample_time,
+            time=line.times,
             inputs=[label for _, label in u],
             outputs=[label for _, label in y],
-            units={name: unit for name, unit in units.items() if unit},
+            units=units | ({"time": line.unit} if line.unit and timed else {}),
             held=held,
             name=self.name,
             notes=notes,
         )
+
+    def _clocks(self, columns: list[Column], clock: str | None) -> list[Column]:
+        """No clock, the one of all these columns, or the own clock of each."""
+        if clock is None:
+            return []
+        own = [column.clock for column in columns if column.clock]
+        if len(own) == len(columns) and clock in (each.name for each in own):
+            return own if len(set(own)) > 1 else own[:1]
+        return [with_dates(self._columns[self._one(clock)], list(self._columns.values()))]
+
+    def _remarks(self, chosen: list[str]) -> Mask:
+        """The rows in which a column of text that is mostly empty has an entry."""
+        marked = np.zeros(len(self._columns[chosen[0]].cells), dtype=bool)
+        for name, column in self._columns.items():
+            sparse = len(column.cells) == len(marked) > 2 * column.cells.count()
+            if sparse and name not in chosen and not column.has_numbers:
+                marked |= column.cells.notna().to_numpy()
+        return marked
+
+    def _unused_clock(self, chosen: list[str], timed: bool) -> list[str]:
+        """A note on a column that looks like a clock. It is urgent if it would change the step."""
+        for name in self.time_columns:
+            column = self._columns[name]
+            if name in chosen or len(column.cells) != len(self._columns[chosen[0]].cells):
+                continue
+            steps = first_steps(column)
+            steady = len(steps) >= 10 or (len(steps) >= 3 and np.ptp(steps) < 1e-9)
+            if self._odds[name] > Odds.RISES or steady:
+                kind = Message if timed or (len(steps) and (steps == 1).all()) else Caution
+                cause = f'"{name}" rises like a clock, but was not used as one.'
+                return [kind(cause, Remedy("time", name, "if it is the clock"))]
+        return []
 
     def _choose(self, keys: Key | Sequence[Key], role: str) -> list[tuple[str, str]]:
         """Each chosen column's name in the table, and its name in the Dataset."""
@@ -162,9 +200,10 @@ class Table:
             raise WorkbenchError(f"Choose the {role} from the columns: {self._listing()}.")
         pairs = []
         for key in wanted:
-            for name in self._find(key):
+            for name in (found := self._find(key)):
                 # The user's own spelling is kept, so that their code does not depend on the file's.
-                own = isinstance(key, str) and _folded(key) == _folded(name)
+                spellings = map(folded, [name, split_path(name)[1], *self._columns[name].aliases])
+                own = isinstance(key, str) and folded(key) in spellings and len(found) == 1
                 pairs.append((name, str(key).strip() if own else name))
         return pairs
 
@@ -175,17 +214,23 @@ class Table:
         if isinstance(key, str):
             if key in self.columns:
                 return [key]
-            found = {
-                name: column
-                for name, column in self._columns.items()
-                if _folded(key) in (_folded(column.name), _folded(column.heading))
-            }
+            found = self._matching(key)
             matrix = all(c.name == f"{c.heading}{i}" for i, c in enumerate(found.values(), start=1))
             if len(found) > 1 and not matrix:
                 raise WorkbenchError(f'"{key}" could be any of: {", ".join(found)}. Choose one.')
             if found:
                 return list(found)
+            for name, reason in self._parsed.left_out.items():
+                if folded(key) == folded(name) or key.startswith(f"{name}."):
+                    raise WorkbenchError(f'"{name}" {reason}')
         raise WorkbenchError(f'There is no column "{key}". The columns are: {self._listing()}.')
+
+    def _matching(self, key: str) -> dict[str, Column]:
+        """The columns of this name, or else those with it as an alias or at the end of a path."""
+        wanted, columns = folded(key), self._columns.items()
+        return {n: c for n, c in columns if wanted in (folded(c.name), folded(c.heading))} or {
+            n: c for n, c in columns if wanted in map(folded, [*c.aliases, split_path(c.name)[1]])
+        }
 
     def _one(self, key: Key) -> str:
         name, *others = self._find(key)
@@ -197,117 +242,3 @@ class Table:
         return ", ".join(f'"{name}"' for name in self.columns[:40]) + (
             ", …" if len(self.columns) > 40 else ""
         )
-
-    def _check_lengths(self, names: list[str]) -> None:
-        lengths = {name: len(self._columns[name].cells) for name in names}
-        if len(set(lengths.values())) > 1:
-            listing = ", ".join(f'"{name}" has {length:,}' for name, length in lengths.items())
-            raise WorkbenchError(f"The chosen columns differ in length: {listing}.")
-
-    def _times(self, name: str, dayfirst: bool | None) -> tuple[Array, str]:
-        """A time column's values and their unit."""
-        column = self._columns[name]
-        if column.looks_like(TIME_OF_DAY):
-            dates = next((c for c in self._columns.values() if c.looks_like(DATE)), None)
-            return column.seconds(dayfirst, dates), "s"
-        if _has_stamps(column):
-            return column.seconds(dayfirst), "s"
-        return column.numbers(), column.unit
-
-
-def _stated_sample_time(column: Column) -> float | None:
-    name = _folded(column.name)
-    if name not in ("ts", "dt", "sampletime", "fs") or column.cells.count() != 1:
-        return None
-    value = column.cells.dropna().iloc[0]
-    if not isinstance(value, float | int | np.number) or not 0 < value < np.inf:
-        return None
-    return 1 / float(value) if name == "fs" else float(value)
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
-
-
-def _has_stamps(column: Column) -> bool:
-    return column.cells.dtype.kind in "Mm" or column.looks_like(DATE, TIME_OF_DAY)
-
-
-def _clock_odds(column: Column) -> int:
-    """From 0, not a clock, through 1, it rises like one, to 4, timestamps with hours."""
-    if _has_stamps(column):
-        return 4 if column.cells.head(20).nunique() > 1 and column.name.lower() != "date" else 3
-    if column.cells.count() < 2:
-        return 0
-    name = _folded(column.name)
-    if _CLOCK.fullmatch(name):
-        return 3
-    steps = pd.to_numeric(column.cells.head(1000), errors="coerce").astype(float).diff().dropna()
-    if len(steps) == 0 or (steps > 0).mean() < 0.9:
-        return 0
-    # A capital T is a temperature, and MATLAB's tout is time where Tout is not.
-    named = _MAYBE_CLOCK.fullmatch(name) and column.name not in ("T", "Tout")
-    return 2 if named else 1
-
-
-def _could_be_days(times: Array) -> bool:
-    """Whether times are like a spreadsheet's days since 1900, from 1980 to 2100."""
-    return len(times) > 1 and 29_221 < times[0] < times[-1] < 73_051 and times[1] - times[0] < 0.05
-
-
-def _empty_cells(values: Array, rows: Indices, names: list[str]) -> list[str]:
-    empty = np.isnan(values)
-    for name, column in zip(names, empty.T, strict=True):
-        if column.all():
-            raise WorkbenchError(f'Column "{name}" has no values.')
-    if not (gaps := empty.any(axis=1)).any():
-        return []
-    return [
-        f"The file has empty cells in {gaps.sum():,} of its rows, the first being row "
-        f"{rows[gaps][0]}; they are gaps."
-    ]
-
-
-def _place(values: Array, times: Array, rows: Indices, notes: list[str]) -> tuple[Array, Array]:
-    """The values and their times, with a row of gaps for each sample that was skipped."""
-    if (timeless := np.isnan(times)).all():
-        raise WorkbenchError(
-            "The time column is empty.", Remedy("time", False, "to read without it")
-        )
-    if timeless.any():
-        notes.append(
-            f"The file has no time in {timeless.sum():,} of its rows, the first being row "
-            f"{rows[timeless][0]}; they were left out."
-        )
-        values, times, rows = values[~timeless], times[~timeless], rows[~timeless]
-    check_increasing(times, rows)
-    numbers = sample_numbers(times)
-    if numbers is None or numbers[-1] + 1 == len(times):
-        return values, times
-    check_shape(numbers[-1] + 1, values.shape[1], "With its skipped samples, the record")
-    placed = np.full((numbers[-1] + 1, values.shape[1]), np.nan)
-    placed[numbers] = values
-    notes.append(
-        f"The file skips {len(placed) - len(times):,} of {len(placed):,} samples, the first after "
-        f"row {rows[np.argmax(np.diff(numbers) > 1)]}; they are gaps."
-    )
-    return placed, np.interp(np.arange(len(placed)), numbers, times)
-
-
-def _reconcile(
-    times: Array, sample_time: float | None, clock: str, notes: list[str]
-) -> Array | None:
-    """The times, or None where the user's sample time replaces a counter or another unit."""
-    if sample_time is None or len(times) < 2:
-        return times
-    step = regular_step(times)
-    if step is None:
-        raise WorkbenchError(
-            f'The times in "{clock}" are irregular, so there is no one sample_time.',
-            Remedy("resample", purpose="in its place"),
-            Remedy("time", False, "to ignore the column"),
-        )
-    if isinstance(sample_time, float | int) and abs(sample_time / step - 1) < 0.02:
-        return times
-    notes.append(f'"{clock}" advances by {step:g} a row; sample_time={sample_time} replaces it.')
-    return None

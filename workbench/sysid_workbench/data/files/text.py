@@ -5,16 +5,17 @@ import io
 import re
 from statistics import mode
 
-import chardet
 import pandas as pd
 
-from sysid_workbench.data.files.cells import NUMBER, Column, plain
-from sysid_workbench.data.files.layout import HEAD, Layout, Row, find_layout, name_columns
+from sysid_workbench.data.files.cells import NUMBER, Parsed, plain
+from sysid_workbench.data.files.clocks import Odds, clock_odds
+from sysid_workbench.data.files.grid import name_columns
+from sysid_workbench.data.files.layout import HEAD, Layout, Row, find_layout
+from sysid_workbench.data.files.strays import CUT, find_strays, lead_column
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Remedy
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
 _SEPARATORS = "\t;|, "
 """In order of preference: a comma may be a decimal mark, and a space may be padding."""
 
@@ -25,21 +26,17 @@ _WORD = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 """A name in a header separated by spaces, with its unit in brackets."""
 
 
-def read_text(
-    content: bytes,
-    *,
-    encoding: str | None,
-    separator: str | None,
-    decimal: str | None,
-    header: int | None,
-) -> tuple[list[Column], list[str]]:
-    """The columns of a text table, and notes on how they were read."""
-    encoding = encoding or chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
-    text = io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8", errors="replace").read()
-    if "\0" in text:
-        raise WorkbenchError("The file is not a text table, a workbook, a .mat or an .npz file.")
+_ARRIVAL = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> (?=([^\W\d])?)")
+"""The time that a serial monitor puts in front of each line, and any letter that follows it."""
+
+
+def read_text(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:
+    """The columns of a text table."""
     lines = text.split("\n", HEAD)[:HEAD]
-    separator = separator or _sniff(lines)
+    separator = separator or _sniff([_ARRIVAL.sub("", line) for line in lines])
+    if any(map(_ARRIVAL.match, lines)):
+        text = _ARRIVAL.sub(lambda m: f"{'arrival' if m[2] else m[1]}{separator}", text)
+        lines = text.split("\n", HEAD)[:HEAD]
     rows = _split(lines, separator)
     width = max(map(len, rows))
     check_shape(text.count("\n"), width, "The table")
@@ -49,9 +46,12 @@ def read_text(
     data = "\n" * layout.start + "".join(text.split("\n", layout.start)[layout.start :])
     if "# " in data or "```" in data:
         data = re.sub(r"(?m)^(?:# |```).*", "", data)
-    body = _parse(data, separator, width, decimal or _decimal(rows[layout.start :], separator))
-    _check_widths(body, layout, data, separator)
-    return name_columns(body, layout, decimal)
+    mark = decimal or _decimal(rows[layout.start :], separator)
+    body = _parse(data, separator, width, mark)
+    strays = find_strays(body, layout)
+    strays |= _cut_lines(body, layout, strays, data, separator)
+    _check_widths(body.drop(list(strays)) if strays else body, layout, data, separator)
+    return name_columns(body, layout, strays, decimal, mark)
 
 
 def _sniff(lines: list[str]) -> str:
@@ -94,16 +94,18 @@ def _decimal(rows: list[Row], separator: str) -> str:
 
 def _parse(data: str, separator: str, width: int, decimal: str) -> pd.DataFrame:
     """The rows that are not empty, indexed by line from 1. A spare column shows overflow."""
+    # Under a header of our own, pandas takes lines of any length, as a footer may be.
+    numbers = separator.join(f'"{i}"' for i in range(width + 1))
     body = pd.read_csv(
-        io.BytesIO(data.encode()),
+        io.BytesIO(f"{numbers}\n{data}".encode()),
         sep=r"\s+" if separator == " " else separator,
-        names=range(width + 1),
+        usecols=range(width + 1),
         index_col=False,
         decimal=decimal,
         skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
-    )
+    ).set_axis(range(width + 1), axis=1)
     body.index += 1
     unknown = body.index[body.isna().all(axis=1)]
     if len(unknown):
@@ -113,13 +115,36 @@ def _parse(data: str, separator: str, width: int, decimal: str) -> pd.DataFrame:
     return body
 
 
+def _cut_lines(
+    body: pd.DataFrame, layout: Layout, strays: dict[int, str], data: str, separator: str
+) -> dict[int, str]:
+    """The short lines where a capture began, ended or was reset, or that stop within the time.
+
+    Any other short line has gaps at its end.
+    """
+    last = layout.measured[-1]
+    short = body.index[body[last].isna()].difference(list(strays))
+    if short.empty:
+        return {}
+    lines, samples = data.split("\n"), body.index.difference(list(strays))
+    ends = {samples[-1], *([] if layout.names else [samples[0]]), *(row - 1 for row in strays)}
+    timed, cut = clock_odds(lead_column(body, layout)) > Odds.RISES, {}
+    for row in short:
+        count = len(lines[row - 1].split(None if separator == " " else separator))
+        if count <= last and (row in ends or (timed and count == 1)):
+            cut[row] = CUT
+    return cut
+
+
 def _check_widths(body: pd.DataFrame, layout: Layout, data: str, separator: str) -> None:
     """Refuse rows whose values would land in the wrong columns."""
     filled = body.notna()
     expected = len(layout.names)
     if separator == " ":
         lines = data.split("\n")
-        expected = expected or len(_WORD.findall(next((x for x in lines if x.strip()), "")))
+        expected = expected or max(
+            (len(_WORD.findall(lines[i - 1])) for i in body.index[:1]), default=0
+        )
         for row in body.index[~filled[max(expected - 1, 0)]]:
             if len(_WORD.findall(lines[row - 1])) < expected:
                 raise WorkbenchError(

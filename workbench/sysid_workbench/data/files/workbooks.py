@@ -3,35 +3,38 @@
 import io
 import re
 import warnings
+from dataclasses import replace
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from sysid_workbench.data.files.cells import Column, is_value, plain
-from sysid_workbench.data.files.layout import HEAD, find_layout, name_columns
+from sysid_workbench.data.files.cells import Parsed, is_value, plain
+from sysid_workbench.data.files.grid import name_columns
+from sysid_workbench.data.files.layout import HEAD, find_layout
+from sysid_workbench.data.files.strays import find_strays
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.remedies import Message, Remedy
+from sysid_workbench.remedies import Caution, Message, Remedy
 
 # From 0.12 on, calamine asks for an argument that earlier versions refuse. Either value suits us.
 warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
 
 
 def read_workbook(
-    content: bytes, *, sheet: str | int | None, decimal: str | None, header: int | None
-) -> tuple[list[Column], list[str], list[str]]:
-    """A sheet's columns, notes on how they were read, and the names of all the sheets.
-
-    The default sheet is the first that holds a table of numbers.
-    """
+    content: bytes, sheet: str | int | None, decimal: str | None, header: int | None
+) -> Parsed:
+    """A sheet's columns. The default is the first visible sheet that holds a table of numbers."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets = book.sheet_names
+    hidden = [s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible]
     if sheet is None:
-        sheet = next((name for name in sheets if _holds_table(book, name)), sheets[0])
-    elif isinstance(sheet, int) and sheet in range(len(sheets)):
-        sheet = sheets[sheet]
+        visible = [name for name in sheets if name not in hidden] or sheets
+        sheet = next((name for name in visible if _holds_table(book, name)), None)
+        sheet = sheet or next((name for name in hidden if _holds_table(book, name)), visible[0])
+    elif sheet not in sheets and str(sheet).isdecimal() and int(sheet) < len(sheets):
+        sheet = sheets[int(sheet)]
     if sheet not in sheets:
         raise WorkbenchError(f'There is no sheet "{sheet}". The sheets are: {", ".join(sheets)}.')
     rows = book.get_sheet_by_name(str(sheet)).to_python(skip_empty_area=False)
@@ -39,15 +42,12 @@ def read_workbook(
     body = pd.DataFrame(rows[layout.start :], dtype=object)
     body.index += layout.start + 1
     body = body.mask(body == "", np.nan).dropna(how="all").infer_objects()
-    columns, notes = name_columns(body, layout, decimal)
+    parsed = name_columns(body, layout, find_strays(body, layout), decimal)
     if len(sheets) > 1:
-        notes.append(
-            Message(
-                f'Read from sheet "{sheet}" of {len(sheets)}.',
-                Remedy("sheet", purpose="for another"),
-            )
-        )
-    return columns, notes, sheets
+        kind, which = (Caution, "the hidden sheet") if sheet in hidden else (Message, "sheet")
+        another = Remedy("sheet", purpose="for another")
+        parsed.notes.append(kind(f'Read from {which} "{sheet}" of {len(sheets)}.', another))
+    return replace(parsed, sheets=tuple(sheets))
 
 
 def check_extent(archive: ZipFile) -> None:

@@ -1,0 +1,1 @@
+"""Readers of the formats that programs and instruments write."""

@@ -1,0 +1,191 @@
+"""Text as oscilloscopes, loggers, historians and serial monitors write it."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+from sysid_workbench import WorkbenchError, WorkbenchWarning
+from sysid_workbench.data import read, read_table
+
+U = [0, 0, 4, 4, 4, 1, 1, 3, 3, 3, 2, 2]
+Y = [1.25, 1.125, 0.875, 2.375, 3.625, 4.125, 3.375, 2.875, 3.125, 3.375, 3.625, 3.125]
+
+
+def lines(form, start=0, stop=12):
+    rows = (form.format(k=k, t=k / 4, u=U[k], y=Y[k]) for k in range(start, stop))
+    return "".join(f"{row}\n" for row in rows)
+
+
+def load(text, inputs="u", outputs="y", **options):
+    with warnings.catch_warnings(action="ignore", category=WorkbenchWarning):
+        return read(text.encode(), inputs, outputs, **options)
+
+
+def check(data, step=None):
+    assert (data.u[:, 0].tolist(), data.y[:, 0].tolist()) == (U, Y)
+    assert (data.sample_time if data.timed else None) == step
+
+
+PLAIN, TIMED = lines("{u},{y}"), lines("{t},{u},{y}")
+STAMPED = lines("2024-05-06 10:{k:02}:00,{u},{y}")
+SETTINGS = "Model,X1\nFormat,Y\nHorizontal Units,s\nRecord Length,12\nVertical Units,V\n"
+HEADERS = {
+    "settings": (SETTINGS + ",,\nLabel,,\nTIME,u,y\n" + TIMED, 0.25),
+    "settings as wide as the data": (SETTINGS + "u,y\n" + PLAIN, None),
+    "settings for each channel": ("Gain,1,2\nOffset,0,0\nt,u,y\n" + TIMED, 0.25),
+    "channel numbers": ("1,2,3\nt,u,y\n" + TIMED, 0.25),
+    "station, units, processing": (
+        "TOA5,Hill,CR6,7,OS.9\nTIMESTAMP,u,y\nTS,W,Deg C\n,Smp,Avg\n" + STAMPED,
+        60,
+    ),
+    "descriptions": ("Time,u,y\nTime of day,Valve position,Tank level\n" + STAMPED, 60),
+    "statistics below": ("t,u,y\nMin,0,0.875\nMax,4,4.125\n" + TIMED, 0.25),
+    "statistics above": ("Min,0,0.875\nMax,4,4.125\nt,u,y\n" + TIMED, 0.25),
+    "step beside the units": (
+        "X,u,y,Start,Increment,\nSequence,Volt,Volt,-1e-3,2e-4\n" + lines("{k},{u},{y},"),
+        2e-4,
+    ),
+    "an empty first column": ("Samples,12,12\nDelta_X,0.5,0.5\nX,u,y\n" + lines(",{u},{y}"), 0.5),
+    "footer": ("t,u,y\n" + TIMED + "End of log, 12 samples, no errors, ok, bye, now\n", 0.25),
+    "several totals": ("u,y\n" + PLAIN + "\nMin,0,\nMax,4\nSamples:,12\n", None),
+    "header again": ("u,y\n\nu,y\n" + lines("{u},{y}", 0, 5) + "u,y\n" + lines("{u},{y}", 5), None),
+    "reset within a line": (
+        "Ready\nu,y\n" + lines("{u},{y}", 0, 5) + "7\nReady\nu,y\n" + lines("{u},{y}", 5),
+        None,
+    ),
+    "message": ("t,u,y\n" + TIMED.replace("\n1.0,", "\nValve opened, at last\n1.0,"), 0.25),
+    "cut last line": ("t,u,y\n" + TIMED + "3.0,2", 0.25),
+    "cut last line, spaces": (("t,u,y\n" + TIMED + "3.0,2").replace(",", " "), 0.25),
+    "cut first line": ("5,1.5\nt,u,y\n" + TIMED, 0.25),
+    "serial monitor": ("10:00:00.000 -> u,y\n" + lines("10:00:{k:02}.500 -> {u},{y}"), 1),
+    "units after numbers": ("t,u,y\n" + lines("{t} s,{u}%,{y} m3/h"), 0.25),
+    "labels": ("boot v1.2\n25mm\n" + lines("u: {u}%, y: {y}mm") + "u: 3", None),
+    "labels between spaces": (lines("t={t} u={u} y={y}"), 0.25),
+    "labels on lines of their own": (lines("u: {u} V\ny: {y} cm\n"), None),
+    "labels after a time": (lines("[10:00:{k:02}] u:{u}\ty:{y}"), 1),
+    "labels in JSON": (lines('{{"t": {t}, "u": {u}, "y": {y}}}'), 0.25),
+    "labels and decimal commas": (lines("u: {u}; y: {y}0").replace(".", ","), None),
+}
+
+
+@pytest.mark.parametrize(("text", "step"), HEADERS.values(), ids=HEADERS)
+def test_the_samples_are_found_among_other_rows(text, step):
+    check(load(text), step)
+
+
+@pytest.mark.parametrize(
+    ("name", "report"),
+    [
+        ("header again", "header again in row 9; it was left out"),
+        ("footer", "text and no sample in row 14"),
+        ("cut last line", "cut short in row 14"),
+        ("labels", "cut short in row 15"),
+    ],
+)
+def test_what_is_left_out_is_reported(name, report):
+    with pytest.warns(WorkbenchWarning, match=report):
+        read(HEADERS[name][0].encode(), "u", "y")
+
+
+def test_a_cut_first_line_without_a_header_shifts_nothing():
+    check(load("5,1.5\n" + TIMED, 1, 2, time=0), 0.25)
+
+
+@pytest.mark.parametrize(
+    ("setting", "step", "unit"),
+    [
+        ("Sample Interval,2e-06", 2e-6, None),
+        ("# Sample rate: 2 kHz", 5e-4, "s"),
+        ("Sampling frequency (Hz),1000", 1e-3, "s"),
+        ("Rig 4; dt = 20 ms", 0.02, "s"),
+        ("Logging interval,00:05:00", 300, "s"),
+        ("Sample Rate,1.25MSa/s", 8e-7, "s"),
+    ],
+)
+def test_a_step_among_the_settings_is_used(setting, step, unit):
+    data = load(f"{setting}\nu,y\n{PLAIN}")
+    check(data, pytest.approx(step))
+    assert data.units.get("time") == unit and "states a sample time" in data.notes[-1]
+
+
+@pytest.mark.parametrize("setting", ["Sample time,09:30:00", "Flow rate,5", "Interval: 3 mm"])
+def test_other_settings_are_not_taken_for_a_step(setting):
+    check(load(f"{setting}\nu,y\n{PLAIN}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "units"),
+    [
+        ("Oven;;\nZeit;u;y\ns;U/min;%rF\n" + TIMED.replace(",", ";"), ("U/min", "%rF")),
+        ("u,y\nNl/min,%rF\n" + PLAIN, ("Nl/min", "%rF")),
+        ("t,u,y\nUnit,strokes,hands\n" + TIMED, ("strokes", "hands")),
+        ('"u, °C (S/N: 17)","y, % (S/N: 17)"\n' + PLAIN, ("°C", "%")),
+        ("u,y\n" + lines("{u} °C,{y}kPa"), ("°C", "kPa")),
+        (HEADERS["header again"][0], (None, None)),
+    ],
+)
+def test_units(text, units):
+    data = load(text)
+    assert (data.units.get("u"), data.units.get("y")) == units
+
+
+def test_a_name_that_begins_with_a_number_is_no_quantity():
+    check(load("t,5V,12V\n" + TIMED, "5V", "12V"), 0.25)
+
+
+def test_a_column_in_two_units_is_refused():
+    with pytest.raises(WorkbenchError, match=r'another unit than V in row 4 \("875 mV"\)'):
+        load("u,y\n" + lines("{u},{y} V").replace("0.875 V", "875 mV"))
+
+
+@pytest.mark.parametrize("body", [STAMPED, PLAIN, PLAIN.replace(",", ";").replace(".", ",")])
+def test_a_status_word_is_a_reported_gap(body):
+    header = "time,u,y\n" if body is STAMPED else "u;y\n" if ";" in body else "u,y\n"
+    text = header + body.replace("0.875", "I/O Timeout").replace("0,875", "I/O Timeout")
+    with pytest.warns(WorkbenchWarning, match=r'row 4 \("I/O Timeout"\); such cells are gaps'):
+        data = read(text.encode(), "u", "y")
+    np.testing.assert_array_equal(data.y[:, 0], [*Y[:2], np.nan, *Y[3:]])
+
+
+def test_a_row_of_status_words_keeps_its_place():
+    assert load("u,y\nBad,Bad\n" + PLAIN).gaps.tolist() == [True] + [False] * 12
+
+
+def test_a_column_of_words_is_refused():
+    with pytest.raises(WorkbenchError, match="holds no numbers"):
+        load("t,u,y,x\n" + lines("{t},{u},open,{y}"))
+
+
+@pytest.mark.parametrize("event", ["10:03:20,,,Logged", "10:03:00,,,Logged", "10:03:20,Door,,"])
+def test_event_rows_are_left_out(event):
+    text = "time,u,y,event\n" + STAMPED.replace("10:04:00", f"{event}\n2024-05-06 10:04:00")
+    with pytest.warns(WorkbenchWarning, match="an event and no sample in row 6"):
+        check(read(text.encode(), "u", "y"), 60)
+
+
+LONG = {
+    "in turn": "Tag,Time,Value\n" + lines("u,10:{k:02}:00,{u}\ny,10:{k:02}:00,{y}"),
+    "tag by tag": "time,point,x\n" + lines("10:{k:02}:00,u,{u}") + lines("10:{k:02}:00,y,{y}"),
+    "a moment apart": "time,tag,value\n" + lines("10:{k:02}:00.0,u,{u}\n10:{k:02}:00.4,y,{y}"),
+    "with dates, quality and a footer": "VarName,Date,Time,VarValue,Validity\n"
+    + lines("u,5/26/2024,10:{k:02}:00,{u},1\ny,5/26/2024,10:{k:02}:00,{y},1")
+    + "$OFF$,5/26/2024,10:11:07,0,2\n$COUNT$,25,,,\n",
+}
+
+
+@pytest.mark.parametrize("text", LONG.values(), ids=LONG)
+def test_a_long_table_has_a_column_for_each_tag(text):
+    check(load(text), 60)
+
+
+def test_a_long_tables_units_quality_and_missing_rows():
+    text = "tag,time,value,unit,quality\n" + lines("u,{k},{u},%,Good\ny,{k},{y},cm,Good")
+    data = load(text.replace("0.875,cm,Good", "0,cm,Bad").replace("u,0,0,%,Good\n", ""))
+    assert (data.units, data.time.tolist()) == ({"u": "%", "y": "cm"}, list(range(12)))
+    assert np.flatnonzero(data.gaps).tolist() == [0, 2]
+
+
+def test_a_column_of_states_makes_no_long_table():
+    text = "time,mode,setpoint,value\n" + lines("{t},auto,{u},{y}").replace("auto,4", "hand,4")
+    assert read_table(text.encode()).columns == ("time", "mode", "setpoint", "value")

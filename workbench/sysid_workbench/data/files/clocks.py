@@ -1,0 +1,99 @@
+"""Which column is the clock."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import IntEnum
+
+import numpy as np
+
+from sysid_workbench.data.files.cells import Column
+from sysid_workbench.data.files.timestamps import has_date
+from sysid_workbench.data.names import folded, split_path, split_unit
+from sysid_workbench.data.units import seconds_in
+from sysid_workbench.errors import WorkbenchError
+
+_CLOCK = re.compile(r"(?:time|timestamp|datetime|zeit|tiempo)(?:s|sec|ms|min|h)?")
+_MAYBE_CLOCK = re.compile(
+    r"t|ts|tout|temps|tempo|tijd|date|datum|clock|epoch|xvalue|(?:elapsed|time).*|.*(?:time|zeit|stamp)"
+)
+
+
+class Odds(IntEnum):
+    """How surely a column is the clock."""
+
+    NONE = 0
+    RISES = 1
+    RISES_AND_IS_NAMED = 2
+    NAMED = 3
+    TIMESTAMPS = 4
+
+
+def is_clock_name(heading: str) -> bool:
+    """Whether a name says outright that its column is the clock."""
+    return bool(_CLOCK.fullmatch(folded(split_path(split_unit(heading)[0].lstrip("#% "))[1])))
+
+
+def suggests_clock(heading: str) -> bool:
+    """Whether a rising column of this name is the clock, as "t_ms", "millis" and "run.t" do."""
+    name = split_path(split_unit(heading)[0])[1]
+    words = _words(name)
+    stem = "".join(words[:-1] if unit_in_name(name) else words)
+    # A capital T is a temperature, and MATLAB's tout is time where Tout is not.
+    if (stem in ("T", "Tout") and name[-2:] not in ("ms", "us")) or name in ("s", "h", "d", "min"):
+        return False
+    return bool(_MAYBE_CLOCK.fullmatch(stem.lower()) or (words and not stem))
+
+
+def unit_in_name(name: str) -> str:
+    """The unit of time in a name such as "t_ms", "timeSec" or "millis"; empty if there is none."""
+    words = _words(split_path(name)[1])
+    unit = words[-1].lower() if words and words[-1] not in ("S", "H", "D") else ""
+    short = {"millis": "ms", "micros": "us", "nanos": "ns"}
+    return short.get(unit, unit) if seconds_in(unit) else ""
+
+
+def clock_odds(column: Column) -> Odds:
+    if column.has_stamps:
+        varies = len(set(column.first_texts)) > 1 and column.name.lower() != "date"
+        return Odds.TIMESTAMPS if varies else Odds.NAMED
+    if column.cells.count() < 2:
+        return Odds.NONE
+    if is_clock_name(column.name):
+        return Odds.NAMED
+    steps = first_steps(column)
+    named = suggests_clock(column.name) or seconds_in(column.unit or column.suffix)
+    # A clock that is coarser than the samples stands still between its ticks.
+    if named and len(steps) and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() >= 0.5:
+        return Odds.RISES_AND_IS_NAMED
+    return Odds.RISES if len(steps) and (steps > 0).mean() >= 0.9 else Odds.NONE
+
+
+def first_steps(column: Column) -> np.ndarray:
+    """The differences between a column's first numbers; none if it holds text."""
+    try:
+        values = replace(column, cells=column.cells.head(1000)).numbers()
+    except WorkbenchError:
+        return np.empty(0)
+    return np.diff(values[~np.isnan(values)])
+
+
+def with_dates(clock: Column, columns: Sequence[Column]) -> Column:
+    """A column of times of day joined to the column of dates, if there are both."""
+    if not clock.has_stamps or clock.cells.dtype.kind == "m" or has_date(clock.first_texts[0]):
+        return clock
+    for column in columns:
+        texts = (
+            column.first_texts
+            if column.has_stamps and len(column.cells) == len(clock.cells)
+            else []
+        )
+        if texts and all(":" not in text.removesuffix(" 00:00:00") for text in texts):
+            days = column.cells.ffill().astype("string").str.removesuffix(" 00:00:00")
+            return replace(clock, cells=days + " " + clock.cells.astype("string"))
+    return clock
+
+
+def _words(name: str) -> list[str]:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name))
+    return [word for word in words if word != "in"]

@@ -1,0 +1,206 @@
+"""Putting the chosen columns on their clock, and saying what that took."""
+
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices, Mask
+from sysid_workbench.data.clock import check_increasing, regular_step, sample_numbers
+from sysid_workbench.data.files.cells import Column, is_gap, plain
+from sysid_workbench.data.files.strays import counted, left_out
+from sysid_workbench.data.files.times import ClockOptions, read_times
+from sysid_workbench.data.limits import check_shape
+from sysid_workbench.data.units import same_unit, seconds_in
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.remedies import Caution, Message, Remedy
+
+_NO_CLOCK = Remedy("time", False, "to ignore the column")
+
+
+class Timeline:
+    """The `values` of some columns, shape (samples, columns), with `times` or a `sample_time`.
+
+    `clocks` has no column, one for all, or one for each. `remarks` marks the rows in which another
+    column notes an event.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        clocks: Sequence[Column],
+        remarks: Mask,
+        options: ClockOptions,
+    ) -> None:
+        self.columns, self.options = columns, options
+        self.notes: list[str] = []
+        self.times: Array | None = None
+        self.sample_time, self.unit = options.sample_time, options.time_unit or ""
+        if not (self.sample_time is None or isinstance(self.sample_time, Real)):
+            raise WorkbenchError(f"sample_time must be a number, not {self.sample_time!r}.")
+        if len(clocks) > 1:
+            self._merge(clocks)
+        else:
+            self._stack(clocks[0] if clocks else None, remarks)
+        if self.times is not None:
+            self._settle(self.times, clocks[0])
+        elif self.sample_time is None:
+            self._take_stated_step()
+
+    def _stack(self, clock: Column | None, remarks: Mask) -> None:
+        """Columns that share their rows."""
+        lengths = {c.name: len(c.cells) for c in [*self.columns, *([clock] if clock else [])]}
+        if len(set(lengths.values())) > 1:
+            listing = ", ".join(f'"{name}" has {length:,}' for name, length in lengths.items())
+            raise WorkbenchError(f"The chosen columns differ in length: {listing}.")
+        self.values = np.column_stack([column.numbers() for column in self.columns])
+        self.rows: Indices = (clock or self.columns[0]).cells.index.to_numpy()
+        empty = np.asarray(np.isnan(self.values).all(axis=1))
+        events, timeless = empty & remarks, np.zeros(len(self.rows), dtype=bool)
+        if clock:
+            times = read_times(clock, self.options)
+            self.times, self.unit, timeless = times.values, times.unit, np.isnan(times.values)
+            self.notes += times.notes
+            if empty.any() and not _keeps_time(times.values[~timeless & ~events]):
+                events = empty if _keeps_time(times.values[~timeless & ~empty]) else events
+        kept = ~(events | timeless)
+        self.notes += _gaps(self.columns, list(self.values.T), kept)
+        for cause, dropped in (("an event and no sample", events), ("no time", timeless & ~events)):
+            if dropped.any():
+                self.notes.append(Caution(left_out(cause, self.rows[dropped])))
+        if not kept.any():
+            raise WorkbenchError(f'No row has both a time and a value of "{self.columns[0].name}".')
+        if not kept.all():
+            self.values, self.rows = self.values[kept], self.rows[kept]
+            self.times = None if self.times is None else self.times[kept]
+
+    def _merge(self, clocks: Sequence[Column]) -> None:
+        """Columns with times of their own. Those of one scan, a moment apart, share a row."""
+        read = [read_times(clock, self.options) for clock in clocks]
+        numbers = [column.numbers() for column in self.columns]
+        self.unit = read[0].unit
+        self.notes += [*read[0].notes, *_gaps(self.columns, numbers, slice(None))]
+        parts = []
+        for clock, times, values in zip(clocks, read, numbers, strict=True):
+            if not same_unit(times.unit, self.unit) or len(values) != len(times.values):
+                raise WorkbenchError(f'The clock "{clock.name}" does not suit the chosen columns.')
+            known = ~np.isnan(times.values)
+            own = (times.values[known] + round(times.origin - read[0].origin, 6)).round(9)
+            rows = clock.cells.index.to_numpy()[known]
+            check_increasing(own, rows, lambda row, cells=clock.cells: plain(cells[row]))  # type: ignore[misc]
+            parts.append((own, rows, values[known]))
+        every = np.sort(np.concatenate([own for own, _, _ in parts]))
+        shortest = min(np.diff(own).min(initial=np.inf) for own, _, _ in parts)
+        self.times = every[np.append(True, np.diff(every) > shortest / (2 * len(parts)))]
+        check_shape(len(self.times), len(parts), "On one clock, the record")
+        self.values = np.full((len(self.times), len(parts)), np.nan)
+        self.rows = np.zeros(len(self.times), dtype=np.int64)
+        for j, (own, rows, values) in enumerate(parts):
+            places = np.searchsorted(self.times, own, side="right") - 1
+            self.values[places, j], self.rows[places] = values, rows
+        if any(len(own) < len(self.times) for own, _, _ in parts):
+            cause = "The columns were not all logged at the same times; the others have gaps there."
+            self.notes.append(
+                Caution(cause, Remedy("resample", purpose="at the slowest one's step"))
+            )
+
+    def _settle(self, times: Array, clock: Column) -> None:
+        """Check the times, mark the skipped samples, and reconcile any given sample time."""
+        steps = np.diff(times)
+        if (steps == 0).any() and (steps >= 0).all() and self._counts_between_ticks(times, clock):
+            return
+        coarse = [Remedy("sample_time", purpose="if the clock is coarser than the samples")]
+        advice = [*(coarse if (steps >= 0).all() and not self.sample_time else []), _NO_CLOCK]
+        check_increasing(times, self.rows, lambda row: plain(clock.cells[row]), advice)
+        times = self.times = self._with_skips(times)
+        if self.sample_time is None or len(times) < 2:
+            return
+        if (step := regular_step(times)) is None:
+            raise WorkbenchError(
+                f'The times in "{clock.name}" are irregular, so there is no one sample_time.',
+                Remedy("resample", purpose="in its place"),
+                _NO_CLOCK,
+            )
+        if abs(self.sample_time / step - 1) < 0.02:
+            return
+        given = self.options.time_unit or "s"
+        in_seconds = self.sample_time * (seconds_in(given) or 1)
+        agrees = abs(in_seconds - step * (seconds_in(self.unit) or np.nan)) < 0.02 * in_seconds
+        if not agrees:
+            advance = f"{step:g} {self.unit}".strip()
+            replaced = f"the given sample time of {self.sample_time:g} replaces it."
+            self.notes.append(Caution(f'"{clock.name}" advances by {advance} a row;', replaced))
+        self.times, self.unit = None, given if agrees else self.options.time_unit or ""
+
+    def _counts_between_ticks(self, times: Array, clock: Column) -> bool:
+        """Take the given or stated step in place of a clock that is too coarse, if they agree."""
+        stated = self.columns[0].step
+        step, unit = self.sample_time, self.options.time_unit or self.unit
+        if step is None and stated:
+            step, unit = stated.value, stated.unit or self.unit
+        if step is None:
+            return False
+        ratio = (seconds_in(unit) or 1) / (seconds_in(self.unit) or 1)
+        drift, ticks = times - step * ratio * np.arange(len(times)), np.diff(np.unique(times))
+        if len(ticks) and np.ptp(drift) > 1.5 * np.median(ticks) + 0.02 * np.ptp(times):
+            raise WorkbenchError(
+                f'The times in "{clock.name}" repeat, and do not agree with a step of {step:g}.',
+                _NO_CLOCK,
+            )
+        self.times, self.sample_time, self.unit = None, step, unit
+        coarse = f'"{clock.name}" is too coarse to tell the samples apart'
+        self.notes.append(Caution(f"{coarse}, so the step of {step:g} counts the time."))
+        return True
+
+    def _with_skips(self, times: Array) -> Array:
+        """The times, with a row of gaps put into the values for each sample that was skipped."""
+        numbers = sample_numbers(times)
+        if numbers is None or numbers[-1] + 1 == len(times):
+            return times
+        check_shape(numbers[-1] + 1, self.values.shape[1], "With its skipped samples, the record")
+        placed = np.full((numbers[-1] + 1, self.values.shape[1]), np.nan)
+        placed[numbers], self.values = self.values, placed
+        self.notes.append(
+            Caution(
+                f"The file skips {len(placed) - len(times):,} of {len(placed):,} samples, the "
+                f"first after row {self.rows[np.argmax(np.diff(numbers) > 1)]}; they are gaps."
+            )
+        )
+        return np.asarray(np.interp(np.arange(len(placed)), numbers, times))
+
+    def _take_stated_step(self) -> None:
+        stated = {column.name: column.step for column in self.columns if column.step}
+        if len({f"{step.value:.9g}" for step in stated.values()}) > 1:
+            listing = ", ".join(f'"{name}" has {step.value:g}' for name, step in stated.items())
+            raise WorkbenchError(f"The chosen columns differ in sample time: {listing}.")
+        if step := next(iter(stated.values()), None):
+            self.sample_time, self.unit = step.value, step.unit or self.unit
+            size = f"{step.value:g} {self.unit or 'in an unknown unit'}"
+            source = f', as "{step.source}"' if step.source else ""
+            self.notes.append(Message(f"The file states a sample time of {size}{source}."))
+
+
+def _keeps_time(times: Array) -> bool:
+    return bool((np.diff(times) > 0).all()) and sample_numbers(times) is not None
+
+
+def _gaps(columns: Sequence[Column], numbers: Sequence[Array], kept: Mask | slice) -> list[str]:
+    """Notes on the status words and the empty cells in the rows that are `kept`."""
+    notes: list[str] = []
+    empty = []
+    for column, values in zip(columns, numbers, strict=True):
+        if np.isnan(values).all():
+            raise WorkbenchError(f'Column "{column.name}" has no values.')
+        missing = column.cells[kept][np.isnan(values[kept])]
+        words = missing[missing.isin([c for c in missing.unique() if not is_gap(plain(c))])]
+        empty.append(missing.index.difference(words.index).to_numpy())
+        if len(words):
+            notes.append(
+                Caution(
+                    f'Column "{column.name}" has a word in place of a number in '
+                    f'{counted(words.index)} ("{plain(words.iloc[0])[:60]}"); such cells are gaps.'
+                )
+            )
+    if len(rows := np.unique(np.concatenate(empty))):
+        notes.append(Caution(f"The file has empty cells in {counted(rows)}; they are gaps."))
+    return notes

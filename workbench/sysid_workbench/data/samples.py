@@ -1,0 +1,25 @@
+"""What resampling and the summary read of a Dataset, which imports them."""
+
+from typing import Protocol
+
+from sysid_workbench.arrays import Array, Mask
+
+
+class Samples(Protocol):
+    u: Array
+    y: Array
+    time: Array
+    sample_time: float | None
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    units: dict[str, str]
+    timed: bool
+    held: bool
+    simulated: bool
+    name: str
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int: ...
+
+    @property
+    def gaps(self) -> Mask: ...
