@@ -1,6 +1,7 @@
 """Time `read` on a million rows in each format, after checking the numbers that it returns.
 
-Run with ``python benchmarks/reading.py``; ``--xlsx`` adds a workbook, which is slow to write.
+Run with ``python benchmarks/reading.py``, with the ``test`` extra; ``--xlsx`` adds a workbook,
+which is slow to write.
 """
 
 import argparse
@@ -29,9 +30,27 @@ def files(frame: pd.DataFrame, xlsx: bool) -> Iterator[tuple[str, bytes]]:
     yield ".mat", mat.getvalue()
     np.savez_compressed(npz := io.BytesIO(), **arrays)
     yield ".npz", npz.getvalue()
+    yield "CSV, a footer", frame.to_csv(index=False).encode() + b"End of log\n"
+    yield from vendors(frame)
     if xlsx:
         frame.to_excel(book := io.BytesIO(), index=False)
         yield ".xlsx", book.getvalue()
+
+
+def vendors(frame: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
+    """The formats of the extras labview, hdf5 and parquet."""
+    import h5py
+    import nptdms
+
+    yield ".parquet", frame.to_parquet()
+    with h5py.File(hdf5 := io.BytesIO(), "w") as root:
+        root.update({name: frame[name].to_numpy() for name in frame.columns})
+    yield ".h5", hdf5.getvalue()
+    with nptdms.TdmsWriter(tdms := io.BytesIO()) as writer:
+        writer.write_segment([nptdms.ChannelObject("rig", n, frame[n].to_numpy()) for n in frame])
+    yield ".tdms", tdms.getvalue()
+    rows = frame.rename(columns={"time": "X_Value"}).to_csv(index=False, sep="\t")
+    yield ".lvm", f"LabVIEW Measurement\t\n\t\nChannels\t2\t\t\n{rows}".encode()
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Text as oscilloscopes, loggers, historians and serial monitors write it."""
 
+import re
 import warnings
 
 import numpy as np
@@ -47,6 +48,17 @@ HEADERS = {
         2e-4,
     ),
     "an empty first column": ("Samples,12,12\nDelta_X,0.5,0.5\nX,u,y\n" + lines(",{u},{y}"), 0.5),
+    "numbered channels": ("x-axis,1,2\nsecond,Volt,Volt\n" + TIMED, 0.25),
+    "a step and no header": ("# dt = 0.1\n" + PLAIN.replace(",", " "), 0.1),
+    "milliseconds apart": (
+        "No,Date&Time,ms,u,y\nNO.,Time,ms,V,degC\n"
+        + "".join(
+            f"{k},2024/05/06 10:00:0{k // 4},{k % 4 * 250},+ {U[k]},{Y[k]}\n" for k in range(12)
+        ),
+        0.25,
+    ),
+    "newest first": ("time,u,y\n" + "".join(STAMPED.splitlines(True)[::-1]), 60),
+    "footer with a number": ("u,y\n" + PLAIN + "Samples,12\nDone\n", None),
     "footer": ("t,u,y\n" + TIMED + "End of log, 12 samples, no errors, ok, bye, now\n", 0.25),
     "several totals": ("u,y\n" + PLAIN + "\nMin,0,\nMax,4\nSamples:,12\n", None),
     "header again": ("u,y\n\nu,y\n" + lines("{u},{y}", 0, 5) + "u,y\n" + lines("{u},{y}", 5), None),
@@ -71,7 +83,7 @@ HEADERS = {
 
 @pytest.mark.parametrize(("text", "step"), HEADERS.values(), ids=HEADERS)
 def test_the_samples_are_found_among_other_rows(text, step):
-    check(load(text), step)
+    check(load(text, -2, -1) if "u" not in re.split(r"\W", text) else load(text), step)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +158,10 @@ def test_a_status_word_is_a_reported_gap(body):
     with pytest.warns(WorkbenchWarning, match=r'row 4 \("I/O Timeout"\); such cells are gaps'):
         data = read(text.encode(), "u", "y")
     np.testing.assert_array_equal(data.y[:, 0], [*Y[:2], np.nan, *Y[3:]])
+
+
+def test_a_fault_code_is_a_status_too():
+    assert load("t,u,y\n" + TIMED.replace("0.875", "Err 12")).gaps.sum() == 1
 
 
 def test_a_row_of_status_words_keeps_its_place():

@@ -137,6 +137,7 @@ FILES = {
     "matlab structure for each sample": mat(
         {"log": structures(*({"t": t, "u": u, "y": y} for t, u, y in zip(T, U, Y, strict=True)))}
     ),
+    "matlab named structure": mat({"u": U, "run": {"Name": "first", "Data": U, "t": T, "y": Y}}),
     "matlab scope": mat({"scope": {"time": T, "signals": SIGNALS, "blockName": "rig/Scope"}}),
     "matlab dspace": mat({"run": {"X": {"Data": T}, "Y": CHANNELS, "Capture": {"dt": 0.25}}}),
     "matlab 7.3": mat73(

@@ -147,6 +147,11 @@ def test_a_sample_time_in_seconds_agrees_with_a_clock_in_milliseconds():
     assert (data.sample_time, data.units["time"]) == (0.02, "s")
 
 
+def test_an_empty_clock_is_pointed_out():
+    with pytest.warns(WorkbenchWarning, match='"time" is empty'):
+        assert not timed([""] * 6).timed
+
+
 def test_a_column_that_rises_like_a_clock_is_pointed_out():
     with pytest.warns(WorkbenchWarning, match='"x" rises like a clock.*time="x"'):
         assert not timed(range(0, 100, 5), "x").timed

@@ -55,9 +55,12 @@ def _signals(value: Any, path: str, time: str | None) -> Iterator[Variable]:
 
 
 def _fields(structure: dict[str, Any], prefix: str, time: str | None) -> Iterator[Variable]:
-    for key in ("values", "Data"):
-        # One signal of Simulink or of dSPACE; the other fields describe it.
-        if isinstance(structure.get(key), np.ndarray) and structure.keys() & {"label", "Name"}:
+    lengths = {
+        k: max(v.shape, default=1) for k, v in structure.items() if isinstance(v, np.ndarray)
+    }
+    for key in lengths.keys() & {"values", "Data"}:
+        # One signal of Simulink or of dSPACE, if the other fields only describe it.
+        if structure.keys() & {"label", "Name"} and [*lengths.values()].count(lengths[key]) == 1:
             path, label = prefix + key, _text(structure, "label", "Name")
             unit = _text(structure, "Unit", "unit", "units")
             yield Variable(label or path, structure[key], unit, time, aliases=(path,))

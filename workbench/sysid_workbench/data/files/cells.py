@@ -18,7 +18,7 @@ from sysid_workbench.remedies import Message, Remedy
 MISSING = re.compile(r"|[+-]?nan|nat|n/?a|null|none|-+|#[a-z/0]+[!?]?", re.IGNORECASE)
 """Cells that mark a gap, a spreadsheet's error values among them."""
 
-_NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:{mark}\d*)?|{mark}\d+)"
+_NUMBER = r"(?:[+-] ?)?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:{mark}\d*)?|{mark}\d+)"
 NUMBER = {
     mark: re.compile(_NUMBER.format(mark=re.escape(mark), group=group) + r"(?:[eE][+-]?\d+)?")
     for mark, group in (".,", ",.")
@@ -31,6 +31,7 @@ _QUANTITY = re.compile(
 )
 _TYPOGRAPHIC = {ord("−"): ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _SWITCH = {"true": "1", "false": "0", "on": "1", "off": "0"}
+_FAULT_CODE = re.compile(r"(?:e|err|error|fault|code|status)[\W_]*\d\w*", re.IGNORECASE)
 _INFINITE = ("inf", "+inf", "-inf")
 
 
@@ -166,12 +167,9 @@ class Column:
         commas = "," in "".join(texts)
         marks = self.decimal or (".," if commas or self.usual_decimal == "," else ".")
         readings = [np.array([_number(text, mark) for text in texts]) for mark in marks]
-        # A word is a logger's status, but text with a digit in it may be a mistyped number.
         unread = np.flatnonzero(np.isnan(readings).any(axis=0))
         numeric = np.zeros(len(texts), dtype=bool)
-        numeric[unread] = [
-            bool(re.search(r"\d", texts[i])) and not is_gap(texts[i]) for i in unread
-        ]
+        numeric[unread] = [_may_be_number(texts[i]) for i in unread]
         faults = [np.isnan(reading) & numeric for reading in readings]
         sound = [r for r, fault in zip(readings, faults, strict=True) if not fault.any()]
         if not sound:
@@ -200,6 +198,11 @@ class Parsed:
     """Why each variable that is no column is none."""
     empty_row: int | None = None
     """The first empty row between rows of data."""
+
+
+def _may_be_number(text: str) -> bool:
+    """A word or a fault code is a logger's status, but other text with a digit may be mistyped."""
+    return bool(re.search(r"\d", text)) and not is_gap(text) and not _FAULT_CODE.fullmatch(text)
 
 
 def _number(text: str, mark: str) -> float:

@@ -13,7 +13,7 @@ from sysid_workbench.data.names import folded, split_path, split_unit
 from sysid_workbench.data.units import seconds_in
 from sysid_workbench.errors import WorkbenchError
 
-_CLOCK = re.compile(r"(?:time|timestamp|datetime|zeit|tiempo)(?:s|sec|ms|min|h)?")
+_CLOCK = re.compile(r"(?:time|timestamp|date[&/]?time|zeit|tiempo)(?:s|sec|ms|min|h)?")
 _MAYBE_CLOCK = re.compile(
     r"t|ts|tout|temps|tempo|tijd|date|datum|clock|epoch|xvalue|(?:elapsed|time).*|.*(?:time|zeit|stamp)"
 )
@@ -78,20 +78,30 @@ def first_steps(column: Column) -> np.ndarray:
     return np.diff(values[~np.isnan(values)])
 
 
-def with_dates(clock: Column, columns: Sequence[Column]) -> Column:
-    """A column of times of day joined to the column of dates, if there are both."""
-    if not clock.has_stamps or clock.cells.dtype.kind == "m" or has_date(clock.first_texts[0]):
+def whole_clock(clock: Column, columns: Sequence[Column]) -> Column:
+    """Timestamps joined to any dates and milliseconds that have columns of their own."""
+    if not clock.has_stamps or clock.cells.dtype.kind == "m":
         return clock
-    for column in columns:
-        texts = (
-            column.first_texts
-            if column.has_stamps and len(column.cells) == len(clock.cells)
-            else []
-        )
-        if texts and all(":" not in text.removesuffix(" 00:00:00") for text in texts):
-            days = column.cells.ffill().astype("string").str.removesuffix(" 00:00:00")
-            return replace(clock, cells=days + " " + clock.cells.astype("string"))
+    beside = [column for column in columns if len(column.cells) == len(clock.cells)]
+    dates = next(filter(_holds_days, beside), None)
+    if dates and not has_date(clock.first_texts[0]):
+        days = dates.cells.ffill().astype("string").str.removesuffix(" 00:00:00")
+        clock = replace(clock, cells=days + " " + clock.cells.astype("string"))
+    millis = next(filter(_holds_milliseconds, beside), None)
+    if millis and all(re.search(r":\d\d:\d\d$", text) for text in clock.first_texts):
+        fractions = millis.cells.astype("Int64").astype("string").str.zfill(3)
+        clock = replace(clock, cells=clock.cells.astype("string") + "." + fractions)
     return clock
+
+
+def _holds_days(column: Column) -> bool:
+    texts = (text.removesuffix(" 00:00:00") for text in column.first_texts)
+    return column.has_stamps and not any(":" in text for text in texts)
+
+
+def _holds_milliseconds(column: Column) -> bool:
+    named = seconds_in(column.name) == 1e-3 or folded(column.name) == "millitm"
+    return named and bool(column.cells.dropna().isin(range(1000)).all()) and column.has_numbers
 
 
 def _words(name: str) -> list[str]:

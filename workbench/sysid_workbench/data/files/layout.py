@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from sysid_workbench.data.files.cells import is_gap, is_value, is_word, suffix_of, without_suffix
 from sysid_workbench.data.files.clocks import is_clock_name, suggests_clock
+from sysid_workbench.data.files.stated import stated_step
 from sysid_workbench.data.units import UNIT, seconds_in
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Remedy
@@ -82,7 +83,7 @@ def _found(rows: Sequence[Row], measured: list[int]) -> Layout:
     first = _first_data(rows, measured)
     block: list[int] = []
     for i in reversed(range(first)):
-        if _spans(rows[i], measured) and _is_worded(rows[i], measured):
+        if _spans(rows[i], measured) and _is_worded(rows[i], measured) and not _is_step(rows[i]):
             block.insert(0, i)
         elif block and any(map(is_value, rows[i])) and not STATISTIC.fullmatch(rows[i][0]):
             break  # The settings above the header.
@@ -99,12 +100,16 @@ def _found(rows: Sequence[Row], measured: list[int]) -> Layout:
         return named, any(map(is_clock_name, cells)), len(cells), i if named else -i
 
     names = max(block, key=rank)
+    alike = names and len(rows[names - 1]) == len(rows[names]) > 2 and all(rows[names - 1])
+    if alike and is_units(names) and seconds_in(rows[names][0]):
+        names -= 1  # Channels that go by number, above "second, Volt, Volt".
     below = [i for i in range(names + 1, first) if i in block or i == names + 1]
     below = [i for i in below if rows[i] != rows[names]]
     units = next(filter(is_units, below), None)
     described = [i for i in below if is_units(i) or _is_statistics(_at(rows[i], measured))]
     start = max([names, *described]) + 1
-    return Layout(start, rows[names], rows[units] if units else (), [rows[i] for i in block])
+    header = [rows[i] for i in block if len(rows[i]) == len(rows[names])]
+    return Layout(start, rows[names], rows[units] if units else (), header)
 
 
 def _first_data(rows: Sequence[Row], measured: list[int]) -> int:
@@ -140,9 +145,9 @@ def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) 
     while first and _has_gaps_only(rows[first - 1], measured):
         first -= 1
     doubtful = 0
-    if first and _spans(rows[first - 1], measured) and len(rows[first - 1]) >= len(measured):
-        # A label and a number are a setting, which only a table of two columns resembles.
-        doubtful = 0 if rows[first - 1][0].startswith("#") else first
+    above = rows[first - 1] if first else ()
+    if len(above) >= len(measured) and _spans(above, measured) and not _is_step(above):
+        doubtful = first
     elif [*rows[first]] == [str(i) for i in range(len(rows[first]))] and rows[first + 1 :]:
         # pandas numbers the columns that have no names.
         doubtful = first + 1 if all("." in cell for cell in rows[first + 1]) else 0
@@ -176,6 +181,10 @@ def _is_worded(row: Row, measured: list[int]) -> bool:
     return not any(map(is_value, cells)) and not all(map(is_gap, cells))
 
 
+def _is_step(row: Row) -> bool:
+    return stated_step([" ".join(row)]) is not None
+
+
 def _is_statistics(cells: Row) -> bool:
     """Whether the cells say how each column was sampled, as "Avg" does."""
     return 2 * sum(bool(STATISTIC.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
@@ -184,7 +193,9 @@ def _is_statistics(cells: Row) -> bool:
 def _is_units(row: Row, above: Row, measured: list[int]) -> bool:
     """Whether a row holds units. No list has them all, so one that is beyond doubt will do."""
     cells = [cell for cell in _at(row, measured) if cell]
-    if not cells or any(map(is_value, cells)) or any(map(is_clock_name, cells)):
+    timed_above = any(map(is_clock_name, above))
+    clock = any(cell == "t" or is_clock_name(cell) for cell in cells) and not timed_above
+    if not cells or clock or any(map(is_value, cells)):
         return False
     common = sum(bool(UNIT.fullmatch(cell) or set(cell) == {"-"}) for cell in cells)
     timed = any(

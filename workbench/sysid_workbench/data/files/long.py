@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from sysid_workbench.data.files.cells import Column, Parsed, plain
-from sysid_workbench.data.files.clocks import Odds, clock_odds, with_dates
+from sysid_workbench.data.files.clocks import Odds, clock_odds, whole_clock
 from sysid_workbench.data.files.layout import UNITS_LABEL
 from sysid_workbench.data.files.strays import counted
 from sysid_workbench.data.limits import check_shape
@@ -35,7 +35,7 @@ def widened(parsed: Parsed) -> Parsed:
     if tag is None or odds[clock] <= Odds.RISES or len(values) != 1 or not tag.cells.notna().all():
         return parsed
     # A table of several signals and a column of states has each time only once.
-    clock = with_dates(clock, columns)
+    clock = whole_clock(clock, columns)
     if (len(numeric) > 1 or tag.has_numbers) and 4 * clock.cells.duplicated().sum() < len(
         clock.cells
     ):
@@ -54,14 +54,14 @@ def widened(parsed: Parsed) -> Parsed:
         if len(odd := quality.cells.index[unusual]):
             cause = f'"{quality.name}" is not as usual in {counted(odd)}; the values were kept.'
             notes.append(Caution(cause))
-    signals = []
-    for name, rows in tag.cells.groupby(tag.cells, sort=False).indices.items():
+    signals, names = [], {cell: plain(cell) for cell in tag.cells.unique()}
+    for name, rows in tag.cells.groupby(tag.cells.map(names), sort=False).indices.items():
         own = replace(clock, cells=clock.cells.iloc[rows])
         unit = plain(units[0].cells.iloc[rows[0]]) if units else value.unit
         cells = value.cells.iloc[rows]
         signals.append(
             replace(
-                value, name=plain(name), unit=unit, cells=cells, heading="", aliases=(), clock=own
+                value, name=str(name), unit=unit, cells=cells, heading="", aliases=(), clock=own
             )
         )
     longest = max((signal.clock or clock for signal in signals), key=lambda own: len(own.cells))

@@ -23,7 +23,8 @@ def find_strays(body: pd.DataFrame, layout: Layout) -> dict[int, str]:
     lead, measured = lead_column(body, layout), layout.measured
     labels = {next(filter(None, row), "") for row in layout.preamble}
     timed, strays = clock_odds(lead) > Odds.RISES, {}
-    for number, *row in body.loc[_worded(lead)].itertuples():
+    worded = body.loc[_worded(lead)]
+    for number, *row in worded.itertuples():
         cells = [plain(cell) for cell in row]
         # A status word stands in for a number, and so leaves its row whole.
         whole = all(cells[i] for i in measured) and not any(
@@ -43,6 +44,8 @@ def find_strays(body: pd.DataFrame, layout: Layout) -> dict[int, str]:
             strays[number] = _TOTAL
         elif any(cells[: measured[0]]) and not any(cells[i] for i in measured):
             strays[number] = TEXT
+        elif number in worded.index and (worded[measured[0]] == row[measured[0]]).sum() == 1:
+            strays.setdefault(number, TEXT)  # A status word would have been seen before.
         elif number not in strays:
             break
     return strays

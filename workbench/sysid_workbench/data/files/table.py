@@ -10,7 +10,13 @@ import pandas as pd
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.dataset import Dataset
 from sysid_workbench.data.files.cells import Column, Parsed, plain
-from sysid_workbench.data.files.clocks import Odds, clock_odds, first_steps, with_dates
+from sysid_workbench.data.files.clocks import (
+    Odds,
+    clock_odds,
+    first_steps,
+    is_clock_name,
+    whole_clock,
+)
 from sysid_workbench.data.files.stated import with_lone_steps
 from sysid_workbench.data.files.timeline import Timeline
 from sysid_workbench.data.files.times import ClockOptions
@@ -168,7 +174,7 @@ class Table:
         own = [column.clock for column in columns if column.clock]
         if len(own) == len(columns) and clock in (each.name for each in own):
             return own if len(set(own)) > 1 else own[:1]
-        return [with_dates(self._columns[self._one(clock)], list(self._columns.values()))]
+        return [whole_clock(self._columns[self._one(clock)], list(self._columns.values()))]
 
     def _remarks(self, chosen: list[str]) -> Mask:
         """The rows in which a column of text that is mostly empty has an entry."""
@@ -191,7 +197,8 @@ class Table:
                 kind = Message if timed or (len(steps) and (steps == 1).all()) else Caution
                 cause = f'"{name}" rises like a clock, but was not used as one.'
                 return [kind(cause, Remedy("time", name, "if it is the clock"))]
-        return []
+        empty = [n for n, c in self._columns.items() if is_clock_name(n) and not c.cells.count()]
+        return [Caution(f'The clock "{name}" is empty.') for name in empty if not timed]
 
     def _choose(self, keys: Key | Sequence[Key], role: str) -> list[tuple[str, str]]:
         """Each chosen column's name in the table, and its name in the Dataset."""

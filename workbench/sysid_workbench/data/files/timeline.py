@@ -86,9 +86,11 @@ class Timeline:
                 raise WorkbenchError(f'The clock "{clock.name}" does not suit the chosen columns.')
             known = ~np.isnan(times.values)
             own = (times.values[known] + round(times.origin - read[0].origin, 6)).round(9)
-            rows = clock.cells.index.to_numpy()[known]
+            rows, values = clock.cells.index.to_numpy()[known], values[known]
+            if (np.diff(own) < 0).all():
+                own, rows, values = own[::-1], rows[::-1], values[::-1]
             check_increasing(own, rows, lambda row, cells=clock.cells: plain(cells[row]))  # type: ignore[misc]
-            parts.append((own, rows, values[known]))
+            parts.append((own, rows, values))
         every = np.sort(np.concatenate([own for own, _, _ in parts]))
         shortest = min(np.diff(own).min(initial=np.inf) for own, _, _ in parts)
         self.times = every[np.append(True, np.diff(every) > shortest / (2 * len(parts)))]
@@ -106,6 +108,13 @@ class Timeline:
 
     def _settle(self, times: Array, clock: Column) -> None:
         """Check the times, mark the skipped samples, and reconcile any given sample time."""
+        if clock.has_stamps and len(times) > 2 and (np.diff(times) < 0).all():
+            self.values, self.rows, times = (
+                self.values[::-1],
+                self.rows[::-1],
+                times[::-1] - times[-1],
+            )
+            self.notes.append("The file has its newest row first, and was read from its end.")
         steps = np.diff(times)
         if (steps == 0).any() and (steps >= 0).all() and self._counts_between_ticks(times, clock):
             return

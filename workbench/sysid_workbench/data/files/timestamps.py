@@ -107,8 +107,9 @@ def _days(texts: Sequence[str] | np.ndarray, first: str) -> pd.DatetimeIndex:
         # pandas silently takes another order for a date that does not fit the one asked for.
         leads = (re.match(r"(\d+)[-/. ]+\d", text) for text in texts)
         lead = np.array([float(match[1]) if match else np.nan for match in leads])
-        field = np.asarray(getattr(days, first), dtype=float)
-        sound &= np.isnan(lead) | (lead == field) | (lead == field % 100)
+        # With an offset, the local midnight may fall on the day before in UTC.
+        fields = np.array([getattr(each, first) for each in (days, days.ceil("D"))], dtype=float)
+        sound &= np.isnan(lead) | ((lead == fields) | (lead == fields % 100)).any(axis=0)
     return pd.DatetimeIndex(days.where(sound)).as_unit("ns")
 
 
