@@ -1,5 +1,8 @@
 """LabVIEW's measurement files in text."""
 
+import csv
+import io
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,6 +20,8 @@ from sysid_workbench.plugin_api import (
 )
 
 _X = "X_Value"
+_NAMES = re.compile(rf"\n{_X}.*\n")
+_SEGMENT_END = re.compile(r"\n[\t,]?\n")
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,7 @@ class LabviewText:
         return b"LabVIEW Measurement" in content[:32] and b"\nChannels" in content[:100_000]
 
     def read(self, content: bytes) -> Recording:
-        lvm_read = import_extra("lvm_read", "sysid-workbench[labview]")
-        text = as_text(content).rstrip() + "\n"
-        heading = text.partition(f"\n{_X}")[2].partition("\n")[0]
-        check_shape(text.count("\n"), max(map(heading.count, "\t,")), "The table")
-        file = lvm_read.read_str(text)
-        segments = [file[i] for i in range(file["Segments"]) if len(file[i].get("data", ()))]
+        segments = _segments(as_text(content))
         if not segments:
             raise WorkbenchError("The file has no rows of data.")
         first, names = segments[0], segments[0]["Channel names"]
@@ -46,6 +46,7 @@ class LabviewText:
                 "The file's segments have different channels. Save each by itself."
             )
 
+        table = _table(segments)
         variables, clock, notes = [], None, []
         # Without an X column, the channels' settings begin in their own column, and not one later.
         shift = 1 if names[0] == _X else 0
@@ -58,7 +59,7 @@ class LabviewText:
                     Caution(f"{len(segments)} segments were joined as if without a pause.")
                 )
         for i, name in enumerate(names):
-            values = np.concatenate([_column(segment, i) for segment in segments])
+            values = table[i + 1 - shift]
             if name == _X:
                 clock = _X if i == 0 else f"{_X} of {names[i + 1]}"
                 timed = _setting(first, "X_Dimension", i) in ("Time", None)
@@ -70,17 +71,50 @@ class LabviewText:
         return Recording(variables, notes)
 
 
+def _segments(text: str) -> list[dict[str, Any]]:
+    """Each segment's settings and `rows`. The library, slow on rows, gets only the settings."""
+    lvm_read = import_extra("lvm_read", "sysid-workbench[labview]")
+    settings, blocks, at = [], [], 0
+    while names := _NAMES.search(text, at):
+        end = _SEGMENT_END.search(text, names.end() - 1)
+        settings.append(text[at : names.end()])
+        at = end.start() + 1 if end else len(text)
+        blocks.append(text[names.end() : at].rstrip("\n"))
+    file = lvm_read.read_str("".join(settings))
+    form = {
+        "separator": "," if "\nSeparator," in settings[0] else "\t",
+        "decimal": file["Decimal_Separator"],
+    }
+    described = [file[i] for i in range(file["Segments"]) if "Channel names" in file[i]]
+    return [
+        each | form | {"rows": rows} for each, rows in zip(described, blocks, strict=True) if rows
+    ]
+
+
+def _table(segments: list[dict[str, Any]]) -> Any:
+    """The rows of all the segments, in a DataFrame whose columns are numbered."""
+    import pandas as pd
+
+    first, rows = segments[0], "\n".join(segment["rows"] for segment in segments)
+    columns = range(len(first["Channel names"]) + 1)
+    check_shape(rows.count("\n") + 1, len(columns) - 1, "The table")
+    return pd.read_csv(
+        io.BytesIO(rows.encode()),
+        sep=first["separator"],
+        decimal=first["decimal"],
+        names=columns,
+        index_col=False,
+        quoting=csv.QUOTE_NONE,
+        low_memory=False,
+    )
+
+
 def _setting(segment: dict[str, Any], key: str, position: int) -> Any:
     values = segment.get(key, [])
     value = values[position] if position < len(values) else None
     return None if isinstance(value, float) and np.isnan(value) else value or None
 
 
-def _column(segment: dict[str, Any], position: int) -> Array:
-    data = segment["data"]
-    return np.asarray(data[:, position] if position < data.shape[1] else np.full(len(data), np.nan))
-
-
 def _times(segment: dict[str, Any]) -> Array:
     start, step = _setting(segment, "X0", 0) or 0.0, _setting(segment, "Delta_X", 0) or 0.0
-    return np.asarray(start + step * np.arange(len(segment["data"])))
+    return np.asarray(start + step * np.arange(segment["rows"].count("\n") + 1))

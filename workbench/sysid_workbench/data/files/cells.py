@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -53,6 +54,7 @@ def is_number(text: str) -> bool:
     return any(p.fullmatch(text) for p in NUMBER.values()) or text.lower() in (*_SWITCH, *_INFINITE)
 
 
+@lru_cache(maxsize=4096)
 def is_value(text: str) -> bool:
     """Whether a cell holds a measurement or a time, as opposed to a name or a gap."""
     return is_number(text) or is_stamp(text)
@@ -159,6 +161,9 @@ class Column:
         def refuse(faulty: np.ndarray, what: str, advice: str) -> NoReturn:
             self.refuse(np.append(faulty, False)[codes], what, advice)
 
+        if (self.decimal or self.usual_decimal) == ".":
+            with suppress(TypeError, ValueError):  # Plain numbers, as when only a footer was text.
+                return np.asarray(pd.to_numeric(distinct), dtype=float)
         stored = np.array([c if isinstance(c, float | int) else np.nan for c in distinct], float)
         texts = [
             "" if isinstance(cell, float | int) else without_suffix(plain(cell), self.suffix)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sysid_workbench.data.files.cells import Parsed, is_value
 from sysid_workbench.data.files.grid import name_columns
-from sysid_workbench.data.files.layout import HEAD, Layout
+from sysid_workbench.data.files.layout import HEAD, Layout, first_lines
 from sysid_workbench.data.files.strays import CUT, TEXT
 from sysid_workbench.data.limits import check_shape
 
@@ -23,7 +23,7 @@ _LABEL = re.compile(
 
 def read_labelled(text: str, decimal: str | None) -> Parsed | None:
     """The columns of such a text, with a sample on each line or on several; None for a table."""
-    head = [pairs for line in text.split("\n", HEAD)[:HEAD] if (pairs := _pairs(line[:5000]))]
+    head = [pairs for line in first_lines(text) if (pairs := _pairs(line[:5000]))]
     counts = Counter(name for pairs in head for name in pairs)
     names = [name for name in counts if counts[name] >= max(3, max(counts.values()) / 2)]
     if sum(name != "time" for name in names) < 2:

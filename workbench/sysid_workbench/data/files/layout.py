@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from sysid_workbench.data.files.cells import is_gap, is_value, is_word, suffix_of, without_suffix
 from sysid_workbench.data.files.clocks import is_clock_name, suggests_clock
@@ -39,6 +39,11 @@ class Layout:
     """All the rows above the data."""
     measured: Sequence[int] = ()
     """The positions of the columns that mostly hold values."""
+
+
+def first_lines(text: str, count: int = HEAD) -> list[str]:
+    """The first lines of a text, without a copy of the rest."""
+    return [line[0] for line in islice(re.finditer(r"(?m)^.*", text), count)]
 
 
 def find_layout(rows: Sequence[Row], header: int | None) -> Layout:

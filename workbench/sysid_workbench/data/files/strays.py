@@ -82,8 +82,8 @@ def _worded(column: Column) -> "pd.Index[int]":
     """The rows in which a column holds a word."""
     if column.cells.dtype.kind in "fiubMm":
         return column.cells.index[:0]
-    cells = column.cells.dropna()
-    # A look at the first character clears nearly every cell.
-    doubtful = cells[~np.isin(cells.to_numpy(object).astype("U1"), list("0123456789"))]
+    cells = column.cells.dropna().astype(str)
+    # Nearly every cell begins with a sign or a digit, which sort between these two.
+    doubtful = cells[(cells < "+") | (cells >= ":")]
     words = [c for c in doubtful.unique() if is_word(without_suffix(plain(c), column.suffix))]
     return doubtful.index[doubtful.isin(words)]

@@ -10,7 +10,7 @@ import pandas as pd
 from sysid_workbench.data.files.cells import NUMBER, Parsed, plain
 from sysid_workbench.data.files.clocks import Odds, clock_odds
 from sysid_workbench.data.files.grid import name_columns
-from sysid_workbench.data.files.layout import HEAD, Layout, Row, find_layout
+from sysid_workbench.data.files.layout import HEAD, Layout, Row, find_layout, first_lines
 from sysid_workbench.data.files.strays import CUT, find_strays, lead_column
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.errors import WorkbenchError
@@ -32,19 +32,19 @@ _ARRIVAL = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> (?=([^\W\d])?)")
 
 def read_text(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:
     """The columns of a text table."""
-    lines = text.split("\n", HEAD)[:HEAD]
+    lines = first_lines(text)
     separator = separator or _sniff([_ARRIVAL.sub("", line) for line in lines])
     if any(map(_ARRIVAL.match, lines)):
         text = _ARRIVAL.sub(lambda m: f"{'arrival' if m[2] else m[1]}{separator}", text)
-        lines = text.split("\n", HEAD)[:HEAD]
+        lines = first_lines(text)
     rows = _split(lines, separator)
     width = max(map(len, rows))
     check_shape(text.count("\n"), width, "The table")
     layout = find_layout(rows, header)
 
     # The rows above the data are left blank, so that every row keeps its number.
-    data = "\n" * layout.start + "".join(text.split("\n", layout.start)[layout.start :])
-    if "# " in data or "```" in data:
+    data = "\n" * layout.start + text[sum(len(line) + 1 for line in lines[: layout.start]) :]
+    if "#" in data or "`" in data:
         data = re.sub(r"(?m)^(?:# |```).*", "", data)
     mark = decimal or _decimal(rows[layout.start :], separator)
     body = _parse(data, separator, width, mark)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.files import timestamps
-from sysid_workbench.data.files.cells import MISSING, Column
+from sysid_workbench.data.files.cells import Column, is_gap
 from sysid_workbench.data.files.clocks import unit_in_name
 from sysid_workbench.data.files.timestamps import DAY
 from sysid_workbench.data.names import folded
@@ -68,13 +68,13 @@ def read_times(column: Column, options: ClockOptions) -> Times:
         stamps = pd.DatetimeIndex(cells)
         times = _from_stamps(Column(column.name, "", cells), stamps, options, stamps.tz is None)
     else:
-        texts = np.array([str(cell).strip() for cell in cells.to_numpy(object)], dtype=object)
-        # Timestamps are longer than any mark of a gap that could be mistaken for one.
-        filled = np.array([len(text) > 8 or not MISSING.fullmatch(text) for text in texts])
-        known[known] = filled
-        spelled = Column(column.name, "", cells[filled])
+        texts = cells.astype(str).str.strip()
+        # No mark of a gap is longer than this, and most timestamps are.
+        marks = [text for text in texts[texts.str.len() < 8].unique() if is_gap(text)]
+        known[known] = filled = ~texts.isin(marks).to_numpy()
+        spelled = Column(column.name, "", texts[filled])
         dated = timestamps.has_date(column.first_texts[0])
-        times = (_from_dates if dated else _from_hours)(spelled, list(texts[filled]), options)
+        times = (_from_dates if dated else _from_hours)(spelled, options)
     values = np.full(len(known), np.nan)
     values[known] = times.values
     return Times(values, times.unit, times.origin, times.notes)
@@ -85,7 +85,8 @@ def _from_first(seconds: Array, *notes: str) -> Times:
     return Times((seconds - first).round(9), "s", first, list(notes))
 
 
-def _from_dates(column: Column, texts: list[str], options: ClockOptions) -> Times:
+def _from_dates(column: Column, options: ClockOptions) -> Times:
+    texts = column.cells.to_numpy(object)
     first, *others = timestamps.readings(texts, options.dayfirst)
     if first.hasnans:
         column.refuse(first.isna(), "an unreadable time", _ALIKE)
@@ -124,9 +125,9 @@ def _from_stamps(
     return Times(seconds, "s", stamps[0].timestamp(), notes)
 
 
-def _from_hours(column: Column, texts: list[str], options: ClockOptions) -> Times:
+def _from_hours(column: Column, options: ClockOptions) -> Times:
     """Times without a date, which may pass midnight. "08:15" may be minutes and seconds too."""
-    notes, minutes_first = [], False
+    texts, notes, minutes_first = column.cells.tolist(), [], False
     if texts[0].count(":") == 1 and texts[0][-1].isdigit():
         leads = [int(lead) for text in texts if (lead := text.partition(":")[0]).isdecimal()]
         fraction = any("." in text or "," in text for text in texts)

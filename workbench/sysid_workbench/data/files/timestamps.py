@@ -13,7 +13,7 @@ from sysid_workbench.arrays import Array
 
 DAY = 86_400.0
 _HOUR = re.compile(
-    r"(\d+:\d\d(?::\d\d)?(?:[.,]\d+|:\d{3})?(?: ?[AaPp][Mm]\b)?)"
+    r"(\d++:\d\d(?::\d\d)?(?:[.,]\d+|:\d{3})?(?: ?[AaPp][Mm]\b)?)"
     # Letters such as CST name several zones, and pandas reverses the sign of GMT+1.
     r"(?: (?!GMT)[A-Z]{2,3}T\b| ?(?:GMT|UTC)(?=[+-]))?"
 )
@@ -39,17 +39,17 @@ def has_offset(text: str) -> bool:
         return pd.to_datetime([_parts(text)[0]], format="mixed", errors="coerce").tz is not None
 
 
-def readings(texts: Sequence[str], dayfirst: bool | None) -> list[pd.DatetimeIndex]:
+def readings(texts: np.ndarray, dayfirst: bool | None) -> list[pd.DatetimeIndex]:
     """The timestamps in each order of the fields that gives the steadiest clock.
 
     They are in UTC if they have an offset, and NaT where they cannot be read.
     """
     with suppress(ValueError):
-        return [pd.to_datetime(np.asarray(texts), format="ISO8601", utc=True).tz_localize(None)]
+        return [pd.to_datetime(texts, format="ISO8601", utc=True, cache=False).tz_localize(None)]
     # Days and hours are read apart: pandas is slow on either, and each has few distinct values.
-    days, hours = zip(*map(_parts, texts), strict=True)
-    within = pd.to_timedelta(seconds_of_day(hours), unit="s").round("ns")
-    codes, distinct = pd.factorize(np.array(days, dtype=object))
+    days, hours = np.frompyfunc(_parts, 1, 2)(texts)
+    within = (seconds_of_day(hours) * 1e9).round().astype("m8[ns]")
+    codes, distinct = pd.factorize(days)
     orders = {None: ["month", "day"], False: ["month"], True: ["day"]}[dayfirst]
     *usual, by_year = (_days(distinct, first)[codes] + within for first in [*orders, "year"])
     faults = [_faults(each) for each in usual]
@@ -58,9 +58,9 @@ def readings(texts: Sequence[str], dayfirst: bool | None) -> list[pd.DatetimeInd
     return [each for each, fault in zip(usual, faults, strict=True) if fault == min(faults)]
 
 
-def seconds_of_day(hours: Sequence[str]) -> Array:
+def seconds_of_day(hours: Sequence[str] | np.ndarray) -> Array:
     """Times of day as seconds after midnight; NaN where they cannot be read."""
-    codes, distinct = pd.factorize(np.array(hours, dtype=object))
+    codes, distinct = pd.factorize(np.asarray(hours, dtype=object))
     dated = [f"1970-01-01 {_with_point(hour)}".strip() for hour in distinct]
     stamps = pd.to_datetime(dated, format="mixed", errors="coerce")
     return np.asarray((stamps - pd.Timestamp(0)).total_seconds())[codes]
