@@ -202,6 +202,7 @@ def test_a_long_tables_units_quality_and_missing_rows():
     assert np.flatnonzero(data.gaps).tolist() == [0, 2]
 
 
-def test_a_column_of_states_makes_no_long_table():
-    text = "time,mode,setpoint,value\n" + lines("{t},auto,{u},{y}").replace("auto,4", "hand,4")
-    assert read_table(text.encode()).columns == ("time", "mode", "setpoint", "value")
+@pytest.mark.parametrize("name", ["setpoint", "pump_status"])
+def test_a_column_of_states_makes_no_long_table(name):
+    text = f"time,mode,{name},value\n" + lines("{t},auto,{u},{y}").replace("auto,4", "hand,4")
+    assert read_table(text.encode()).columns == ("time", "mode", name, "value")

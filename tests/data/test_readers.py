@@ -209,6 +209,10 @@ def test_signals_in_a_structure_array_also_go_by_their_path():
     assert (data.y[:, 0].tolist(), data.sample_time) == (Y.tolist(), 0.5)
 
 
+def test_a_session_that_was_appended_to_an_lvm_file_is_read():
+    assert read(2 * lvm(), "u", "y", time=False).y[:, 0].tolist() == 2 * Y.tolist()
+
+
 def test_channels_of_different_rates_are_not_paired():
     with pytest.raises(WorkbenchError, match=r'"u" has 0.5, "y" has 0.1'):
         read(saved(lambda file: tdms(file, 0.1)), "u", "y")

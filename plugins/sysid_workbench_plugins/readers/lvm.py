@@ -21,7 +21,7 @@ from sysid_workbench.plugin_api import (
 
 _X = "X_Value"
 _NAMES = re.compile(rf"\n{_X}.*\n")
-_SEGMENT_END = re.compile(r"\n[\t,]?\n")
+_SEGMENT_END = re.compile(r"\n(?:[\t,]?\n|LabVIEW Measurement)")
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ def _segments(text: str) -> list[dict[str, Any]]:
         settings.append(text[at : names.end()])
         at = end.start() + 1 if end else len(text)
         blocks.append(text[names.end() : at].rstrip("\n"))
+    if not settings:
+        return []
     file = lvm_read.read_str("".join(settings))
     form = {
         "separator": "," if "\nSeparator," in settings[0] else "\t",

@@ -235,7 +235,7 @@ def _upright(table: Array, may_turn: bool, names: Any, given: Any, label: str) -
     """A row vector as one channel. Any other table with its samples along the rows is refused."""
     rows, width = table.shape
     unnamed = names is None and not hasattr(given, "columns")
-    if rows == 1 and may_turn and (unnamed or np.size(names or ()) == 1):
+    if rows == 1 and may_turn and (unnamed or (names is not None and np.size(names) == 1)):
         return table.reshape(-1, 1)
     if width > MAX_COLUMNS or (unnamed and width > max(rows, 20)):
         raise WorkbenchError(

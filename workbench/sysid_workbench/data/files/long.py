@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from sysid_workbench.data.files.cells import Column, Parsed, plain
 from sysid_workbench.data.files.clocks import Odds, clock_odds, whole_clock
 from sysid_workbench.data.files.layout import UNITS_LABEL
@@ -19,53 +21,56 @@ _QUALITY = re.compile(r".*(?:quality|validity|status|flags?)")
 def widened(parsed: Parsed) -> Parsed:
     """A long table with a column for each tag, which keeps its own times; any other as it is."""
     columns = [column for column in parsed.columns if column.cells.count()]
-    if len(columns) < 3 or len({len(column.cells) for column in columns}) > 1:
+    if not (roles := _roles(columns)):
         return parsed
-    qualities = _named(columns, _QUALITY)
-    units = _named(columns, UNITS_LABEL)
-    rest = [c for c in columns if c not in qualities + units and not c.has_stamps]
-    tags = _named(rest, _TAG) + [c for c in rest if not c.has_numbers]
-    if not tags:
-        return parsed
-    odds = {column: clock_odds(column) for column in columns}
-    clock = max(columns, key=odds.__getitem__)
-    numeric = [c for c in rest if c.has_numbers and c not in tags and odds[c] <= Odds.RISES]
-    tag = next((c for c in tags if 1 < c.cells.nunique() <= c.cells.count() / 2), None)
-    values = _named(numeric, _VALUE) or numeric
-    if tag is None or odds[clock] <= Odds.RISES or len(values) != 1 or not tag.cells.notna().all():
-        return parsed
-    # A table of several signals and a column of states has each time only once.
-    clock = whole_clock(clock, columns)
-    if (len(numeric) > 1 or tag.has_numbers) and 4 * clock.cells.duplicated().sum() < len(
-        clock.cells
-    ):
-        return parsed
-    check_shape(1, tag.cells.nunique(), "With a column for each tag, the table")
-
-    value, notes = values[0], [f'Each "{tag.name}" became a column of its "{values[0].name}".']
-    for quality in qualities:
+    tag, clock, value = roles
+    check_shape(len(tag.cells) / tag.cells.nunique(), tag.cells.nunique(), "The table of tags")
+    notes = [*parsed.notes, f'Each "{tag.name}" became a column of its "{value.name}".']
+    for quality in _named(columns, _QUALITY):
         bad = quality.cells.astype("string").str.contains("bad", case=False, na=False)
-        value = (
-            replace(value, cells=value.cells.astype(object).mask(bad, quality.cells))
-            if bad.any()
-            else value
-        )
+        if bad.any():
+            value = replace(value, cells=value.cells.astype(object).mask(bad, quality.cells))
         unusual = ~bad & (quality.cells != quality.cells.mode()[0]) & tag.cells.duplicated(False)
-        if len(odd := quality.cells.index[unusual]):
-            cause = f'"{quality.name}" is not as usual in {counted(odd)}; the values were kept.'
-            notes.append(Caution(cause))
-    signals, names = [], {cell: plain(cell) for cell in tag.cells.unique()}
-    for name, rows in tag.cells.groupby(tag.cells.map(names), sort=False).indices.items():
-        own = replace(clock, cells=clock.cells.iloc[rows])
+        if unusual.any():
+            where = counted(quality.cells.index[unusual])
+            notes.append(Caution(f'"{quality.name}" is unusual in {where}; the values were kept.'))
+
+    signals, units = [], _named(columns, UNITS_LABEL)
+    names = tag.cells.map({cell: plain(cell) for cell in tag.cells.dropna().unique()})
+    for name, rows in names.groupby(names, sort=False).indices.items():
         unit = plain(units[0].cells.iloc[rows[0]]) if units else value.unit
-        cells = value.cells.iloc[rows]
-        signals.append(
-            replace(
-                value, name=str(name), unit=unit, cells=cells, heading="", aliases=(), clock=own
-            )
-        )
+        signal = replace(value, name=str(name), unit=unit, heading="", aliases=())
+        own = replace(clock, cells=clock.cells.iloc[rows])
+        signals.append(replace(signal, cells=value.cells.iloc[rows], clock=own))
     longest = max((signal.clock or clock for signal in signals), key=lambda own: len(own.cells))
-    return replace(parsed, columns=[longest, *signals], notes=parsed.notes + notes, empty_row=None)
+    return replace(parsed, columns=[longest, *signals], notes=notes, empty_row=None)
+
+
+def _roles(columns: list[Column]) -> tuple[Column, Column, Column] | None:
+    """The tags, the clock and the values, if the table is a long one."""
+    if len(columns) < 3 or len({len(column.cells) for column in columns}) > 1:
+        return None
+    aside = _named(columns, _QUALITY) + _named(columns, UNITS_LABEL)
+    rest = [column for column in columns if column not in aside and not column.has_stamps]
+    texts = _named(rest, _TAG) + [column for column in rest if not column.has_numbers]
+    texts = [column for column in texts if column.cells.notna().mean() > 0.9]
+    tags = [column for column in texts if 1 < column.cells.nunique() <= len(column.cells) / 2]
+    if not tags:
+        return None
+    odds = {column: clock_odds(column) for column in columns}
+    tag, clock = tags[0], max(columns, key=odds.__getitem__)
+    numeric = [c for c in rest if c.has_numbers and c not in texts and odds[c] <= Odds.RISES]
+    values = _named(numeric, _VALUE) or numeric
+    if odds[clock] <= Odds.RISES or len(values) != 1:
+        return None
+    # A column of states is no tag: states last a while, and each time comes only once.
+    clock = whole_clock(clock, columns)
+    repeats = clock.cells.duplicated().mean() >= 0.25
+    alternates = np.mean(np.diff(tag.cells.factorize()[0]) != 0) > 0.5
+    called_so = _named([tag], _TAG) and _named(values, _VALUE)
+    if repeats or (len(numeric) == 1 and not tag.has_numbers and (alternates or called_so)):
+        return tag, clock, values[0]
+    return None
 
 
 def _named(columns: list[Column], pattern: re.Pattern[str]) -> list[Column]:

@@ -170,7 +170,7 @@ def _from_numbers(column: Column, given_unit: str | None) -> Times:
         if seconds is not None:
             values = values.copy()
             values[~np.isnan(values)] = seconds
-            other = Remedy("time_unit", purpose="if it is not")
+            other = Remedy("time_unit", purpose="if it holds other times")
             note = Caution(f'"{name}" was read as a spreadsheet\'s dates, counted in days.', other)
             return Times(values, "s", known[0] * DAY, [note])
         if step <= 0.5:

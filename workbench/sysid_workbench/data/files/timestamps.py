@@ -13,7 +13,7 @@ from sysid_workbench.arrays import Array
 
 DAY = 86_400.0
 _HOUR = re.compile(
-    r"(\d++:\d\d(?::\d\d)?(?:[.,]\d+|:\d{3})?(?: ?[AaPp][Mm]\b)?)"
+    r"(?<!\d)(\d++:\d\d(?::\d\d)?(?:[.,]\d+|:\d{3})?(?: ?[AaPp][Mm]\b)?)"
     # Letters such as CST name several zones, and pandas reverses the sign of GMT+1.
     r"(?: (?!GMT)[A-Z]{2,3}T\b| ?(?:GMT|UTC)(?=[+-]))?"
 )
