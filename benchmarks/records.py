@@ -120,8 +120,12 @@ RECORDS = {
 }
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def quieten() -> None:
     warnings.simplefilter("ignore", wb.WorkbenchWarning)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    quieten()
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("folder", type=Path, help="the folder that holds the files")
     return arguments

@@ -23,7 +23,7 @@ RECIPES = {
     "perceptron": lambda: wb.NeuralModel(
         structure="noe", layers=(3,), activation="sigmoid", restarts=1
     ),
-    "state_space": lambda: multi(structure="state_space"),
+    "state_space": lambda: multi(structure="state_space", na=1, nb=2),
     "elman with lags": lambda: wb.NeuralModel(layers=(2,), na=1, restarts=1),
     "fuzzy": lambda: wb.FuzzyModel(na=1, nb=1),
 }

@@ -40,7 +40,7 @@ def test_the_view_agrees_with_simulate(family, rows):
 def test_the_jacobians_agree_with_finite_differences(family, measured):
     model, data = family
     view, u, y = model.dynamics(), data.u[10], data.y[10] if measured else None
-    x = view.initial_state(data.u, data.y[:10], noise=True)
+    x = view.initial_state(data.u, data.y[:10])
     a, b, c, d = view.jacobians(x, u, measured=measured)
     by_state = differences(lambda at: np.concatenate(view.step(at, u, y)), x, view.state_std)
     by_input = differences(lambda at: np.concatenate(view.step(x, at, y)), u, np.ones(len(u)))
@@ -58,7 +58,7 @@ def test_the_jacobians_agree_with_finite_differences(family, measured):
 def test_the_symbolic_form_follows_its_parameters(family, measured):
     model, data = family
     view, u, y = model.dynamics(), data.u[10], data.y[10] if measured else None
-    x, theta = view.initial_state(data.u, data.y[:10], noise=True), 0.99 * view.theta
+    x, theta = view.initial_state(data.u, data.y[:10]), 0.99 * view.theta
     form = view.symbolic(measured=measured)
     symbols = form.states + form.inputs + form.parameters + form.measured
     known = dict(zip(symbols, map(sympy.Float, [*x, *u, *theta, *data.y[10]]), strict=False))
@@ -72,7 +72,7 @@ def test_the_symbolic_form_follows_its_parameters(family, measured):
 def test_states_hold_the_past_in_the_users_units():
     data = wb.examples.gas_furnace()
     (u_name,), (y_name,) = data.inputs, data.outputs
-    view = wb.MultiModel(na=2, nb=1, n_models=2).fit(data).dynamics()
+    view = wb.MultiModel(na=2, nb=1, nk=1, n_models=2, noise="none").fit(data).dynamics()
     x = dict(zip(view.states, view.initial_state(data.u, data.y[:2]), strict=True))
     past = {f"{y_name}[k-1]": data.y[1, 0], f"{y_name}[k-2]": data.y[0, 0]}
     assert x == pytest.approx(past | {f"{u_name}[k-1]": data.u[1, 0]})
@@ -83,11 +83,11 @@ def test_noise_states_give_the_prediction():
     model = wb.MultiModel(structure="state_space", n_models=1, nk=3).fit(data)
     view = model.dynamics()
     assert f"{data.outputs[0]}_noise[k-1]" in view.states
-    x = view.initial_state(data.u, data.y[:50], noise=True)
+    x = view.initial_state(data.u, data.y[:50])
     for k in range(50, 53):
         x, y = view.step(x, data.u[k])
     assert y == pytest.approx(model.predict(data, 3, window=50)[52])
-    assert y != pytest.approx(model.free_run(data, 50)[52], abs=0.01)
+    assert y != pytest.approx(model.free_run(data, 20)[52], abs=0.01)
 
 
 def test_a_wrong_state_is_named(second_order):

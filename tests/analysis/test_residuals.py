@@ -15,10 +15,12 @@ def test_correlations_match_a_loop_over_the_pairs_without_gaps():
     u[[5, 90]], e[40:60] = np.nan, np.nan
     auto, cross = run(u, e).correlations
     e, u = ((x - np.nanmean(x)) / np.nanstd(x) for x in (e, u))
-    for c, other in ((auto, e), (cross, u)):
+    for c, other in ((auto, e), (cross, u)):  # White errors pass the whitening unchanged.
         products = [[e[k] * other[k - i] for k in range(200) if 0 <= k - i < 200] for i in c.lags]
         np.testing.assert_allclose(c.values, [np.nanmean(p) for p in products])
-    assert auto.band[0] == pytest.approx(2.5758 / np.sqrt(178), rel=1e-4)
+    assert auto.band[0] == pytest.approx(
+        2.5758 * np.sqrt(np.nanmean((e[1:] * e[:-1]) ** 2) / 178), rel=1e-4
+    )
 
 
 def test_a_missed_term_shows_at_its_lag():

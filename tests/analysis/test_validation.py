@@ -61,7 +61,7 @@ def test_a_right_output_error_model_passes_the_residual_tests():
     tests = wb.MultiModel(na=1, nb=1, n_models=1).fit(train).validate(test).residuals
     assert tests.kind == "free run" and not tests.findings
     biased = wb.MultiModel(na=1, nb=1, n_models=1, structure="narx").fit(train)
-    assert "(1-step prediction) are not white" in repr(biased.validate(test))
+    assert "misses part of the response" in repr(biased.validate(test))
 
 
 def test_divergence_and_extrapolation_are_reported(first_order, fitted):

@@ -95,7 +95,7 @@ def test_defaults_model_the_gas_furnace_in_any_units():
 
 def test_two_outputs_run_together_with_exact_derivatives(coupled):
     data, grid = coupled(200), wb.plugin("rule_builder", "grid", n_terms=2)
-    model = wb.FuzzyModel(rule_builder=grid, loops=10).fit(data)
+    model = wb.FuzzyModel(rule_builder=grid, loops=10, noise="none").fit(data)
     assert [rule.output for rule in model.rules()] == ["y1"] * 16 + ["y2"] * 16
     assert (model.score(coupled(200, seed=1)).free_run.fit > 75).all()
     c, s, b = (np.split(part, 2) for part in arrays(model))

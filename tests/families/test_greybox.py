@@ -160,7 +160,7 @@ def test_tanks_with_an_unmeasured_level(tanks):
     model, test = tanks
     assert model.score(test).free_run.fit[0] > 90
     assert model.simulate(np.full(300, 20.0), [12.0])[1:].max() <= 10.0 + 1e-12
-    assert model.simulate(np.zeros(600), [5.0]).min() >= 0
+    assert replace(model, noise=None, start=None).simulate(np.zeros(600), [5.0]).min() >= 0
 
 
 def test_predictions_see_no_later_measurement(tanks):

@@ -48,7 +48,7 @@ def test_a_spike_is_reported(fit):
     data = plant(0, 200)
     with pytest.warns(wb.WorkbenchWarning) as caught:
         fit(data.replace(y=np.where(np.arange(200) == 50, 30, data.y[:, 0])))
-    assert any('"y" has a spike of 30 in sample 50' in str(w.message) for w in caught)
+    assert any("1 wild sample was left out, in row 50" in str(w.message) for w in caught)
 
 
 def test_one_early_step_is_enough_for_a_linear_plant():
@@ -76,8 +76,8 @@ def test_an_unstable_plant_under_control_is_not_called_noise():
     for k in range(1, 400):
         y[k] = 1.2 * y[k - 1] + u[k - 1] + 0.01 * rng.normal()
         u[k] = rng.normal() - 0.9 * y[k]
-    with pytest.warns(wb.WorkbenchWarning, match="looks unstable"):
-        model = FITS["identify"](wb.Dataset(u, y))
+    model = FITS["identify"](wb.Dataset(u, y))
+    assert model.findings.controlled == ("u",)
     assert model.local_models()[0].poles[0] == pytest.approx(1.2, abs=0.01)
 
 

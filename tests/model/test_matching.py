@@ -65,7 +65,7 @@ def test_a_minute_is_not_a_second_and_the_advice_works(model, data):
     with pytest.raises(wb.WorkbenchError, match="1 min, where 1 s is needed") as refusal:
         model.predict(slow)
     assert len(model.predict(slow.resample(refusal.value.remedies[0].value))) == 19 * 60 + 1
-    with pytest.raises(wb.WorkbenchError, match="1 min, where 1 s is needed"):
+    with pytest.raises(wb.WorkbenchError, match="60 s, where 1 s is needed"):
         ARX.fit([data, slow])
 
 

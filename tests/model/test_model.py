@@ -14,7 +14,8 @@ from scipy.signal import lfilter
 import sysid_workbench as wb
 
 RECIPES = {
-    "noe": wb.MultiModel(),
+    "noe": wb.MultiModel(n_models=3),
+    "bare": wb.MultiModel(),
     "narx": wb.MultiModel(structure="narx", clusterer="som", cluster_on=["y1[k]", "y2[k]"]),
     "narmax": wb.MultiModel(structure="narmax", validity="gaussian"),
     "parallel": wb.MultiModel(structure="parallel", nk=0),
@@ -57,14 +58,13 @@ def test_k_steps_ahead_is_a_free_run_from_the_last_measurement(model, coupled):
             model.simulate(data.u)
         assert model.score(data).free_run is None
         return
-    expected = model.simulate(data.u[:61], y0=data.y[:56])[60]
-    if model.system.hidden:
-        run = model.simulate(data.u, y0=data.y[: model.window(data)])
-        errors = data.y - run
-        for k in range(56, 61):
-            errors[k] = (model.training.disturbance.T * errors[k - 1 : k - 9 : -1]).sum(axis=0)
-        expected = run[60] + errors[60]
-    np.testing.assert_allclose(model.predict(data, steps=5)[60], expected, atol=1e-10)
+    view = model.dynamics()
+    x = view.initial_state(data.u, data.y[: model.window(data)])
+    for k in range(model.window(data), 61):
+        x, y = view.step(x, data.u[k], data.y[k] if k < 56 else None)
+    np.testing.assert_allclose(model.predict(data, steps=5)[60], y, atol=1e-10)
+    if not model.noise and not model.system.hidden:
+        np.testing.assert_allclose(model.simulate(data.u[:61], data.y[:56])[60], y, atol=1e-10)
 
 
 def test_score_free_run_and_simulate_agree_on_the_start(coupled):
@@ -113,13 +113,13 @@ def test_a_gap_is_reported_and_the_rest_is_fitted(model, coupled):
 
 def test_equations_give_the_predictions(model, coupled):
     data = coupled(30, seed=1)
-    expected, equations = model.predict(data), model.equations()
+    expected, equations = replace(model, noise=None, start=None).predict(data), model.equations()
     if model.system.states:
         assert [str(eq.lhs) for eq in equations[-2:]] == ["y1[k]", "y2[k]"]
         return
     columns = np.c_[data.u, data.y, data.y - expected].T
     signals = zip(("u1", "u2", "y1", "y2", "e_y1", "e_y2"), columns, strict=True)
-    known = {sympy.Symbol(f"{n}[k-{lag}]"): x[20 - lag] for n, x in signals for lag in (1, 2)}
+    known = {sympy.Symbol(f"{n}[k-{lag}]"): x[20 - lag] for n, x in signals for lag in (1, 2, 3)}
     for equation in equations:
         known[equation.lhs] = float(equation.rhs.xreplace(known))
     np.testing.assert_allclose([known[eq.lhs] for eq in equations[-2:]], expected[20], atol=1e-9)

@@ -54,7 +54,7 @@ def test_comparing_sorts_and_marks_earlier_data(bench, press, words):
     study = bench.study
     study.fit(wb.MultiModel(na=1, nb=1, n_models=1))
     study.fit(RESIDUAL)
-    study.fit(wb.MultiModel())
+    study.fit(wb.MultiModel(n_models=3))
     panel = bench.tab("Compare")
     panel.wait(60)
 

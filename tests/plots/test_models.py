@@ -5,7 +5,7 @@ import sysid_workbench as wb
 from sysid_workbench import plots
 
 TRAIN, TEST = wb.examples.tanks.experiment()
-RECIPE = wb.MultiModel()
+RECIPE = wb.MultiModel(n_models=3)
 
 
 @pytest.fixture(scope="module")

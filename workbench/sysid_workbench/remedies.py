@@ -34,6 +34,7 @@ _CALLS = {
     "free_run": "use free_run(data)",
     "equations": "try equations()",
     "curves": "use model.curves() and model.values()",
+    "at_rest": "use identify(data, at_rest=inputs)",
     "baseline": "give baseline=train",
     "memberships": 'give them as {"level": (centres, widths)}',
 }

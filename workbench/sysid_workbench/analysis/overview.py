@@ -1,14 +1,13 @@
 """The short summary that a model shows in a notebook."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
-from sysid_workbench.data.summary import as_html
+from sysid_workbench.data.summary import as_html, plain
 
 
 def lead(headline: Sequence[str]) -> str:
-    return f"<p>{'<br>'.join(map(escape, headline))}</p>" if headline else ""
+    return f"<p>{'<br>'.join(map(plain, headline))}</p>" if headline else ""
 
 
 def overview(model: Any) -> str:

@@ -74,7 +74,7 @@ class ResidualTests:
                 if names := ", ".join(f'"{name}"' for name in failed if name is not None):
                     found.append(
                         f'The residuals of "{output}" ({self.kind}) correlate with {names}: '
- f"{meaning}."
+                        f"{meaning}."
                     )
         return found
 

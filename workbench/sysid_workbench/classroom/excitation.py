@@ -90,7 +90,9 @@ class Excitation(Assignment):
 
     def task_theta(self, theta: Any) -> None:
         own = self._arx(array(theta, (5,), "theta")).score(self.data).one_step.rmse
-        least = MultiModel(n_models=1, structure="narx").fit(self.data).score(self.data).one_step
+        least = (
+            MultiModel(n_models=1, nk=1, structure="narx").fit(self.data).score(self.data).one_step
+        )
         expect(
             own[0] <= 1.0001 * least.rmse[0],
             "Other coefficients predict your lab.data better. Does each row of the table hold the "

@@ -8,6 +8,8 @@ from typing import Any
 import sysid_workbench as wb
 from sysid_workbench.atomic import check_suffix
 from sysid_workbench.cli import recipes, records
+from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.search import EFFORTS
 
 
@@ -23,12 +25,22 @@ def add_to(commands: Any) -> None:
     add("--save", type=Path, metavar="MODEL.json", help="where to save the model")
     add("--effort", choices=EFFORTS, default="normal", help="of the search")
     add("--seed", type=int, default=0)
+    add = parser.add_argument_group("what you know of the plant, for the search").add_argument
+    for name, declared in settings_of(Knowledge).items():
+        how: dict[str, Any] = {"nargs": "+", "type": int if name == "delay" else float}
+        if declared.choices or declared.type:
+            how = {"choices": declared.choices} if declared.choices else {"action": "store_true"}
+        add(f"--{name.replace('_', '-')}", default=declared.default, help=declared.help, **how)
     recipes.add_to(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
     recipe = recipes.chosen(options)
+    known = Knowledge(**{name: getattr(options, name) for name in settings_of(Knowledge)}).given
+    if recipe and known:
+        flag = next(iter(known)).replace("_", "-")
+        raise wb.WorkbenchError(f"--{flag} is for the search. Leave out the model options.")
     if options.save and options.save.resolve() in map(Path.resolve, options.files + options.test):
         raise wb.WorkbenchError("--save names the data file itself. Choose another name.")
     if options.save:
@@ -38,8 +50,11 @@ def run(options: Namespace) -> None:
     train, tests = records.load(options)
     if recipe:
         model = recipe.fit(train)
+        print(*model.headline, sep="\n", end="\n\n")
     else:
-        result = wb.identify(train, options.effort, options.seed, progress=sys.stderr.isatty())
+        result = wb.identify(
+            train, options.effort, options.seed, progress=sys.stderr.isatty(), **known
+        )
         print(result, end="\n\n")
         model = result.best
     print(f"Model: {model.description}, fitted to {sum(map(len, train))} samples.")

@@ -55,13 +55,17 @@ class Summary:
         return [*(Message("Warning:", warning) for warning in self.warnings), *self.notes]
 
 
+def plain(text: str) -> str:
+    """HTML in which the text stays text."""
+    # Jupyter typesets what stands between dollar signs, but not across elements.
+    return escape(text).replace("$", "<span>$</span>")
+
+
 def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Iterable[str]) -> str:
-    """A titled table whose first row is its header, in which all text stays text."""
+    """A titled table whose first row is its header."""
 
     def tagged(tag: str, texts: Iterable[str]) -> str:
-        # Jupyter typesets what stands between dollar signs, but not across elements.
-        plain = (escape(text).replace("$", "<span>$</span>") for text in texts)
-        return "".join(f"<{tag}>{text}</{tag}>" for text in plain)
+        return "".join(f"<{tag}>{plain(text)}</{tag}>" for text in texts)
 
     body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows[1:])
     return (

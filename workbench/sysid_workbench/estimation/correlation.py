@@ -57,17 +57,40 @@ def nonlinear_parts(signal: Array) -> list[Array]:
 
 
 def unexplained(u: Array, y: Array, errors: Array, alarm: float = 1e-3) -> bool:
-    """Whether any errors depend on past inputs, or nonlinearly on those or on past estimates."""
-    u, y, errors, lags = u[:MAX_ROWS], y[:MAX_ROWS], errors[:MAX_ROWS], np.arange(1, 13)
+    """Whether any errors depend on past inputs, or nonlinearly on inputs or on the estimates."""
+    u, y, errors, lags = u[:MAX_ROWS], y[:MAX_ROWS], errors[:MAX_ROWS], np.arange(13)
     scores: list[float] = []
     for measured, error in zip(y.T, errors.T, strict=True):
         if np.nanstd(error) > 1e-6:
-            white, estimate = Whitened(error), standard(measured - error)
-            signals = [part for x in (*u.T, estimate) for part in nonlinear_parts(x)]
-            for signal in (*u.T, *signals, *(standard(x) * estimate for x in u.T)):
-                values, deviations = white.against(signal, lags)
+            white, products = Whitened(error), _products(u, measured - error)
+            # Under feedback, the input of the same sample answers to the noise.
+            for signal, at in (*((x, lags[1:]) for x in u.T), *((x, lags) for x in products)):
+                values, deviations = white.against(signal, at)
                 scores += np.nan_to_num(np.abs(values) / deviations).tolist()
     return bool(scores) and max(scores) > quantile(alarm / len(scores))
+
+
+def systematic_variance(u: Array, y: Array, errors: Array) -> Array:
+    """How much of each output's errors is a fault of the model; 0 if they pass for noise."""
+    found, n = np.zeros(y.shape[1]), min(len(y), 5000)
+    for j in range(len(found)):
+        if unexplained(u, y[:, [j]], errors[:, [j]]):
+            signals = np.nan_to_num(
+                [*map(standard, u[:n].T), *_products(u[:n], (y - errors)[:n, j])]
+            )
+            table = np.vstack([np.roll(signals, lag, axis=1) for lag in (0, 1, 2, 4, 8, 16)]).T
+            known = ~np.isnan(errors[:n, j])
+            table, error = table[known], errors[:n, j][known]
+            fit, _, rank, _ = np.linalg.lstsq(table, error, rcond=1e-6)
+            left = np.sum((error - table @ fit) ** 2) / max(len(error) - rank, 1)
+            found[j] = max(np.mean(error**2) - left, 0.0)
+    return found
+
+
+def _products(u: Array, estimate: Array) -> list[Array]:
+    estimate = standard(estimate)
+    powers = [part for x in (*u.T, estimate) for part in nonlinear_parts(x)]
+    return powers + [standard(x) * estimate for x in u.T]
 
 
 def quantile(share: float) -> float:

@@ -35,6 +35,8 @@ def find_feedback(record: Record) -> Feedback:
         for j in range(n_u)
         if laws[j] or (np.nanstd(noise) > 1e-6 and _answers(Record(record.u, noise), j, order))
     ]
+    if not controlled and _is_held_up(record, rows, order):
+        controlled = list(range(n_u))
     return Feedback(tuple(controlled), tuple(j for j in controlled if laws[j] == "alone"))
 
 
@@ -53,6 +55,24 @@ def _answers(noise: Record, j: int, order: int) -> bool:
     # About five deviations of chi-squared, and enough to matter.
     chance = (len(heard) + 10 * np.sqrt(len(heard)) + 10) / (len(rows) - len(own + heard))
     return bool(gain > max(chance, 0.1))
+
+
+def _is_held_up(record: Record, rows: Indices, order: int) -> bool:
+    """Whether the plant is clearly unstable, while its record does not grow.
+
+    Under a strong dither, that is the only trace of the controller. Noise can push a pole past 1
+    too, but not to the same place in a short and a long model.
+    """
+    n_u, n_y, rates = record.u.shape[1], record.y.shape[1], []
+    for n in (max(order // 3, 1), order):
+        table = record.columns(_taps("y", n_y, 1, n) + _taps("u", n_u, 1, 2 * order), rows)
+        fit = np.linalg.lstsq(np.column_stack([table, np.ones(len(rows))]), record.y[rows], 1e-8)[0]
+        companion = np.eye(n * n_y, k=-n_y)
+        companion[:n_y] = fit[: n * n_y].reshape(n_y, n, n_y).transpose(2, 1, 0).reshape(n_y, -1)
+        rates.append(np.log(np.abs(np.linalg.eigvals(companion)).max() + 1e-12))
+    early, late = (np.ptp(part, axis=0) for part in np.array_split(record.y[rows], 2))
+    agree = abs(rates[0] - rates[1]) < 0.1 * rates[1]
+    return bool(agree and min(rates) * len(rows) > 15 and (late < 100 * early).all())
 
 
 def _control_law(record: Record, j: int, rows: Indices) -> str:

@@ -44,8 +44,8 @@ class StartPrior:
         return cls(np.eye(len(system.delays) + 1)[entries], np.eye(len(entries)))
 
     @classmethod
-    def learned(cls, objective: Objective, theta: Array) -> Self:
-        """By regression along the training run."""
+    def learned(cls, objective: Objective, theta: Array, trusting: bool) -> Self:
+        """By regression along the training run. If `trusting`, the rows are taken as they are."""
         simulator, record = objective.simulator, objective.record
         system, states, filled = simulator.system, [], []
         for at, fed, _ in objective.runs(theta):
@@ -65,8 +65,11 @@ class StartPrior:
             return vague
         x, table = x[known] - table[known] @ vague.guide.T, table[known]
         change = np.linalg.lstsq(table, x, rcond=1e-5)[0]
+        if trusting:  # Hidden states have no rows of their own, and come first.
+            change[:, len(system.hidden) :] = 0.0
+        left = x - table @ change
         # Twice as wide as in training, since new data may differ.
-        covariance = 4 * np.atleast_2d(np.cov((x - table @ change).T)) + 1e-10 * np.eye(x.shape[1])
+        covariance = 4 * left.T @ left / len(left) + 1e-10 * np.eye(x.shape[1])
         return cls(vague.guide + change.T, np.linalg.cholesky(covariance))
 
 

@@ -1,6 +1,6 @@
 """What the user knows of a plant before any fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,10 +9,8 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.settings import check_settings, setting
-from sysid_workbench.storable import storable
 
 
-@storable("workbench.Knowledge")
 @dataclass(frozen=True, kw_only=True)
 class Knowledge:
     """What is known of a plant. Whatever is left out, the data decide."""
@@ -43,7 +41,7 @@ class Knowledge:
         if set(self.gain_sign or ()) - {-1, 0, 1}:
             raise WorkbenchError(f"gain_sign must be 1, -1 or 0, not {self.gain_sign!r}.")
         if self.delay is not None:
-            ends = tuple(self.delay) if isinstance(self.delay, list | tuple) else (self.delay,) * 2
+            ends = np.ravel(self.delay).tolist() * (2 if np.size(self.delay) == 1 else 1)
             whole = len(ends) == 2 and all(isinstance(n, Integral) for n in ends)
             if not (whole and 0 <= ends[0] <= ends[1] <= 500):
                 raise WorkbenchError(
@@ -53,9 +51,16 @@ class Knowledge:
             vars(self)["delay"] = tuple(map(int, ends))
 
     @property
+    def given(self) -> dict[str, Any]:
+        """What is known, as keywords of `identify`."""
+        return {
+            name: value for name, value in vars(self).items() if value != getattr(Knowledge, name)
+        }
+
+    @property
     def binds(self) -> bool:
         """Whether it rules out any linear model."""
-        return replace(self, linear=False, loop="unknown") != Knowledge()
+        return bool(self.given.keys() - {"linear", "loop"})
 
     def delays(self, closed: bool) -> tuple[int, int]:
         """Returns the least and the most delay. In a `closed` loop, nothing answers at once."""

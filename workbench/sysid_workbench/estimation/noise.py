@@ -113,7 +113,10 @@ def autoregression(series: Array, max_order: int = 8) -> tuple[Arma, float]:
     table = np.lib.stride_tricks.sliding_window_view(padded, max_order + 1)
     table = table[:: len(series) // 20_000 + 1, ::-1]
     table = table[~np.isnan(table).any(axis=1)]
-    n, best = len(table), (np.inf, Arma(), float(np.nanmean(series**2)))
+    n, best = (
+        len(table),
+        (np.inf, Arma(), float(np.nansum(series**2) / max(np.isfinite(series).sum(), 1))),
+    )
     for order in range(min(max_order, n // 10) + 1) if n else ():
         past = table[:, 1 : order + 1]
         arma = Arma(tuple(np.linalg.lstsq(past, table[:, 0])[0].tolist()))

@@ -49,10 +49,20 @@ def far_from(errors: Array, y: Array, deviation: Array) -> Mask:
     for j, size in enumerate(np.abs(errors).T):
         known = size[np.isfinite(size)]
         usual = max(1.5 * np.median(known), deviation[j]) if len(known) >= 10 else 2.0
-        edges = np.diff(size > max(LIMIT * usual, 1.0), prepend=False, append=False)
+        limit = max(LIMIT * usual, 1.0)
+        # A model's own error builds up and dies away; a sensor's fault comes and goes at once.
+        gradual = np.abs(np.diff(errors[:, j], prepend=np.nan, append=np.nan)) < limit / 2
+        edges = np.diff(size > limit, prepend=False, append=False)
         for first, stop in np.flatnonzero(edges).reshape(-1, 2):
-            wild[first:stop, j] = stop - first <= BURST or np.ptp(y[first:stop, j]) == 0
+            brief = stop - first <= BURST or np.ptp(y[first:stop, j]) == 0
+            wild[first:stop, j] = brief and not gradual[[first, stop]].any()
     return wild
+
+
+def smoothed(y: Array) -> Array:
+    """Each column's running median, which passes over a burst of wild samples."""
+    padded = np.pad(_bridged(y), ((BURST, BURST), (0, 0)), "reflect")
+    return np.asarray(np.median(sliding_window_view(padded, 2 * BURST + 1, axis=0), axis=-1))
 
 
 class _Predictor:
@@ -78,7 +88,9 @@ class _Predictor:
         self.record, self.fallback = Record(record.u, y), _bridged(tame.y)[:, j]
 
     def wild(self) -> Mask:
-        y, limit = self.record.y[:, self.j], max(LIMIT * self.deviation, LEAST)
+        y = self.record.y[:, self.j]
+        # A nonlinearity gives long tails, which the median does not show.
+        limit = max(LIMIT * self.deviation, 4 * float(np.quantile(self.sizes, 0.9)), LEAST)
         every, wild = np.arange(len(y)), np.zeros(len(y), dtype=bool)
         estimates = np.concatenate(
             [self._estimate(rows) for rows in np.array_split(every, len(y) // 50_000 + 1)]
@@ -109,10 +121,14 @@ class _Predictor:
         if jumps and leap > LIMIT * self._error_nearby(k, stuck):
             for n in range(1, len(kept) + 1):
                 y[k + n - 1] = self._estimate(np.array([k + n - 1]))[0]
+                if abs(y[k + n - 1] - kept[n - 1]) < limit / 2:
+                    break
                 if n >= stuck:
                     after = np.arange(k + n, min(k + n + 1, len(y)))
                     misses = np.abs(y[after] - self._estimate(after))
-                    if not (misses > min(0.4 * leap, n * limit)).any():
+                    # A kick to the plant carries on, and then the mended record fits worse.
+                    worse = misses > self.misses[after] + 2 * self.deviation
+                    if not (worse | (misses > min(0.4 * leap, n * limit))).any():
                         return n
         y[k : k + len(kept)] = kept
         return 0

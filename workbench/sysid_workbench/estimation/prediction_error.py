@@ -82,6 +82,15 @@ class JointFit:
         slow = np.array([arma.integrates or arma.radius > 0.9 for arma in self.noise.outputs])
         return tuple(np.flatnonzero(slow & (noise > np.maximum(0.5, 2.5 * response))).tolist())
 
+    @property
+    def is_precise(self) -> bool:
+        """Whether the measured outputs are so clean that a run may start from them as they are."""
+        leak = 1 - min(radius(self.plant, self.objective.record), 1 - 1e-3)
+        drifts = any(arma.integrates for arma in self.noise.outputs)
+        # Either of these is at least as large as the sensor's noise.
+        rough = np.nanmedian(np.abs(np.diff(self.objective.record.y, 3, axis=0)), axis=0) / 3
+        return not drifts and bool(np.fmin(rough, np.sqrt(self.variances)).max() < 0.05 * leak)
+
     @cached_property
     def free_run_variances(self) -> Array:
         """Of what the plant's own outputs leave of the real rows."""

@@ -82,13 +82,11 @@ def is_preferable(joint: JointFit, free_run: JointFit) -> bool:
 
 def with_drift(fit: JointFit, trainer: LevenbergMarquardt) -> JointFit:
     """Let drifting noise integrate. A pole just short of 1 would trade it against the constant."""
-    noise = list(fit.noise.outputs)
-    for j in fit.drifting:
-        noise[j] = best_noise(fit.objective.record.y[:, [j]], fit.path[:, [j]], "drifting").outputs[
-            0
-        ]
-    if all(fit.noise.outputs[j].integrates for j in fit.drifting):
+    noise, y = list(fit.noise.outputs), fit.objective.record.y
+    if all(noise[j].integrates for j in fit.drifting):
         return fit
+    for j in fit.drifting:
+        (noise[j],) = best_noise(y[:, [j]], fit.path[:, [j]], "drifting").outputs
     return fit.again(trainer, replace(fit.noise, outputs=tuple(noise)))
 
 

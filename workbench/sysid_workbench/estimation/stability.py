@@ -41,7 +41,21 @@ def probe(system: System, record: Record, gain: float = 1.0) -> Array:
 
 def overshoot(system: System, record: Record, gain: float = 1.0) -> float:
     """By how many times their range in the record the outputs leave it on the probe."""
-    y, low, high = probe(system, record, gain), np.nanmin(record.y, 0), np.nanmax(record.y, 0)
+    return _excess(probe(system, record, gain), record)
+
+
+def held_overshoot(system: System, record: Record) -> float:
+    """The same, while inputs from across the record are each held for long.
+
+    Restless inputs can hide a slow mode that leads to a false steady state.
+    """
+    u = record.u[~np.isnan(record.u).any(axis=1)]
+    held = np.repeat(u[:: len(u) // 30 + 1], 300, axis=0)
+    return _excess(probe(system, Record(held, record.y)), record)
+
+
+def _excess(y: Array, record: Record) -> float:
+    low, high = np.nanmin(record.y, 0), np.nanmax(record.y, 0)
     return float((np.maximum(y - high, low - y) / np.maximum(high - low, 1e-12)).max())
 
 

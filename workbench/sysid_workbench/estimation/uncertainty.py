@@ -22,8 +22,8 @@ class Uncertainty:
 
     `curvature` trusts the model, and `unaided` is the same with next to no prior. `jackknife`
     leaves out each stretch of the record in turn, and so holds under wrong noise or a wrong
-    structure. `doubt`, shape (outputs, inputs), is the variance of the scaled gains between likely
-    structures.
+    structure. `doubt`, shape (outputs, inputs), is the variance that the scaled gains owe to the
+    structure.
     """
 
     curvature: Array

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.summary import plain
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.channels import Channels
@@ -46,7 +46,7 @@ class Committee(DynamicModel):
         return f"<{', '.join(self.inputs)} -> {', '.join(self.outputs)}: {self.description}>"
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}\nIts best_single is one readable model.</pre>"
+        return f"<pre>{plain(str(self))}\nIts best_single is one readable model.</pre>"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (name in vars(Model) or name in Model.__annotations__):

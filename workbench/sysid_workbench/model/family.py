@@ -3,9 +3,9 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sysid_workbench import progress as reporting
 from sysid_workbench.engine.system import MAX_LAG
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
-from sysid_workbench.model.fitting import with_data_notes
+from sysid_workbench.model.fitting import with_data_notes, with_notes
 from sysid_workbench.model.linear import best_linear, best_of
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
@@ -30,10 +30,14 @@ class Family(ABC):
 
     A setting that is named after a kind of plugin takes such a plugin or its name. One named na,
     nb, nk or ne takes a number of lags, or a list with one for each channel.
+
+    A recipe is `bare` if it was given no setting of the model's form, not even at its default
+    value. A family may then let the data choose that form, with `automatic`.
     """
 
     kind: ClassVar[str] = "family"
     name: ClassVar[str]
+    _leave_bare: ClassVar[frozenset[str]] = frozenset({"noise", "robust", "seed"})
     noise: str = setting(
         "auto",
         choices=("auto", "none", "coloured", "drifting"),
@@ -41,14 +45,26 @@ class Family(ABC):
         help="The noise model of a plant that is trained in free run; by default the data choose.",
     )
     robust: bool = setting(True, advanced=True, help="Leave out wild samples and dropouts.")
+    bare: bool = field(default=True, repr=False)
+
+    def __new__(cls, *args: Any, **given: Any) -> Self:
+        recipe = super().__new__(cls)
+        # A copy by `replace` is given every setting, and so says itself whether it is bare.
+        if "bare" not in given and given.keys() - cls._leave_bare:
+            vars(recipe)["_told"] = True
+        return recipe
 
     def __post_init__(self) -> None:
-        parts = [check_settings(self)]
+        parts, bare = [check_settings(self)], self.bare and not vars(self).pop("_told", False)
         for name, declared in settings_of(self).items():
             if (value := getattr(self, name)) is not None or declared.default is not None:
+                usual = declared.default
                 if name in KINDS:
                     parts.append(value := resolve(name, value))
+                    usual = usual and resolve(name, usual)
+                bare = bare and (name in self._leave_bare or np.array_equal(value, usual))
                 vars(self)[name] = _lag(value, name) if name in ("na", "nb", "nk", "ne") else value
+        vars(self)["bare"] = bare
         check_needs(parts)
 
     def fit(self, data: Data, progress: reporting.Callback | None = None) -> Model:
@@ -74,14 +90,6 @@ class Family(ABC):
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`. Users call `fit`, which calls this."""
 
-    def is_bare(self, *ignored: str) -> bool:
-        """Returns whether no setting of the model's form is given, but for those `ignored`."""
-        mine, usual = vars(self), vars(type(self)())
-        return all(
-            mine[n] == usual[n]
-            for n in settings_of(self).keys() - {"noise", "robust", "seed", *ignored}
-        )
-
     def automatic(self, data: Data, rivals: Callable[[Lags], Iterable[Any]] | None = None) -> Model:
         """Returns the best linear model of the `data`, unless a rival is clearly better.
 
@@ -98,7 +106,7 @@ class Family(ABC):
                 f"The data show nothing that a {self.name} model captures better, so this one is "
                 "linear. To have one all the same, give any of its settings."
             )
-            model = replace(model, training=replace(model.training, notes=(*model.notes, note)))
+            model = with_notes(model, [note])
         return replace(model, recipe=self, chosen=model.recipe)
 
     def describe(self, model: Model) -> str:

@@ -1,6 +1,6 @@
 """From the outcome of training to a model: its noise model, its uncertainty and its notes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.estimation.correlation import systematic_variance
 from sysid_workbench.estimation.initial_state import StartPrior
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.refining import Refined, refine
 from sysid_workbench.estimation.rest import with_rests
 from sysid_workbench.estimation.training import Outcome, Step, Trainer
-from sysid_workbench.estimation.uncertainty import uncertainty
+from sysid_workbench.estimation.uncertainty import Uncertainty, uncertainty
 from sysid_workbench.estimation.updating import rls_state
 from sysid_workbench.model.baseline import Baseline
 from sysid_workbench.model.model import Model
@@ -77,6 +78,7 @@ def with_noise(
     free_run, one_step = (np.sqrt(v) * std for v in (fit.free_run_variances, forecast.variances))
     if fit.noise.in_equation:
         free_run = _free_run_rmse(replace(model, system=plant), data)
+    errors = None if data.feedback.controlled or fit.drifting else fit.objective.record.y - fit.path
     found = _findings(
         data,
         drifting=tuple(names[list(fit.drifting if fit is forecast else ())].tolist()),
@@ -95,8 +97,8 @@ def with_noise(
         training=training,
         rls=rls and replace(rls, measured=fit is forecast),
         noise=forecast.noise,
-        start=StartPrior.learned(forecast.objective, forecast.theta),
-        uncertainty=uncertainty(whole.objective, whole.theta, plant.n_parameters),
+        start=StartPrior.learned(forecast.objective, forecast.theta, forecast.is_precise),
+        uncertainty=_uncertainty(whole.objective, whole.theta, model, errors),
     )
 
 
@@ -106,15 +108,35 @@ def _without_noise(model: Model, data: TrainingData, trainer: Trainer, outcome: 
     whole = Objective(plant, data.record, measured=trained.measured)
     if trained.estimated:
         whole.start[plant.n_parameters :] = outcome.step.theta[len(trained.simulator.theta) :]
-    free_run = _free_run_rmse(model, data) if trained.measured else model.training.rmse
+    free_run, errors = model.training.rmse, None
+    if trained.measured:
+        free_run = _free_run_rmse(model, data)
+    if plant.can_simulate and not data.feedback.controlled:
+        run = Objective(plant, data.record, measured=False, free=()) if trained.measured else whole
+        errors = run.errors(run.start)
     return replace(
         model,
         training=replace(
             _completed(model.training, data), free_run=free_run, findings=_findings(data)
         ),
         rls=rls_state(trainer, trained, outcome.step, plant),
-        uncertainty=uncertainty(whole, whole.start, plant.n_parameters),
+        uncertainty=_uncertainty(whole, whole.start, model, errors),
     )
+
+
+def _uncertainty(
+    objective: Objective, theta: Array, model: Model, errors: Array | None
+) -> Uncertainty | None:
+    """With doubt about the gains, if the free run's `errors` show that the model misses something.
+
+    A curve that is out by some amount has a slope that is out by about twice that amount, per
+    deviation of the input.
+    """
+    found, n_inputs = uncertainty(objective, theta, model.n_parameters), len(model.inputs)
+    if found is None or errors is None or np.isinf(errors).any():
+        return found
+    missed = systematic_variance(objective.record.u[:, :n_inputs], objective.record.y, errors)
+    return replace(found, doubt=np.tile(4 * missed[:, None], n_inputs))
 
 
 def _completed(training: Training, data: TrainingData) -> Training:
@@ -136,7 +158,7 @@ def _free_run_rmse(model: Model, data: TrainingData) -> Array:
 
 
 def _remarks(outcome: Outcome, data: TrainingData, iterative: bool, rmse: Array) -> list[str]:
-    notes, y = [], data.channels.y
+    notes = []
     if outcome.diverged:
         notes.append(
             f"Training diverged after step {len(outcome.curve)}; the model is from before that. "
@@ -147,22 +169,35 @@ def _remarks(outcome: Outcome, data: TrainingData, iterative: bool, rmse: Array)
             "The closest fit was unstable on other inputs like the training ones, so this model is "
             "from an earlier step of training. Fewer lags or terms may do better."
         )
-    stalled = (rmse / y.std) ** 2 > 0.9 * np.nanvar(data.record.y, axis=0)
-    for name in np.array(y.names)[stalled] if iterative and not data.feedback.controlled else ():
-        notes.append(
-            f'Training stalled: the model explains under a tenth of the variance of "{name}". '
-            "Check that the inputs drive it, and with what delay, or try other settings."
-        )
+    if iterative and not data.feedback.controlled:
+        notes += unexplained_outputs(data, rmse / data.channels.y.std)
     return notes
+
+
+def unexplained_outputs(data: TrainingData, rmse: Array) -> list[str]:
+    """A note for each output of which a model with this scaled `rmse` explains next to nothing."""
+    return [
+        f'The model explains under a tenth of the variance of "{name}". '
+        "Check that the inputs drive it, and with what delay, or try other settings."
+        for name in np.array(data.channels.y.names)[
+            rmse**2 > 0.9 * np.nanvar(data.record.y, axis=0)
+        ]
+    ]
+
+
+def with_notes(model: Model, notes: Iterable[str]) -> Model:
+    """The model with these notes after its own."""
+    every = tuple(dict.fromkeys([*model.notes, *notes]))
+    return replace(model, training=model.training and replace(model.training, notes=every))
 
 
 def with_data_notes(model: Model, experiments: Sequence[Dataset], wild: tuple[int, ...]) -> Model:
     """The model with notes on the gaps in the user's experiments, and on what was found in them."""
     if model.training is None:
         return model
-    findings, notes = replace(model.findings, wild=wild), list(model.notes)
+    findings, notes = replace(model.findings, wild=wild), []
     if n_gaps := sum(int(experiment.gaps.sum()) for experiment in experiments):
         rows = "1 row has" if n_gaps == 1 else f"{n_gaps} rows have"
         notes.append(f"{rows} a gap. The model was fitted on the rest; nothing was filled in.")
-    notes = list(dict.fromkeys([*notes, *findings.notes()]))
-    return replace(model, training=replace(model.training, notes=tuple(notes), findings=findings))
+    model = replace(model, training=replace(model.training, findings=findings))
+    return with_notes(model, [*notes, *findings.notes()])

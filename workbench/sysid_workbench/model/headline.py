@@ -51,9 +51,9 @@ def _dynamics(model: Any) -> Iterator[str]:
             text = f"Gain {pair}: {value:.4g}" + (
                 f" ({value - width:.4g} to {value + width:.4g} at 95 %)" if width else ""
             )
-        yield text + (
-            f"; delay {delays[i, j] * step:g} {unit}".rstrip() if delays[i, j] >= 0 else ""
-        )
+        if delays[i, j] >= 0:
+            text += f"; delay {_duration(delays[i, j] * step, unit)}"
+        yield text
     if values.size > MAX_GAINS:
         yield f"These are the {MAX_GAINS} strongest of {values.size} gains."
     poles = [
@@ -65,11 +65,16 @@ def _dynamics(model: Any) -> Iterator[str]:
 
 def _mode(pole: complex, step: float, unit: str) -> str:
     rate = np.log(complex(pole)) / step
-    text = f"{1 / max(abs(rate.real), 1e-300):.3g} {unit}".rstrip()
+    text = _duration(1 / max(abs(rate.real), 1e-300), unit)
     remarks = ["unstable"] if abs(pole) > 1 else []
     if rate.imag > abs(rate.real) / 2:
         remarks.append(f"ringing with period {2 * np.pi / rate.imag:.3g}")
     return f"{text} ({', '.join(remarks)})" if remarks else text
+
+
+def _duration(time: float, unit: str) -> str:
+    rounded = float(f"{time:.3g}")
+    return f"{rounded:g} {'sample' if (rounded, unit) == (1, 'samples') else unit}".rstrip()
 
 
 def _delays(a: Array, b: Array, c: Array, d: Array) -> Array:

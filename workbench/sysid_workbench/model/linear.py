@@ -14,8 +14,15 @@ from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
 from sysid_workbench.estimation import holdout
 from sysid_workbench.estimation.box_jenkins import THOROUGH, fit_linear
 from sysid_workbench.estimation.rest import with_rests
+from sysid_workbench.estimation.stability import held_overshoot
 from sysid_workbench.model.baseline import linear_baseline, with_baseline
-from sysid_workbench.model.fitting import FREE_RUN, ONE_STEP, with_noise
+from sysid_workbench.model.fitting import (
+    FREE_RUN,
+    ONE_STEP,
+    unexplained_outputs,
+    with_noise,
+    with_notes,
+)
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData
 from sysid_workbench.model.training import Training
@@ -25,6 +32,9 @@ from sysid_workbench.registry.problems import Lags
 MIN_ROWS = 30
 ROWS_EACH = 30
 """With fewer rows for each parameter of an output, residual tests miss too much."""
+MAX_STRAY = 0.5
+"""By how many times the outputs' range held inputs may take a rival further than the linear
+model."""
 MARGIN = 0.9
 """The share of the simpler model's held-back error below which another is clearly better."""
 
@@ -48,7 +58,7 @@ def best_linear(data: TrainingData, noise: str = "auto") -> Linear:
     if (n := len(data.record.complete([]))) < MIN_ROWS:
         raise WorkbenchError(
             f"Too few samples to choose lags from: {n}, where {MIN_ROWS} are the least. "
-"Log more, or give na, nb and nk."
+            "Log more, or give na, nb and nk."
         )
     linear = fit_linear(
         with_rests(data.record, data.rests), data.knowledge, bool(data.feedback.controlled), noise
@@ -63,9 +73,11 @@ def best_linear(data: TrainingData, noise: str = "auto") -> Linear:
     model = with_noise(
         Model(fit.plant, data.channels, recipe, account), data, THOROUGH, linear.refined
     )
-    model = replace(
-        model, uncertainty=model.uncertainty and replace(model.uncertainty, doubt=linear.doubt)
-    )
+    if known := model.uncertainty:
+        doubt = linear.doubt + (0.0 if known.doubt is None else known.doubt)
+        model = replace(model, uncertainty=replace(known, doubt=doubt))
+    if not (data.feedback.controlled or fit.drifting):
+        model = with_notes(model, unexplained_outputs(data, np.sqrt(fit.free_run_variances)))
     # Noise alone is all that is left, too, where no linear model sees the response.
     explains = data.feedback.controlled or fit.drifting or (fit.free_run_variances < 0.8).all()
     tested = n >= ROWS_EACH * fit.plant.n_parameters / len(lags.na)
@@ -77,7 +89,7 @@ def best_of(data: TrainingData, noise: str, rivals: Callable[[Lags], Iterable[An
     """The linear model, unless one of its rivals, or linear ARX, is clearly better on held-back
     rows.
 
-    The rivals grow in size, and the first that does no better ends them.
+    The rivals grow in size, until two in a row do no better.
     """
     with progress.stage(0.0, 0.2, "Fitting linear models"):
         linear = best_linear(data, noise=noise)
@@ -107,11 +119,17 @@ def best_of(data: TrainingData, noise: str, rivals: Callable[[Lags], Iterable[An
         arx = linear_baseline(data.experiments)
         if not steps and ratio(own := error(arx.recipe.estimate), lowest) < 1:
             best, lowest = with_baseline(arx, arx), own
-        winner = None
+        winners, misses = [], 0
         for rival in rivals(linear.lags):
             if ratio(own := error(rival.estimate), lowest) < MARGIN:
-                winner, lowest = rival, own
-            elif winner:
+                winners, lowest, misses = [rival, *winners], own, 0
+            elif winners and (misses := misses + 1) == 2:
                 break
     with progress.stage(0.7, 1.0):
-        return winner.estimate(data.experiments) if winner else best
+        fits = (winner.estimate(data.experiments) for winner in winners)
+        limit = MAX_STRAY + _stray(linear.model, data)
+        return next((fit for fit in fits if _stray(fit, data) <= limit), best)
+
+
+def _stray(model: Model, data: TrainingData) -> float:
+    return held_overshoot(model.system, model.channels.record(data.experiments))

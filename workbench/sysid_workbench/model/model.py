@@ -18,7 +18,7 @@ from sysid_workbench.estimation import updating
 from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries
 from sysid_workbench.estimation.noise import NoiseModel
 from sysid_workbench.estimation.online import RecursiveLeastSquares
-from sysid_workbench.estimation.outliers import far_from
+from sysid_workbench.estimation.outliers import far_from, smoothed
 from sysid_workbench.estimation.uncertainty import Uncertainty
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.baseline import on_any_clock
@@ -236,19 +236,14 @@ class Model(DynamicModel):
         """New data with gaps where an output is absurdly far from the free run, and those rows."""
         if not (self.can_simulate and self.training and getattr(self.recipe, "robust", False)):
             return data, ()
-        scale, usual = self.channels.y, self.training.free_run
+        scale, usual, calm = self.channels.y, self.training.free_run, smoothed(data.y)
         with suppress(WorkbenchError):
-            errors = (
-                data.y
-                - self.runner.simulate(data.u, None, data.time if self.system.timed else None)
-            ) / scale.std
-            wild = far_from(
-                errors, data.y, (self.training.rmse if usual is None else usual) / scale.std
-            )
-            if wild.any():
-                return data.replace(y=np.where(wild, np.nan, data.y)), tuple(
-                    np.flatnonzero(wild.any(axis=1)).tolist()
-                )
+            run = self.free_run(data.replace(y=calm), self.system.lag)
+            errors = (data.y - np.where(np.isnan(run), calm, run)) / scale.std
+            deviation = (self.training.rmse if usual is None else usual) / scale.std
+            if (wild := far_from(errors, data.y, deviation)).any():
+                rows = tuple(np.flatnonzero(wild.any(axis=1)).tolist())
+                return data.replace(y=np.where(wild, np.nan, data.y)), rows
         return data, ()
 
     def _runners(self) -> list[Runner]:

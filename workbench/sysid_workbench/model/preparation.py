@@ -32,7 +32,8 @@ REST_ROWS = 5
 class TrainingData:
     """The `experiments` of a fit, the scaling of their `channels`, and `notes` for the user.
 
-    For another scaling, replace the channels. If `timed`, the time step follows the inputs.
+    `knowledge` is what the user knows of the plant. For another scaling, replace the channels. If
+    `timed`, the time step follows the inputs.
     """
 
     experiments: Sequence[Dataset]
@@ -102,7 +103,7 @@ def prepare(data: Data, *, centred: bool = True, timed: bool = False) -> Trainin
     if len(notes) == len(u.names):
         raise WorkbenchError(
             f"{notes[0]} Log an experiment in which an input varies.",
-            Remedy("at_rest", purpose="if this is a step from rest at other inputs"),
+            Remedy("at_rest", purpose="if the plant rested at other inputs before"),
         )
     return TrainingData(experiments, channels, notes, timed)
 

@@ -17,6 +17,9 @@ _EXAMPLES = {
     "landmarks": "FULL = 10; TOP = 4",
     "constants": "k = 0.5",
     "guesses": "FULL = 10",
+    "at_rest": "unknown",
+    "delay": "unknown",
+    "gain_sign": "unknown",
 }
 
 

@@ -6,12 +6,14 @@ import ipywidgets as w
 
 from sysid_workbench import plots
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.panels.form import Form
 from sysid_workbench.panels.panel import NO_DATA, Panel
 from sysid_workbench.panels.parts import (
     Picture,
     columns,
     empty,
+    folded,
     heading,
     offer,
     row,
@@ -27,6 +29,8 @@ from sysid_workbench.study import Fit, markup
 from sysid_workbench.study.settings import families
 from sysid_workbench.study.views import FitView
 
+KNOWN = "What you know of the plant"
+
 
 class ModelPanel(Panel):
     title = "Model"
@@ -37,8 +41,10 @@ class ModelPanel(Panel):
         self._drawn: Fit | None = None
         self.search = self.button("Find a model for me", "search", self._search, main=True)
         self.effort = styled(w.ToggleButtons(options=list(EFFORTS), value="quick"), "effort")
-        pitch = w.HTML("Tries delays, orders and local models, and keeps what runs best.")
+        pitch = w.HTML("Tries delays, orders, noise models and local models, and keeps the best.")
         hero = styled(row(self.search, self.effort, styled(pitch, "grow")), "hero")
+        self.knowledge = Form(settings_of(Knowledge), self.guarded(self.study.know))
+        self._known = styled(folded(KNOWN, self.knowledge), "knowledge")
 
         self.family = self.on(styled(w.ToggleButtons(), "family"), self.study.edit)
         self.fit = self.button("Fit", "fit", self._fit, main=True)
@@ -49,7 +55,7 @@ class ModelPanel(Panel):
         self.notes, self.search_picture = w.HTML(), Picture()
         self.search_table = styled(w.HTML(), "scroll", "candidates")
         main = [self.text, self.picture, self.notes, self.search_picture, self.search_table]
-        return [hero, columns(side, main)]
+        return [hero, self._known, columns(side, main)]
 
     @property
     def form(self) -> Form:
@@ -66,6 +72,11 @@ class ModelPanel(Panel):
         offer(self.family, titles, study.family)
         self.form.show(study.settings[study.family], study.experiment)
         self._settings.children = [self.form]
+        self.knowledge.show(study.knowledge)
+        told = [
+            name for name, value in study.knowledge.items() if value != getattr(Knowledge, name)
+        ]
+        self._known.titles = [f"{KNOWN}: {', '.join(told)}" if told else KNOWN]
         problems = [f'The plugin "{n}" failed to load. {r}' for n, r in registry().failures.items()]
         try:
             recipe = study.recipe()

@@ -173,10 +173,12 @@ class Panel(w.VBox):  # type: ignore[misc]
             "own, earlier data; fit again to use the present ones."
         )
         committee = "A committee runs each of its members, and answers with their median."
+        facts = [line for line in fit.model.headline if line not in fit.model.notes]
         return (
             (warning(stale) if not self.study.is_current(fit.experiment) else "")
             + markup.tag("h4", fit.title)
             + (markup.tag("p", committee, "sysid-help") if isinstance(fit.model, Committee) else "")
+            + f'<div class="sysid-headline">{markup.paragraphs(facts)}</div>'
             + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'
         )
 

@@ -31,6 +31,8 @@ def papers_form(depth: int) -> wb.NeuralModel:
         spread=0.5,
         restarts=1,
         hold_back=0.0,
+        noise="none",
+        robust=False,
         trainer=wb.trainer("backprop", rate=rate, epochs=epochs),
     )
 
@@ -65,7 +67,7 @@ def greenhouse(seeds: int) -> Table:
     plant = wb.examples.greenhouse
     own = np.array([_totals(papers_form(depth), plant, seeds) for depth in DEPTHS])
     defaults = [_totals(wb.NeuralModel(layers=(4,) * depth), plant, seeds) for depth in DEPTHS]
-    linear = _spread(_totals(wb.MultiModel(n_models=1, structure="narx"), plant, seeds))
+    linear = _spread(_totals(wb.MultiModel(n_models=1, nk=1, structure="narx"), plant, seeds))
     rows: list[list[Cell]] = [
         ["The paper's rule", *map(_spread, own)],
         ["Our defaults", *map(_spread, defaults)],

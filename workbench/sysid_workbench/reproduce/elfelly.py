@@ -37,6 +37,9 @@ def tables(seeds: int) -> list[Table]:
 def recipe(example: str, seed: int = 0) -> wb.MultiModel:
     """The paper's method: three Kohonen clusters, and a linear model of order 2 by RLS on each."""
     return wb.MultiModel(
+        nk=1,
+        noise="none",
+        robust=False,
         clusterer="som",
         cluster_on=EXAMPLES[example][1],
         local_model=wb.plugin("local_model", "linear", constant=False),
@@ -72,7 +75,9 @@ def orders(seeds: int) -> Table:
             y = lfilter(numerator, np.poly(poles).real, u)
             data = wb.Dataset(u, y + 0.1 * y.std() * rng.standard_normal(1000))
             for j, estimator in enumerate(estimators.values()):
-                curves = wb.MultiModel(order_estimator=estimator, order_for="record").orders(data)
+                curves = wb.MultiModel(nk=1, order_estimator=estimator, order_for="record").orders(
+                    data
+                )
                 right[i, j] += curves[0].order == i + 1
     shares = 100 * right / seeds
     return Table(

@@ -70,7 +70,13 @@ def _fuzzy_figures(seeds: int) -> dict[tuple[str, str], Array]:
     for tuning, settings in TUNINGS.items():
         for name, builder in builders.items():
             recipe = wb.FuzzyModel(
-                rule_builder=builder, memberships=MEMBERSHIPS, step=STEP, na=1, nb=1, **settings
+                robust=False,
+                rule_builder=builder,
+                memberships=MEMBERSHIPS,
+                step=STEP,
+                na=1,
+                nb=1,
+                **settings,
             )
             runs = [_measure(recipe.fit(train), train) for train in records]
             figures[name, tuning] = np.median(runs, axis=0)

@@ -55,6 +55,7 @@ def _table(
     printed_perceptron: float,
     seeds: int,
 ) -> Table:
+    shape = {**shape, "nk": 1, "noise": "none", "robust": False}
     measure = partial(_measure, experiment, seeds, shape["structure"] == "noe")
     rows: list[list[Cell]] = []
     results, claims = [], []

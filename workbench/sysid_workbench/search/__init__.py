@@ -59,7 +59,7 @@ def identify(
     seed : the same one gives the same result
     progress : True for a progress bar, False for none, or a callback as for `MultiModel.fit`
     n_jobs : the number of joblib workers; -1 is all that the backend has
-    at_rest : the inputs at which the plant rested before the first row
+    at_rest : shape (inputs,), the inputs at which the plant rested before the first row
     delay : the samples before it answers an input, or the least and the most
     linear : whether to try linear models only
     gain_sign : 1 or -1; or one for each input, with 0 for unknown

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sysid_workbench.estimation.correlation import unexplained
-from sysid_workbench.model.linear import ROWS_EACH
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
+from sysid_workbench.estimation.correlation import unexplained
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.uncertainty import uncertainty
+from sysid_workbench.model.linear import ROWS_EACH
 from sysid_workbench.model.model import Model
 from sysid_workbench.search import trial
 from sysid_workbench.search.stages import Search

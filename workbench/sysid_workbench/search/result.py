@@ -1,12 +1,12 @@
 """What a search returns."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.data.summary import plain
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.model import Model
 from sysid_workbench.registry.kinds import option
@@ -57,7 +57,7 @@ class Identification:
         return "\n".join(dict.fromkeys([*self.best.headline, *lines, *self.notes]))
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'
+        return f'<pre style="white-space: pre-wrap">{plain(repr(self))}</pre>'
 
 
 def table(

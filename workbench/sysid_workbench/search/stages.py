@@ -17,6 +17,7 @@ from sysid_workbench.estimation.prediction_error import radius
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.linear import best_linear
+from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData, lags_for
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, plugin, plugins
@@ -49,7 +50,7 @@ class Search:
             or known.plant == "integrating"
             or self._runs_away
             or bool(data.feedback.unexcited)
-            or (linear.adequate and effort < 1)
+            or (linear.adequate and effort < 1 and _is_close(linear.model))
         )
         channels: Channels = arx.channels
         self.n_rows = sum(map(len, experiments))
@@ -272,6 +273,12 @@ class Search:
     def _spend(self, amount: float) -> None:
         self.spent += amount
         progress.report(0.95 * min(self.spent / self.budget, 1.0))
+
+
+def _is_close(model: Model) -> bool:
+    """Whether it predicts well. Much that passes for noise may be a rough nonlinearity."""
+    assert model.training and model.training.one_step is not None
+    return bool((model.training.one_step < 0.3 * model.channels.y.std).all())
 
 
 def _families(method: str) -> list[Any]:

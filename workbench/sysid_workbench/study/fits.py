@@ -1,6 +1,6 @@
 """A fitted model in a study, and what has been worked out about it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,7 @@ class SearchAccount:
     interrupted: bool
     table: Sequence[Sequence[str]]
     notes: Sequence[str]
+    knowledge: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

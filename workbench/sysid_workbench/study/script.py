@@ -83,9 +83,9 @@ def _model(fit: Fit) -> list[str]:
             "# Download the model, and put it in this folder.",
             'model = wb.load("model.json")',
         ]
-    effort, seed = literal(fit.search.effort), literal(fit.search.seed)
+    options = {"effort": fit.search.effort, "seed": fit.search.seed, **fit.search.knowledge}
     return [
-        f"result = wb.identify(train, effort={effort}, seed={seed})",
+        f"result = wb.identify(train, {', '.join(_arguments([], options))})",
         f"model = result.{_identifier(fit.search.pick)}",
     ]
 
@@ -126,7 +126,7 @@ def _part(part: Any) -> str:
 
 def _changed(owner: Any) -> dict[str, Any]:
     """The fields whose code differs from that of their defaults."""
-    return {
+    changed = {
         field.name: getattr(owner, field.name)
         for field in dataclasses.fields(owner)
         if field.init
@@ -135,6 +135,9 @@ def _changed(owner: Any) -> dict[str, Any]:
             or literal(getattr(owner, field.name)) != literal(field.default)
         )
     }
+    if changed.keys() - {"bare", *getattr(owner, "_leave_bare", ())}:
+        changed.pop("bare", None)  # Those settings say so already.
+    return changed
 
 
 def _call(head: str, positional: list[Any], named: Mapping[str, Any]) -> str:

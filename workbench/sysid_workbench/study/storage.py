@@ -25,6 +25,7 @@ class Saved:
     equations: str
     fits: list[Fit]
     chosen: int | None
+    knowledge: Draft
 
 
 def pack(study: Saved) -> dict[str, Any]:
@@ -45,6 +46,7 @@ def pack(study: Saved) -> dict[str, Any]:
         "equations": study.equations,
         "fits": [(f.number, f.model, experiments.index(f.experiment), f.search) for f in fits],
         "chosen": study.chosen,
+        "knowledge": study.knowledge,
     }
 
 
@@ -62,7 +64,8 @@ def unpack(content: Any) -> Saved:
         }
         family = str(content["family"])
         present = experiments[0] if experiments else None
-        return Saved(present, family, settings, str(content["equations"]), fits, chosen)
+        equations, knowledge = str(content["equations"]), dict(content.get("knowledge", {}))
+        return Saved(present, family, settings, equations, fits, chosen, knowledge)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise WorkbenchError(f"The file is damaged, or is no saved study: {error}.") from error
 

@@ -13,6 +13,7 @@ from sysid_workbench import progress as reporting
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data import Dataset, examples
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.model import saving
 from sysid_workbench.search import identify
 from sysid_workbench.study import storage
@@ -37,6 +38,7 @@ class Study:
     experiment : the data and their split; None until there are data
     family : the family of model being edited
     settings : for each family, the settings that differ from its defaults
+    knowledge : what is known of the plant, as keywords of `identify`
     equations : the text of the qualitative model
     fits : every model fitted so far
     chosen : the fit to validate and export
@@ -48,6 +50,7 @@ class Study:
         self.experiment: Experiment | None = None
         self.family = DEFAULT_FAMILY
         self.settings: dict[str, Draft] = defaultdict(dict)
+        self.knowledge: Draft = {}
         self.equations = ""
         self.fits: tuple[Fit, ...] = ()
         self.chosen: Fit | None = None
@@ -133,6 +136,11 @@ class Study:
         self.settings[family] = self.settings[family] if draft is None else dict(draft)
         self._changed()
 
+    def know(self, knowledge: Draft) -> None:
+        """Replace the `knowledge` of the plant that a search is given."""
+        self.knowledge = dict(knowledge)
+        self._changed()
+
     def write_equations(self, text: str) -> None:
         """Set the `text` of the qualitative model."""
         self.equations = text
@@ -158,16 +166,18 @@ class Study:
         self, effort: str = "normal", seed: int = 0, progress: reporting.Callback | None = None
     ) -> Fit:
         """Run `identify` with its `effort`, `seed` and `progress`. Returns the best fit."""
-        experiment = self.require_data()
+        experiment, known = self.require_data(), Knowledge(**self.knowledge).given
         with reporting.watch(progress):
             receiver = partial(copy_context().run, reporting.report)  # Whoever is watching now.
-            result = identify(experiment.train, effort, seed, progress=receiver)
+            result = identify(experiment.train, effort, seed, progress=receiver, **known)
         table = storage.as_rows(result.table)
         picks = (["best_single"] if result.best_single is not result.best else []) + ["best"]
         fits = []
         with reporting.watch(lambda share, text: None):  # A cancelled search keeps its best so far.
             for pick in picks:
-                account = SearchAccount(effort, seed, pick, result.interrupted, table, result.notes)
+                account = SearchAccount(
+                    effort, seed, pick, result.interrupted, table, result.notes, known
+                )
                 fits.append(Fit(0, getattr(result, pick), experiment, account))
                 fits[-1].verdict()
         self.search_result = result
@@ -221,7 +231,7 @@ class Study:
         fits = list(self.fits)
         chosen = fits.index(self.chosen) if self.chosen else None
         state = self.experiment, self.family, self.settings, self.equations, fits, chosen
-        return saving.dumps("study", storage.pack(storage.Saved(*state)))
+        return saving.dumps("study", storage.pack(storage.Saved(*state, self.knowledge)))
 
     def save(self, path: Location) -> None:
         """Write the data, the settings and every model as one JSON file at `path`."""
@@ -248,6 +258,7 @@ class Study:
         self.experiment, self.equations = saved.experiment or self.experiment, saved.equations
         # The settings of a family that is not installed here are kept, for when it is.
         self.settings = defaultdict(dict, saved.settings)
+        self.knowledge = saved.knowledge
         self.family = saved.family if saved.family in families() else DEFAULT_FAMILY
         self.fits += tuple(fit for fit in opened if fit not in self.fits)
         self.chosen = self.chosen if saved.chosen is None else opened[saved.chosen]
@@ -259,6 +270,7 @@ class Study:
         reporting.report(1.0)
         before, self.experiment = self.experiment, experiment
         if before and _channels(before) != _channels(experiment):
+            self.knowledge = {}
             self.settings.update({key: _for_any_channels(d) for key, d in self.settings.items()})
         self._changed()
 

@@ -10,6 +10,7 @@ _CONTROLS = {
     "qde": "type it as qde, or under Qualitative",
     "step": "give the rules a step",
     "order_estimator": "choose an order_estimator",
+    "at_rest": "give at_rest under “What you know of the plant”, and let the search find a model",
     "baseline": "",
     "free_run": "",
 }

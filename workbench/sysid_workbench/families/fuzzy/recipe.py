@@ -17,6 +17,7 @@ from sysid_workbench.plugin_api import (
     Remedy,
     View,
     WorkbenchError,
+    experiments_of,
     setting,
 )
 
@@ -68,7 +69,7 @@ class FuzzyModel(Family):
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
-        if self.is_bare():
+        if self.bare and all(each.sample_time for each in experiments_of(data, regular=False)):
             return self.automatic(
                 data, lambda lags: [replace(self, na=lags.na, nb=lags.nb, nk=lags.nk)]
             )

@@ -49,6 +49,7 @@ class MultiModel(Family):
     name: ClassVar[str] = "multimodel"
     title: ClassVar[str] = "Multimodel"
     offers: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
+    _leave_bare: ClassVar[frozenset[str]] = Family._leave_bare | {"n_models"}
     na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
     nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
     nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
@@ -88,12 +89,12 @@ class MultiModel(Family):
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
-        if self.n_models in (None, 1) and self.is_bare("n_models"):
+        if self.bare and self.n_models in (None, 1):
             return self.automatic(data, None if self.n_models else self._sizes)
         return self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
 
     def regimes(self, data: Data) -> Regimes:
-        """Returns the clusters that `fit` would find in the `data`."""
+        """Returns the clusters of these settings in the `data`; three, unless n_models is given."""
         return self._task(data).regimes
 
     def orders(self, data: Data) -> list[OrderCurve]:
@@ -176,16 +177,16 @@ class MultiModel(Family):
         }
 
     def _sizes(self, lags: Lags) -> list["MultiModel"]:
-        """From the linear lags, at an order that local models can afford, on either kind of
-        index."""
+        """A linear model spends lags on imitating a nonlinearity, so start from fewer."""
         na, nb = (tuple(min(max(n, 2), 3) for n in orders) for orders in (lags.na, lags.nb))
         inputs = [f"u{j + 1}[k-{delay}]" for j, delay in enumerate(lags.nk)]
-        base = replace(self, na=na, nb=nb, nk=lags.nk)
-        sizes = [
-            replace(base, n_models=2, validity="softmax"),
-            replace(base, n_models=3, index_on=inputs),
+        base = replace(self, na=na, nb=nb, nk=lags.nk, validity="softmax")
+        return [
+            replace(base, n_models=2, na=1, nb=1),
+            replace(base, n_models=2),
+            replace(base, n_models=3, index_on=inputs, validity=self.validity),
+            *(replace(base, n_models=n) for n in (3, 5)),
         ]
-        return [*sizes, *(replace(base, n_models=n, validity="softmax") for n in (3, 5))]
 
     def _task(self, data: Data) -> MultiModelTask:
         """The task of `fit`, with the number of local models that AIC growth would choose."""

@@ -50,7 +50,7 @@ def depth_study(
         raise WorkbenchError("A depth study needs at least one depth and one seed.")
     recipe = recipe or NeuralModel()
     recipes = [
-        replace(recipe, layers=(recipe.layers[0],) * depth, seed=recipe.seed + seed)
+        replace(recipe, layers=(recipe.layers[0],) * depth, seed=recipe.seed + seed, bare=False)
         for depth in depths
         for seed in range(seeds)
     ]

@@ -74,7 +74,7 @@ class NeuralModel(Family):
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
-        if self.is_bare():
+        if self.bare:
             return self.automatic(data, lambda lags: [replace(self, nb=1, nk=lags.nk)])
         return NeuralTask(self, data).fit()
 
