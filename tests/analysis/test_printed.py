@@ -55,7 +55,7 @@ def barometer():
 @pytest.mark.parametrize(
     "recipe",
     [
-        wb.MultiModel(n_models=1),
+        wb.MultiModel(n_models=1, nk=1),
         wb.MultiModel(n_models=2, validity="gaussian"),
         wb.MultiModel(n_models=1, local_model=wb.plugin("local_model", "polynomial", degree=3)),
         wb.NeuralModel(structure="noe", layers=(2,), restarts=1),
@@ -69,7 +69,7 @@ def test_retyped_equations_reproduce_simulate(barometer, recipe):
 
 
 def test_so_do_those_of_a_committee(barometer):
-    members = tuple(wb.MultiModel(n_models=n).fit(barometer[100 * n :]) for n in (1, 2, 3))
+    members = tuple(wb.MultiModel(n_models=n, nk=1).fit(barometer[100 * n :]) for n in (1, 2, 3))
     model, u, y0 = wb.Committee(members, members[0]), barometer.u, barometer.y[:2]
     np.testing.assert_allclose(retyped(model, u, y0), model.simulate(u, y0), rtol=0, atol=1e-3)
 

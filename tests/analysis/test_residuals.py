@@ -44,3 +44,24 @@ def test_the_band_holds_for_slow_independent_signals():
 def test_constant_signals_have_no_correlation():
     tests = run(np.ones(50), np.zeros(50))
     assert all(np.isnan(c.values).all() for c in tests.correlations) and not tests.findings
+
+
+def test_an_even_nonlinearity_is_named():
+    for seed in range(10):
+        u = wb.signals.pulses(1500, -1, 1, width=(5, 30), seed=seed)
+        train, test = wb.Dataset(u, signal.lfilter([0, 0.3], [1, -0.7], u + u**2)).split(0.5)
+        model = wb.MultiModel(na=1, nb=1, n_models=1).fit(train)
+        assert "misses a nonlinearity" in " ".join(model.validate(test).residuals.findings)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [lambda u, e: signal.lfilter([1], [1, -0.999], e), lambda u, e: (1.1 + u) * e],
+    ids=["slow", "follows the level"],
+)
+def test_false_alarms_come_at_their_nominal_rate(noise):
+    alarms = 0
+    for seed in range(200):
+        u = wb.signals.pulses(6000, -1, 1, width=(500, 2000), seed=seed)
+        alarms += bool(run(u, noise(u, np.random.default_rng(seed).normal(size=6000))).findings)
+    assert alarms <= 6

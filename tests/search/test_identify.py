@@ -86,7 +86,7 @@ def test_pure_noise_is_called_so():
 def test_an_output_that_reacts_at_once_gets_no_delay():
     train, test = wb.examples.sine.experiment()
     result = quick(train[:300])
-    assert result.best_single.recipe.nk == (0,)
+    assert result.best_single.recipe.nk in (0, (0,))
     assert result.best.score(test).free_run.fit > 99
 
 

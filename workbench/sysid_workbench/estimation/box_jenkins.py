@@ -7,24 +7,23 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.engine.blocks import Dense
-from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.simulator import Simulator
-from sysid_workbench.engine.system import Parameters, System
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
-from sysid_workbench.estimation.noise import Arma, NoiseModel, uniform
-from sysid_workbench.estimation.prediction_error import (
-    QUICK,
-    JointFit,
-    best_noise,
-    minimise,
-    radius,
+from sysid_workbench.estimation.linear_plant import (
+    arx,
+    centred,
+    crossings,
+    gain_spread,
+    gains,
+    stable_arx,
 )
+from sysid_workbench.estimation.noise import Arma, NoiseModel, uniform
+from sysid_workbench.estimation.prediction_error import QUICK, JointFit, best_noise, minimise
 from sysid_workbench.estimation.refining import Refined, is_preferable, with_drift, with_forecast
+from sysid_workbench.estimation.stability import may_integrate, radius
 from sysid_workbench.registry.problems import Lags
 
 MAX_ROWS = 4000
@@ -58,59 +57,21 @@ def fit_linear(
         other = _Descent(some, knowledge, closed, fit, white.objective.redundancy)
         if forecasts := not is_preferable(fit, (plain := other.run("none"))[1]):
             search, (lags, fit) = other, plain
-    held: dict[str, Any] = {"near": fit, "integrating": fit.integrating}
+    doubt = search.doubt(fit)
+    if not (closed or fit.integrating) and (simpler := search.simpler(fit)):
+        doubt = (gains(fit.plant) - gains(simpler[1].plant)) ** 2 / 4 + search.doubt(simpler[1])
+        lags, fit = simpler
+    held: dict[str, Any] = {"near": fit, "integrating": fit.integrating, "zeros": fit.zeros}
     final = minimise(fit.plant, fit.noise, record, THOROUGH, **held)
     allowed = search.is_allowed(final)
     if not allowed or final.drifting:
-        plant = _centred(final, lags) if allowed else fit.plant
+        plant = centred(final) if allowed else fit.plant
         final = minimise(
             plant, (final if allowed else fit).noise, record, THOROUGH, free=(), **held
         )
         final = final.again(None, free=final.plant.trainable)
     refined = with_forecast(final, noise) if forecasts else Refined(final, final)
-    return LinearFit(refined, lags, search.doubt(fit))
-
-
-def linear_gains(plant: System) -> Array:
-    """Scaled, shape (outputs, inputs). Those of an integrator are huge, with the sign of its
-    rate."""
-    simulator = Simulator(plant)
-    n, (f, g) = len(simulator.state), simulator.linearise(simulator.state, np.zeros(plant.n_inputs))
-    return np.asarray(
-        g[:, :n] @ np.linalg.solve((1 + 1e-12) * np.eye(n) - f[:, :n], f[:, n:]) + g[:, n:]
-    )
-
-
-def stable_arx(record: Record, lags: Lags, y: Array | None = None) -> System:
-    """Least squares on the outputs, or on another path `y`, with any unstable poles drawn in."""
-    plant = _arx(record, lags, y)
-    largest = radius(plant, record)
-    if largest <= 1:
-        return plant
-    shrink = [largest ** (-2 * tap.lag) if tap.source == "y" else 1.0 for tap in lags.regressors()]
-    rows = plant.parameters["all"].values.reshape(len(lags.na), -1)
-    return plant.with_values({"all": np.ravel(rows * [*shrink, 1.0])})
-
-
-def _centred(fit: JointFit, lags: Lags) -> System:
-    """Drift leaves the plant's constant open. Take the one that gives the drift a mean of zero."""
-    level = np.nanmean(fit.objective.record.y - fit.path, axis=0)
-    past = [level[tap.channel] if tap.source == "y" else 0.0 for tap in lags.regressors()]
-    rows = fit.plant.parameters["all"].values.reshape(len(level), -1).copy()
-    rows[:, -1] += level - rows[:, :-1] @ past
-    return fit.plant.with_values({"all": rows.ravel()})
-
-
-def _arx(record: Record, lags: Lags, y: Array | None = None) -> System:
-    record, taps = record if y is None else Record(record.u, y), lags.regressors()
-    rows = record.complete(taps)
-    table = np.column_stack([record.columns(taps, rows), np.ones(len(rows))])
-    values = np.linalg.lstsq(table, record.y[rows], rcond=1e-8)[0].T
-    circuit, n = Circuit(len(lags.nb)), len(lags.na)
-    coefficients = Parameters(values, linear=True)
-    return circuit.finish(
-        circuit.add(Dense(n, bias=True), taps, "all", coefficients, channels=range(n), role="local")
-    )
+    return LinearFit(refined, lags, doubt)
 
 
 class _Descent:
@@ -131,23 +92,24 @@ class _Descent:
         self.tried: dict[tuple[object, ...], tuple[float, Lags, JointFit]] = {}
 
     def run(self, kind: str) -> tuple[Lags, JointFit]:
-        record, arx, outputs = self.record, self.arx, self.arx.na
+        record, first, outputs = self.record, self.arx, self.arx.na
         rich = Lags(
-            tuple(max(n, min(4, self.n_rows // (40 * len(outputs)))) for n in arx.na),
-            tuple(max(n, 2) for n in arx.nb),
-            arx.nk,
+            tuple(max(n, min(4, self.n_rows // (40 * len(outputs)))) for n in first.na),
+            tuple(max(n, 2) for n in first.nb),
+            first.nk,
         )
         start = {"none": Arma(), "drifting": Arma((), (0.0,), True)}.get(kind, Arma((0.5,), (0.0,)))
         self.first = minimise(stable_arx(record, rich), uniform(Arma(), outputs), record, None)
         noise = uniform(start, outputs)
-        self._orders(noise)
-        self._try(arx, noise, self.first)
+        for apart in (False, True)[: len(outputs)]:
+            self._orders(noise, apart)
+        self._try(first, noise, self.first)
         if self.closed and self.knowledge.plant == "unknown":
             self._orders(None)
         for _ in range(2):
             _, lags, fit = self._best()
             if kind != "none" and not fit.noise.in_equation:
-                self._try(lags, best_noise(record.y, fit.path, kind), fit)
+                self._try(lags, best_noise(record.y, fit.path, kind), fit, bool(fit.zeros))
             self._descend()
         self._integrators()
         misfit, lags, fit = self._best()
@@ -162,7 +124,7 @@ class _Descent:
         """Only feedback can keep an unstable plant's record bounded."""
         largest = radius(fit.plant, self.record)
         limit = np.inf if fit.noise.in_equation else 1 + 1e-5 if fit.integrating else 1.0
-        wrong_way = self.knowledge.gain_sign and self.knowledge.forbids(linear_gains(fit.plant))
+        wrong_way = self.knowledge.gain_sign and self.knowledge.forbids(gains(fit.plant))
         return largest < limit and not wrong_way and bool(np.isfinite(fit.variances).all())
 
     def doubt(self, chosen: JointFit) -> Array:
@@ -174,22 +136,37 @@ class _Descent:
         ]
         fits = [fit for fit in fits if self._penalty(fit) == self._penalty(chosen)] or [chosen]
         misfits = np.array(
-            [
-                f.misfit(self.n_told) - (np.log(self.n_told) - 3) * len(f.objective.simulator.theta)
-                for f in fits
-            ]
+            [f.misfit(self.n_told) - (np.log(self.n_told) - 3) * f.size for f in fits]
         )
         weights = np.nan_to_num(np.exp((misfits.min() - misfits) / 2), nan=1.0)
-        gaps = np.array(
-            [(linear_gains(fit.plant) - linear_gains(chosen.plant)) ** 2 for fit in fits]
-        )
+        gaps = np.array([(gains(fit.plant) - gains(chosen.plant)) ** 2 for fit in fits])
         # A quantile, since one unlikely structure with a slow pole can have any gain at all.
         return np.quantile(gaps, 0.9, axis=0, weights=weights, method="inverted_cdf") / 2
+
+    def simpler(self, chosen: JointFit) -> tuple[Lags, JointFit] | None:
+        """If the chosen structure leaves its gains open, the best smaller one that halves that
+        doubt.
+
+        A record that never settles lets a flexible model trade a slow tail against nothing. The
+        smaller one must still follow the record closely.
+        """
+        if ((spread := gain_spread(chosen)) < np.abs(gains(chosen.plant)).max(axis=1)).all():
+            return None
+        limit = np.maximum(2 * chosen.free_run_variances, 0.01)
+        for misfit, lags, fit in sorted(self.tried.values(), key=lambda each: each[0]):
+            smaller = np.isfinite(misfit) and fit.size < chosen.size and not fit.integrating
+            if (
+                smaller
+                and (fit.free_run_variances < limit).all()
+                and gain_spread(fit).max() < spread.max() / 2
+            ):
+                return lags, fit
+        return None
 
     def _best(self) -> tuple[float, Lags, JointFit]:
         return min(self.tried.values(), key=lambda each: each[0])
 
-    def _orders(self, noise: NoiseModel | None) -> None:
+    def _orders(self, noise: NoiseModel | None, apart: bool = False) -> None:
         """Raise the order until that has twice been no help. None puts the noise in the
         equation."""
         lowest, misses, n_y = np.inf, 0, len(self.arx.na)
@@ -201,7 +178,8 @@ class _Descent:
             )
             own = noise or uniform(Arma((), (0.0,) * order), lags.na, in_equation=True)
             misfit = min(
-                self._try(lags, own, near) for near in filter(None, (self.first, self.reference))
+                self._try(lags, own, near, apart)
+                for near in filter(None, (self.first, self.reference))
             )
             misses, lowest = 0 if misfit < lowest else misses + 1, min(lowest, misfit)
             if misses == 2 or order >= max(self.arx.na) + 2:
@@ -210,9 +188,9 @@ class _Descent:
     def _descend(self) -> None:
         for _ in range(12):
             misfit, lags, fit = self._best()
-            if not any(
-                self._try(move, fit.noise, fit) < misfit - 1e-6 for move in self._moves(lags)
-            ):
+            apart = bool(fit.zeros)
+            moves = [*((move, apart) for move in self._moves(lags)), (lags, not apart)]
+            if not any(self._try(to, fit.noise, fit, own) < misfit - 1e-6 for to, own in moves):
                 return
 
     def _moves(self, lags: Lags) -> Iterator[Lags]:
@@ -241,26 +219,35 @@ class _Descent:
             key=lambda each: each[2].misfit(self.n_told) + self._penalty(each[2]),
         )
         _, lags, fit = next((each for each in by_fit if min(each[1].na)), by_fit[0])
-        slow = abs(1 - radius(fit.plant, self.record)) < 4 / self.n_rows
+        slow = may_integrate(fit.plant, self.record)
         if known == "integrating" or (known == "unknown" and slow and min(lags.na)):
             if known == "integrating":
                 self.tried.clear()
             for outputs in dict.fromkeys([every, *((j,) for j in every)]):
-                self._try(lags, fit.noise, fit, outputs)
+                self._try(lags, fit.noise, fit, bool(fit.zeros), outputs)
 
     def _try(
-        self, lags: Lags, noise: NoiseModel, near: JointFit, integrating: tuple[int, ...] = ()
+        self,
+        lags: Lags,
+        noise: NoiseModel,
+        near: JointFit,
+        apart: bool = False,
+        integrating: tuple[int, ...] = (),
     ) -> float:
-        key = lags, _form(noise), integrating, near is self.first
+        zeros = tuple(np.flatnonzero(crossings(lags) & apart).tolist())
+        key = lags, _form(noise), zeros, integrating, near is self.first
         size = (len(lags.regressors()) + 1) * 4
         if key not in self.tried and (size < self.n_rows or not self.tried):
-            if near.plant.taps == tuple(lags.regressors()) and near is not self.first:
+            same = near.plant.taps == tuple(lags.regressors()) and zeros == near.zeros
+            if same and near is not self.first:
                 plant = near.plant
             elif noise.in_equation:
-                plant = _arx(self.record, lags)
+                plant = arx(self.record, lags, apart=apart)
             else:
-                plant = stable_arx(self.record, lags, near.path)
-            fit = minimise(plant, noise, self.record, near=near, integrating=integrating)
+                plant = stable_arx(self.record, lags, near.path, apart)
+            fit = minimise(
+                plant, noise, self.record, near=near, integrating=integrating, zeros=zeros
+            )
             misfit = (
                 fit.misfit(self.n_told) + self._penalty(fit) if self.is_allowed(fit) else np.inf
             )

@@ -30,31 +30,29 @@ def find_feedback(record: Record) -> Feedback:
     noise = np.full(record.y.shape, np.nan)
     noise[rows] = _errors(record.columns(past_u + past_y, rows), record.y[rows])
     laws = {j: _control_law(record, j, rows) for j in range(n_u)}
-    controlled = [
-        j
-        for j in range(n_u)
-        if laws[j] or (np.nanstd(noise) > 1e-6 and _answers(Record(record.u, noise), j, order))
-    ]
+    answering = _answering(Record(record.u, noise), order) if np.nanstd(noise) > 1e-6 else []
+    controlled = [j for j in range(n_u) if laws[j] or j in answering]
     if not controlled and _is_held_up(record, rows, order):
         controlled = list(range(n_u))
     return Feedback(tuple(controlled), tuple(j for j in controlled if laws[j] == "alone"))
 
 
-def _answers(noise: Record, j: int, order: int) -> bool:
-    """Whether past noise clearly helps to predict input j, beyond the inputs' own past."""
+def _answering(noise: Record, order: int) -> list[int]:
+    """The inputs that past noise clearly helps to predict, beyond the inputs' own past."""
     own, heard = _taps("u", noise.u.shape[1], 1, 2 * order), _taps("y", noise.y.shape[1], 1, order)
     rows = noise.complete(own + heard)
     if len(rows) < 4 * len(own + heard):
-        return False
-    target = noise.u[rows, j]
-    alone = _errors(noise.columns(own, rows), target)
-    helped = _errors(noise.columns(own + heard, rows), target)
-    if alone.std() < 1e-6:
-        return False
-    gain = np.log(np.mean(alone**2) / np.mean(helped**2))
+        return []
+    alone, helped = (
+        np.mean(_errors(noise.columns(taps, rows), noise.u[rows]) ** 2, axis=0)
+        for taps in (own, own + heard)
+    )
     # About five deviations of chi-squared, and enough to matter.
     chance = (len(heard) + 10 * np.sqrt(len(heard)) + 10) / (len(rows) - len(own + heard))
-    return bool(gain > max(chance, 0.1))
+    return [
+        int(j)
+        for j in np.flatnonzero((alone > 1e-12) & (alone > np.exp(max(chance, 0.1)) * helped))
+    ]
 
 
 def _is_held_up(record: Record, rows: Indices, order: int) -> bool:

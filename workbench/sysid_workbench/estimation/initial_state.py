@@ -22,7 +22,9 @@ MAX_ROWS = 3000
 
 def estimated_entries(system: System) -> list[int]:
     """The entries of the state that are fitted to y0: all but the inputs, if noise is modelled."""
-    return system.hidden + (system.entries("estimate", "noise") if system.has_noise_model else [])
+    return system.hidden + (
+        system.entries("estimate", "noise", "e") if system.has_noise_model else []
+    )
 
 
 @storable("workbench.StartPrior")

@@ -43,6 +43,18 @@ class Arma:
         """Whether the predictor forgets its start."""
         return bool(np.abs(np.roots([1, *self.ma])).max(initial=0) < 1)
 
+    @property
+    def is_sound(self) -> bool:
+        return self.is_invertible and self.radius < 1
+
+    def within(self, limit: float) -> "Arma":
+        """With every pole drawn in to this radius, and every zero ten times as far."""
+        return replace(
+            self,
+            ar=tuple((-_drawn_in(np.negative(self.ar), limit)).tolist()),
+            ma=tuple(_drawn_in(np.array(self.ma), limit**10).tolist()),
+        )
+
 
 @storable("workbench.NoiseModel")
 @dataclass(frozen=True)
@@ -99,6 +111,11 @@ class NoiseModel:
         return plant, replace(self, outputs=tuple(outputs))
 
 
+def _drawn_in(coefficients: Array, limit: float) -> Array:
+    roots = np.roots([1, *coefficients])
+    return np.atleast_1d(np.poly(roots * limit / np.maximum(np.abs(roots), limit))).real[1:]
+
+
 def group(j: int) -> str:
     return f"noise {j + 1}"
 
@@ -120,7 +137,8 @@ def autoregression(series: Array, max_order: int = 8) -> tuple[Arma, float]:
     for order in range(min(max_order, n // 10) + 1) if n else ():
         past = table[:, 1 : order + 1]
         arma = Arma(tuple(np.linalg.lstsq(past, table[:, 0])[0].tolist()))
+        arma = arma if arma.radius < 1 else arma.within(1 - 1 / n)
         variance = float(np.mean((table[:, 0] - past @ arma.ar) ** 2))
-        if (bic := n * np.log(variance + 1e-18) + order * np.log(n)) < best[0] and arma.radius < 1:
+        if (bic := n * np.log(variance + 1e-18) + order * np.log(n)) < best[0]:
             best = bic, arma, variance
     return best[1:]

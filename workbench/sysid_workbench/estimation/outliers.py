@@ -86,6 +86,10 @@ class _Predictor:
         y = np.where(np.isnan(tame.y), _bridged(tame.y), record.y)  # The other outputs, tamed.
         y[:, j] = record.y[:, j]
         self.record, self.fallback = Record(record.u, y), _bridged(tame.y)[:, j]
+        calm, every = Record(record.u, _bridged(tame.y)), np.arange(len(y))
+        parts = np.array_split(every, len(y) // 50_000 + 1)
+        estimates = np.concatenate([calm.columns(taps, rows) @ self.fit[:-1] for rows in parts])
+        self.usual = np.nan_to_num(np.abs(self.fallback - estimates - self.fit[-1]))
 
     def wild(self) -> Mask:
         y = self.record.y[:, self.j]
@@ -139,8 +143,8 @@ class _Predictor:
             axis=1
         )
         distances[np.abs(self.rows - k) <= BURST] = np.inf
-        beside = np.append(self.misses[max(k - 15, 0) : k + 1], self.misses[k + length :][:15])
-        around = np.nanquantile(beside, 0.6)
+        beside = np.append(self.usual[max(k - 15, 0) : k + 1], self.usual[k + length :][:15])
+        around = np.quantile(beside, 0.6)
         return 1.5 * float(max(np.median(self.sizes[np.argsort(distances)[:5]]), around))
 
 

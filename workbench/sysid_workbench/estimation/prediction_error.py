@@ -20,6 +20,7 @@ from sysid_workbench.estimation.correlation import unexplained
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.noise import Arma, NoiseModel, autoregression, group, uniform
 from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.stability import radius
 from sysid_workbench.estimation.training import Outcome
 
 QUICK = LevenbergMarquardt(iterations=25, tolerance=2e-3, damping=1e-7)
@@ -38,6 +39,7 @@ class JointFit:
     objective: Objective
     theta: Array
     integrating: tuple[int, ...] = ()
+    zeros: tuple[int, ...] = ()
 
     @cached_property
     def variances(self) -> Array:
@@ -79,7 +81,9 @@ class JointFit:
         if n_blocks < 4 or self.noise.in_equation:
             return ()
         noise, response = (_slow_share(x, n_blocks) for x in (record.y - self.path, self.path))
-        slow = np.array([arma.integrates or arma.radius > 0.9 for arma in self.noise.outputs])
+        # A random walk's pole is estimated within 25 / rows of 1 (Dickey & Fuller, 1979).
+        least = max(1 - 25 / min(len(record), MAX_ROWS), 0.9)
+        slow = np.array([arma.integrates or arma.radius > least for arma in self.noise.outputs])
         return tuple(np.flatnonzero(slow & (noise > np.maximum(0.5, 2.5 * response))).tolist())
 
     @property
@@ -107,18 +111,23 @@ class JointFit:
             "free": own,
             "prior": self.objective.prior,
             "integrating": self.integrating,
+            "zeros": self.zeros,
         } | more
         return minimise(
             self.plant, noise or self.noise, self.objective.record, trainer, near=self, **given
         )
 
+    @property
+    def size(self) -> int:
+        """The number of parameters that are free."""
+        held = len(self.zeros) + len(self.integrating) * (1 if self.zeros else len(self.variances))
+        return self.plant.n_parameters + sum(arma.size for arma in self.noise.outputs) - held
+
     def misfit(self, n_rows: float) -> float:
         """BIC, for a common number of rows."""
-        size = self.plant.n_parameters + sum(arma.size for arma in self.noise.outputs)
-        size -= len(self.integrating) * len(self.variances)
-        if not all(a.is_invertible and a.radius < 1 for a in self.noise.outputs):
+        if not all(arma.is_sound for arma in self.noise.outputs):
             return np.inf
-        return float(n_rows * np.log(self.variances + EXACT).sum() + size * np.log(n_rows))
+        return float(n_rows * np.log(self.variances + EXACT).sum() + self.size * np.log(n_rows))
 
 
 def minimise(
@@ -131,20 +140,23 @@ def minimise(
     near: JointFit | Outcome | None = None,
     prior: Array | None = None,
     integrating: tuple[int, ...] = (),
+    zeros: tuple[int, ...] = (),
+    noise_is_fixed: bool = False,
 ) -> JointFit:
     """Train the plant's groups `free`, the noise model and the initial states together.
 
     Those states start from the fit `near`, if there is one. `prior` is where the ridge pulls the
-    plant, and each output in `integrating` is held to an exact integrator.
+    plant, and each output in `integrating` is held to an exact integrator. The plant's parameters
+    at the places `zeros` are held at zero.
     """
     predictor, free = noise.predictor(plant), list(plant.trainable if free is None else free)
-    free += [group(j) for j, arma in enumerate(noise.outputs) if arma.size]
+    own = [group(j) for j, arma in enumerate(noise.outputs) if arma.size and not noise_is_fixed]
     coloured = [not arma.is_white and not noise.in_equation for arma in noise.outputs]
     weight = np.ones(len(record))
     weight[1:][np.isnan(record.y[:-1, coloured]).any(axis=1)] = 0.0  # No 1-step forecast there.
     estimated = predictor.hidden + predictor.entries("estimate", "noise")
     objective = Objective(
-        predictor, record, measured=True, free=free, weight=weight, estimated=estimated
+        predictor, record, measured=True, free=free + own, weight=weight, estimated=estimated
     )
     objective.prior = prior if set(free) & set(plant.parameters) else None
     if near is not None and estimated:
@@ -155,8 +167,8 @@ def minimise(
         starts = theta[len(theirs.simulator.theta) :].reshape(-1, len(theirs.estimated) or 1)
         path = near.path if isinstance(near, JointFit) and len(near.path) >= len(record) else None
         _start_near(objective, starts[:, : len(plant.hidden) if theirs.estimated else 0], path)
-    if integrating and set(free) & set(plant.parameters):
-        _hold_integrators(objective, integrating)
+    if (integrating or zeros) and set(free) & set(plant.parameters):
+        _hold(objective, integrating, zeros)
     theta = objective.start
     with suppress(DivergenceError, np.linalg.LinAlgError):
         for step in trainer.steps(objective) if trainer and len(theta) else ():
@@ -164,20 +176,19 @@ def minimise(
             progress.report()
     if objective.movable is not None:
         theta = objective.start + objective.movable @ (theta - objective.start)
-    return JointFit(*noise.split(plant, objective.system(theta)), objective, theta, integrating)
+    fit = JointFit(
+        *noise.split(plant, objective.system(theta)), objective, theta, integrating, zeros
+    )
+    if trainer and own and not all(arma.is_sound for arma in fit.noise.outputs):
+        # Smooth errors pull a noise model past the unit circle. Hold it just inside.
+        inside = tuple(arma.within(1 - 1 / max(len(record), 100)) for arma in fit.noise.outputs)
+        return fit.again(trainer, replace(noise, outputs=inside), noise_is_fixed=True)
+    return fit
 
 
 def best_noise(y: Array, path: Array, kind: str = "auto") -> NoiseModel:
     """For each output, the model of least BIC for what a plant's path leaves of it."""
     return NoiseModel(tuple(_best_arma(series[:MAX_ROWS], kind) for series in (y - path).T))
-
-
-def radius(plant: System, record: Record) -> float:
-    """That of the plant's slowest pole, in the middle of the record's range."""
-    simulator, (u, y) = Simulator(plant), (np.nanmean(x, axis=0) for x in (record.u, record.y))
-    simulator.start(u[None], y[None], 0)
-    a = simulator.linearise(simulator.state, u)[0][:, : len(simulator.state)]
-    return float(np.abs(np.linalg.eigvals(np.nan_to_num(a))).max(initial=0))
 
 
 def _best_arma(series: Array, kind: str) -> Arma:
@@ -222,8 +233,11 @@ def _start_near(objective: Objective, hidden: Array, path: Array | None) -> None
                 row[place] = own[k] if state.kind == "estimate" else measured[k] - own[k]
 
 
-def _hold_integrators(objective: Objective, outputs: tuple[int, ...]) -> None:
-    """Keep a linear plant where raising all of an output's past raises it alike, and no other."""
+def _hold(objective: Objective, outputs: tuple[int, ...], zeros: tuple[int, ...]) -> None:
+    """Keep these zeros of a linear plant, and let these outputs integrate.
+
+    Raising all of such an output's past raises it alike, and no other.
+    """
     simulator, system = objective.simulator, objective.simulator.system
     signals = [s for s in system.states if s.kind == "noise"]
     plant = Simulator(replace(system, outputs=tuple(s.signal for s in signals)), simulator.free)
@@ -237,6 +251,8 @@ def _hold_integrators(objective: Objective, outputs: tuple[int, ...]) -> None:
         raised = plant.linearise(lags, u)[1]
         rows += [(raised - base)[i, n + len(u) :] for i in outputs]
         wanted += [(i == j) - base[i, :n] @ lags for i in outputs]
+    rows += list(np.eye(len(simulator.theta))[list(zeros)])
+    wanted += (-objective.start[list(zeros)]).tolist()
     held = np.pad(rows, ((0, 0), (0, len(objective.start) - len(simulator.theta))))
     inverse = np.linalg.pinv(held)
     objective.start = objective.start + inverse @ wanted

@@ -11,18 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.noise import Arma, uniform
-from sysid_workbench.estimation.prediction_error import (
-    QUICK,
-    JointFit,
-    best_noise,
-    minimise,
-    radius,
-)
-from sysid_workbench.estimation.stability import overshoot
+from sysid_workbench.estimation.prediction_error import QUICK, JointFit, best_noise, minimise
+from sysid_workbench.estimation.stability import creeps, is_linear, may_integrate, overshoot, radius
 from sysid_workbench.estimation.training import Outcome, Trainer
 
 MAX_LOSS = 1.5
@@ -55,7 +48,7 @@ def refine(outcome: Outcome, trainer: Trainer, record: Record, closed: bool, kin
     white, still = uniform(Arma(), plant.outputs), {**given, "free": ()}
     moves = plant.entries("y", "estimate") or record.weight is not None
     fit = minimise(plant, white, record, brief, near=outcome, **(given if moves else still))
-    if moves and not _is_bounded(fit, plant):
+    if moves and not _is_bounded(fit, plant, closed):
         fit = minimise(plant, white, record, brief, near=outcome, **still)
     noise = best_noise(record.y, fit.path, kind)
     if not free:
@@ -63,13 +56,14 @@ def refine(outcome: Outcome, trainer: Trainer, record: Record, closed: bool, kin
     if noise.is_white:
         return with_forecast(_with_integrators(fit, more), kind)
     joint = fit.again(more, noise, **given)
-    if closed or radius(plant, record) > 0.98:  # The free run may have led far astray.
+    slow = any(arma.integrates or arma.radius > 0.98 for arma in noise.outputs)
+    if closed or slow or radius(plant, record) > 0.98:  # The free run may have led far astray.
         anew = minimise(first.system(first.start), noise, record, more, **given)
         joint = min(joint, anew, key=lambda each: each.misfit(len(record)))
     joint = with_drift(joint.again(more, best_noise(record.y, joint.path, kind)), more)
-    sound = np.isfinite(joint.misfit(len(record))) and _is_bounded(joint, plant)
+    joint = _with_integrators(joint, more)
+    sound = np.isfinite(joint.misfit(len(record))) and _is_bounded(joint, plant, closed)
     if sound and (closed or kind != "auto" or is_preferable(joint, fit)):
-        joint = _with_integrators(joint, more)
         return Refined(joint, joint)
     return with_forecast(_with_integrators(fit, more), kind)
 
@@ -103,21 +97,14 @@ def with_forecast(fit: JointFit, kind: str) -> Refined:
 def _with_integrators(fit: JointFit, trainer: LevenbergMarquardt) -> JointFit:
     """A linear plant with exact integrators, if its slowest pole cannot be told from 1."""
     record, plant = fit.objective.record, fit.plant
-    if not (
-        plant.entries("y") and is_linear(plant) and abs(1 - radius(plant, record)) < 4 / len(record)
-    ):
+    if not (plant.entries("y") and is_linear(plant) and may_integrate(plant, record)):
         return fit
     held = fit.again(trainer, integrating=tuple(range(len(plant.outputs))))
     return min(fit, held, key=lambda each: each.misfit(len(record)))
 
 
-def is_linear(plant: System) -> bool:
-    simulator, u = Simulator(plant), np.ones(plant.n_inputs + plant.timed)
-    x = np.linspace(0.2, 0.9, len(simulator.state))
-    slopes = (np.vstack(simulator.linearise(at * x, u * at**2)) for at in (1.0, -0.5))
-    return bool(np.allclose(next(slopes), next(slopes), atol=1e-9))
-
-
-def _is_bounded(fit: JointFit, before: System) -> bool:
+def _is_bounded(fit: JointFit, before: System, closed: bool) -> bool:
     record = fit.objective.record
+    if is_linear(fit.plant) and creeps(fit.plant, record, 0.5) and not closed:
+        return False
     return (reach := overshoot(fit.plant, record)) <= 9.5 or reach <= overshoot(before, record)

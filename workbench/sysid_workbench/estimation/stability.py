@@ -59,6 +59,35 @@ def _excess(y: Array, record: Record) -> float:
     return float((np.maximum(y - high, low - y) / np.maximum(high - low, 1e-12)).max())
 
 
+def radius(plant: System, record: Record) -> float:
+    """That of the plant's slowest pole, in the middle of the record's range."""
+    simulator, (u, y) = Simulator(plant), (np.nanmean(x, axis=0) for x in (record.u, record.y))
+    simulator.start(u[None], y[None], 0)
+    a = simulator.linearise(simulator.state, u)[0][:, : len(simulator.state)]
+    return float(np.abs(np.linalg.eigvals(np.nan_to_num(a))).max(initial=0))
+
+
+def may_integrate(plant: System, record: Record) -> bool:
+    """Whether the slowest pole is about as slow as the record is long, or just unstable."""
+    return -1.5 < (radius(plant, record) - 1) * len(record) < 8
+
+
+def creeps(plant: System, record: Record, slack: float) -> bool:
+    """Whether it grows by more than `slack`, as an exponent, in a way that no open loop shows.
+
+    Only a nonlinearity can bound an unstable plant, and only a fast mode can have shown that.
+    """
+    growth = (radius(plant, record) - 1) * len(record)
+    return growth > slack and (growth < 15 or is_linear(plant))
+
+
+def is_linear(plant: System) -> bool:
+    simulator, u = Simulator(plant), np.ones(plant.n_inputs + plant.timed)
+    x = np.linspace(0.2, 0.9, len(simulator.state))
+    slopes = (np.vstack(simulator.linearise(at * x, u * at**2)) for at in (1.0, -0.5))
+    return bool(np.allclose(next(slopes), next(slopes), atol=1e-9))
+
+
 def is_stable(objective: Objective, theta: Array) -> bool:
     """Whether the probe stays near the outputs' range or, one step ahead, errors die away."""
     if not len(objective.simulator.theta):
@@ -66,7 +95,10 @@ def is_stable(objective: Objective, theta: Array) -> bool:
     if objective.measured:
         return _forgets_errors(objective.system(theta), objective.record)
     # Wide, since an integrating plant drifts on through both parts of the probe.
-    return overshoot(objective.system(theta), objective.record) <= 9.5
+    system, record = objective.system(theta), objective.record
+    return overshoot(system, record) <= 9.5 and not (
+        is_linear(system) and creeps(system, record, 0.5)
+    )
 
 
 def _forgets_errors(system: System, record: Record) -> bool:

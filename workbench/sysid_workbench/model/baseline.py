@@ -12,10 +12,11 @@ from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_LAG
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
-from sysid_workbench.estimation.box_jenkins import stable_arx
+from sysid_workbench.estimation.linear_plant import stable_arx
 from sysid_workbench.estimation.objective import Objective
-from sysid_workbench.estimation.prediction_error import radius
+from sysid_workbench.estimation.stability import radius
 from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.estimation.uncertainty import uncertainty
 from sysid_workbench.model.interpolation import on_grid
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.preparation import prepare
@@ -54,14 +55,19 @@ def with_baseline(model: Any, arx: Any) -> Any:
 
 
 def _steadied(model: Any, record: Record, lags: Lags) -> Any:
-    """Noise can push a lightly damped pole past 1. Draw it in, unless the record really grows."""
+    """Noise can push a lightly damped pole past 1. In an open loop, draw it in."""
     if radius(model.system, record) <= 1:
         return model
-    stable = stable_arx(record, lags).parameters["all"].values
-    plants = model.system, model.system.with_theta(model.system.trainable, stable)
-    runs = [Objective(plant, record, measured=False, free=()) for plant in plants]
-    errors = np.nan_to_num([run.squares(run.start).sum() for run in runs], nan=np.inf)
-    return model if errors[0] < errors[1] / 2 else replace(model, system=plants[1])
+    plant, std = stable_arx(record, lags), model.channels.y.std
+    one_step, free_run = (Objective(plant, record, measured=fed) for fed in (True, False))
+    errors = (np.sqrt(run.squares(run.start) / run.counts) * std for run in (one_step, free_run))
+    return replace(
+        model,
+        system=plant,
+        training=replace(model.training, rmse=next(errors), free_run=next(errors)),
+        rls=None,
+        uncertainty=uncertainty(one_step, one_step.start, plant.n_parameters),
+    )
 
 
 def on_any_clock(model: Any) -> Any:

@@ -15,6 +15,7 @@ from sysid_workbench.estimation import holdout
 from sysid_workbench.estimation.box_jenkins import THOROUGH, fit_linear
 from sysid_workbench.estimation.rest import with_rests
 from sysid_workbench.estimation.stability import held_overshoot
+from sysid_workbench.model import intervals
 from sysid_workbench.model.baseline import linear_baseline, with_baseline
 from sysid_workbench.model.fitting import (
     FREE_RUN,
@@ -45,6 +46,27 @@ class Linear(NamedTuple):
     model: Model
     lags: Lags
     adequate: bool
+
+    @property
+    def is_final(self) -> bool:
+        """Whether no other model can do better: it leaves white noise or drift, and not much.
+
+        What passes for coloured noise may be a nonlinearity, and what passes for much noise a
+        rough one.
+        """
+        account, std = self.model.training, self.model.channels.y.std
+        assert account and account.one_step is not None and account.free_run is not None
+        white = (account.free_run < 1.2 * account.one_step + 1e-3 * std).all()
+        close = (account.one_step < 0.3 * std).all()
+        return bool(self.adequate and close and (white or self.needs_prediction))
+
+    @property
+    def responds(self) -> bool:
+        """Whether some gain is clearly not zero, however much noise hides it in a free run."""
+        with suppress(WorkbenchError):
+            values, variances = intervals.gains(self.model, None)
+            return self.adequate or bool((values**2 > 25 * variances).any())
+        return self.adequate
 
     @property
     def needs_prediction(self) -> bool:
@@ -93,7 +115,7 @@ def best_of(data: TrainingData, noise: str, rivals: Callable[[Lags], Iterable[An
     """
     with progress.stage(0.0, 0.2, "Fitting linear models"):
         linear = best_linear(data, noise=noise)
-    if linear.adequate or linear.model.findings.unexcited:
+    if linear.is_final or linear.model.findings.unexcited:
         return linear.model
     folds, steps = holdout.quarters(data.experiments), 1 if linear.needs_prediction else None
 

@@ -126,10 +126,15 @@ def _conclude(search: Search, noted: Callable[[Model], Model], interrupted: bool
     known = search.judge.knowledge
     mean = np.broadcast_to(search.arx.channels.y.offset, search.measured.shape)
     explains = choice.clearly_better(search, median if members else single, mean)
-    if not (explains or search.linear.adequate or search.judge.steps):
+    if not (explains or search.linear.responds or search.judge.steps):
         notes.append(NOTHING)
         choices, members = [linear] if known.binds else search.trials[:1], []
-    tried, model = choice.final_model(search, choices, members, finish=not interrupted)
+    hidden = others and not (search.long or search.judge.steps or interrupted)
+    if hidden and (model := choice.with_hidden_drift(search, others[0])):
+        notes = [note for note in notes if note != NOTHING]
+        tried, members = others[0], []  # The others had no noise model, and so were bent by it.
+    else:
+        tried, model = choice.final_model(search, choices, members, finish=not interrupted)
     model = with_baseline(noted(model), search.arx)
     best: Model | Committee = model
     if members:

@@ -48,8 +48,12 @@ def best_linear(search: Search) -> Trial:
     near the best."""
     if search.trusts_linear:
         return search.trials[1]
-    simplest = min(search.trials[:2], key=search.error)
-    ranked = _no_output_worse(search, search.ranked(linear=True))
+    own = search.linear.model
+    affordable = search.n_rows >= ROWS_EACH / 3 * own.n_parameters / len(own.outputs)
+    simplest = min(search.trials[: 1 + affordable], key=search.error)
+    ranked = _no_output_worse(
+        search, [t for t in search.ranked(linear=True) if affordable or t is not search.trials[1]]
+    )
     if not ranked or not clearly_better(search, ranked[0].estimates, estimates(search, simplest)):
         return simplest
     return _smallest(search, ranked)
@@ -63,14 +67,24 @@ def nonlinear(search: Search) -> list[Trial]:
 
 
 def leaves_only_noise(search: Search, tried: Trial) -> bool:
-    """Whether residual tests find no fault, so that a committee could add nothing."""
+    """Whether the residuals are nearly white and pass their tests, so that a committee could add
+    nothing."""
     data, model = max(search.experiments, key=len), tried.models[0]
     try:
         errors = data.y - model.free_run(data)
     except DivergenceError:
         return False
     tested = len(data) >= ROWS_EACH * model.n_parameters / len(data.outputs)
-    return tested and not unexplained(data.u, data.y, errors / search.judge.std)
+    white = np.nanstd(np.diff(errors, axis=0), axis=0) > np.nanstd(errors, axis=0)
+    return bool(tested and white.all()) and not unexplained(
+        data.u, data.y, errors / search.judge.std
+    )
+
+
+def with_hidden_drift(search: Search, tried: Trial) -> Model | None:
+    """This candidate on all the data, if it shows a drift that the linear model's errors hid."""
+    model = _stable_fit(search, tried)
+    return model if model and model.findings.drifting else None
 
 
 def committee(search: Search) -> tuple[list[Trial], Array | None]:
@@ -116,17 +130,22 @@ def final_model(
 def _sound_fits(search: Search, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Model]]:
     """A new fit can end in a poor minimum, or be unstable where the validated ones were not."""
     for tried in trials:
-        try:
-            with progress.stage(0.0, 0.0), warnings.catch_warnings(action="ignore"):
-                model = _on_everything(search, tried)
-        except Cancelled:
-            raise
-        except WorkbenchError:
-            continue
-        stable = not search.fault(replace(tried, overshoot=search.judge.overshoot(model)))
-        errors = [_whole_error(search, each) for each in (model, *tried.models)]
-        if stable and errors[0] <= 1.1 * np.median(errors[1:]):
-            yield tried, model
+        if model := _stable_fit(search, tried):
+            errors = [_whole_error(search, each) for each in (model, *tried.models)]
+            if errors[0] <= 1.1 * np.median(errors[1:]):
+                yield tried, model
+
+
+def _stable_fit(search: Search, tried: Trial) -> Model | None:
+    try:
+        with progress.stage(0.0, 0.0), warnings.catch_warnings(action="ignore"):
+            model = _on_everything(search, tried)
+    except Cancelled:
+        raise
+    except WorkbenchError:
+        return None
+    fault = search.fault(replace(tried, overshoot=search.judge.overshoot(model)))
+    return None if fault or search.judge.disagrees(model) else model
 
 
 def _on_everything(search: Search, tried: Trial) -> Model:

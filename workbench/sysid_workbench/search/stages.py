@@ -13,11 +13,10 @@ from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.estimation import budget, holdout
 from sysid_workbench.estimation.arx_lags import even_lags
 from sysid_workbench.estimation.knowledge import Knowledge
-from sysid_workbench.estimation.prediction_error import radius
+from sysid_workbench.estimation.stability import radius
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.linear import best_linear
-from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData, lags_for
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, plugin, plugins
@@ -50,7 +49,7 @@ class Search:
             or known.plant == "integrating"
             or self._runs_away
             or bool(data.feedback.unexcited)
-            or (linear.adequate and effort < 1 and _is_close(linear.model))
+            or (linear.is_final and effort < 1)
         )
         channels: Channels = arx.channels
         self.n_rows = sum(map(len, experiments))
@@ -61,7 +60,7 @@ class Search:
         else:
             parts = holdout.rotating(experiments, 4 if effort >= 1 and self.n_rows <= 1500 else 3)
         self.judge = CrossValidator(
-            parts, channels.y.std, 1 if linear.needs_prediction else None, known
+            parts, channels.y.std, 1 if linear.needs_prediction else None, known, bool(data.rests)
         )
         self.measured = np.concatenate([fold.measured for fold in parts])
         self.allowance = self.budget / effort**0.5 / (150 if self.long else 80 * len(parts))
@@ -115,7 +114,8 @@ class Search:
     @property
     def trusts_linear(self) -> bool:
         """Whether no held-back error can show a better linear model than `linear`."""
-        return self.linear.adequate or bool(self.judge.steps) or self.judge.knowledge.binds
+        judge = self.judge
+        return bool(self.linear.adequate or judge.steps or judge.at_rest or judge.knowledge.binds)
 
     def run(self) -> None:
         recipe = self.arx.recipe
@@ -273,12 +273,6 @@ class Search:
     def _spend(self, amount: float) -> None:
         self.spent += amount
         progress.report(0.95 * min(self.spent / self.budget, 1.0))
-
-
-def _is_close(model: Model) -> bool:
-    """Whether it predicts well. Much that passes for noise may be a rough nonlinearity."""
-    assert model.training and model.training.one_step is not None
-    return bool((model.training.one_step < 0.3 * model.channels.y.std).all())
 
 
 def _families(method: str) -> list[Any]:

@@ -12,11 +12,10 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import Cancelled, DivergenceError
 from sysid_workbench.estimation import budget, stability
-from sysid_workbench.estimation.holdout import Fold
+from sysid_workbench.estimation.holdout import LONG, Fold
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.objective import Objective
-from sysid_workbench.estimation.prediction_error import radius
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.estimation.training import train
 from sysid_workbench.model import intervals
@@ -56,13 +55,15 @@ class Trial:
 class CrossValidator:
     """The folds, and the deviation of each output in all the training data.
 
-    Candidates are judged `steps` ahead, with a noise model, or else in free run.
+    Candidates are judged `steps` ahead, with a noise model, or else in free run. If the record
+    starts `at_rest`, they are refined with that equilibrium.
     """
 
     folds: Sequence[Fold]
     std: Array
     steps: int | None = None
     knowledge: Knowledge = field(default_factory=Knowledge)
+    at_rest: bool = False
 
     def rmse(self, estimates: Array, measured: Array) -> Array:
         """Of each output, in its own units; infinite where nothing could be scored."""
@@ -81,9 +82,11 @@ class CrossValidator:
         return model.channels.y.undo(stability.probe(model.system, record, GAIN))
 
     def disagrees(self, model: Model) -> bool:
-        """Whether a gain has the wrong sign, or a plant that is known to settle does not."""
+        """Whether a gain has the wrong sign, or a plant that must settle does not."""
         known, record = self.knowledge, model.channels.record(self.folds[0].judged)
-        if known.plant == "stable" and radius(model.system, record) >= 1:
+        if known.plant == "stable" and stability.radius(model.system, record) >= 1:
+            return True
+        if not self.steps and stability.creeps(model.system, record, 1e-3):
             return True
         return bool(known.gain_sign) and known.forbids(intervals.steady_gains(model.dynamics()))
 
@@ -114,7 +117,12 @@ def fit(recipe: Any, judge: CrossValidator, fold: Fold, allowance: float) -> Mod
     """Within the allowance, if the family knows how; otherwise as the recipe says."""
     within, data = option(recipe, "fit_within"), fold.train
     model: Model = within(data, budget.Allowance(allowance)) if within else recipe.fit(data)
-    if judge.steps and within and model.training and model.training.criterion == FREE_RUN:
+    if (
+        (judge.steps or judge.at_rest)
+        and within
+        and model.training
+        and model.training.criterion == FREE_RUN
+    ):
         model = continued(model, data, allowance / 10, judge.knowledge, brief=False)
     return replace(model, training=model.training and replace(model.training, baseline=None))
 
@@ -125,7 +133,8 @@ def continued(
     """More steps of LM from where a model stands, in its own scaling."""
     prepared = TrainingData(data, model.channels, knowledge=knowledge)
     objective = Objective(model.system, prepared.record, measured=False)
-    steps = max(budget.Allowance(allowance).steps(objective, 4 * budget.MAX_STEPS), 1)
+    least = 1 if brief or len(prepared.record) > LONG else 15  # A noise model needs its steps.
+    steps = max(budget.Allowance(allowance).steps(objective, 4 * budget.MAX_STEPS), least)
     ridge = getattr(getattr(model.recipe, "trainer", None), "ridge", 1.0)
     trainer = LevenbergMarquardt(iterations=steps, ridge=ridge, damping=1e-6)
     return finish(model.recipe, prepared, trainer, train(trainer, objective), brief=brief)
@@ -147,11 +156,11 @@ def _extended(
             spent = (
                 budget.FIXED + (setup + (len(model.training.curve) if model.training else 0)) * step
             )
-            spent *= NOISE_COST if judge.steps else 1
+            spent *= NOISE_COST if judge.steps or judge.at_rest else 1
             trial = replace(trial, models=(*trial.models, model), work=trial.work + spent)
             run, overshoot = fold.estimates(model, judge.steps), judge.overshoot(model)
             if judge.disagrees(model):
-                return replace(trial, fault="Against what is known of the plant.")
+                return replace(trial, fault="Unstable, or against what is known of the plant.")
     except Cancelled:
         raise
     except DivergenceError:
