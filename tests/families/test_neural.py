@@ -45,7 +45,7 @@ def test_a_sigmoid_output_takes_targets_in_any_units():
 
 def test_stalled_training_says_so():
     slow = wb.trainer("adam", rate=1e-9, epochs=10)
-    with pytest.warns(wb.WorkbenchWarning, match="Training stalled"):
+    with pytest.warns(wb.WorkbenchWarning, match="explains under a tenth"):
         wb.NeuralModel(trainer=slow, restarts=1).fit(wb.examples.gas_furnace())
 
 

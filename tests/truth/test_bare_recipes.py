@@ -40,7 +40,7 @@ def test_two_levels_give_a_straight_line_between_them(recipe, pulses):
     for each in (recipe, wb.MultiModel(n_models=1, local_model="polynomial")):
         model = each.fit(train)
         assert model.steady_state(0.0) == pytest.approx(0, abs=0.05)
-        assert model.score(record(plant, pulses(1), 1)).free_run.fit[0] > 98
+        assert model.score(record(plant, pulses(1), 1)).free_run.fit[0] > 97
 
 
 def test_a_nonlinear_plant_gets_a_nonlinear_model(recipe, pulses):

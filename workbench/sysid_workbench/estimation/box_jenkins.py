@@ -55,7 +55,8 @@ def fit_linear(
         # The errors of a free run are correlated, and count for fewer than their number.
         white = fit.again(QUICK, uniform(Arma(), lags.na))
         other = _Descent(some, knowledge, closed, fit, white.objective.redundancy)
-        if forecasts := not is_preferable(fit, (plain := other.run("none"))[1]):
+        plain = other.run("none")
+        if forecasts := not (is_preferable(fit, plain[1]) or _imitates_noise(plain[1], fit)):
             search, (lags, fit) = other, plain
     doubt = search.doubt(fit)
     if not (closed or fit.integrating) and (simpler := search.simpler(fit)):
@@ -72,6 +73,16 @@ def fit_linear(
         final = final.again(None, free=final.plant.trainable)
     refined = with_forecast(final, noise) if forecasts else Refined(final, final)
     return LinearFit(refined, lags, doubt)
+
+
+def _imitates_noise(free_run: JointFit, joint: JointFit) -> bool:
+    """Whether a free-run fit owes its lead to a far slower mode, whose gain the data leave open."""
+    own, other = (1 - radius(fit.plant, fit.objective.record) for fit in (free_run, joint))
+    return 10 * own < other and _leaves_gains_open(free_run)
+
+
+def _leaves_gains_open(fit: JointFit) -> bool:
+    return bool((gain_spread(fit) > np.abs(gains(fit.plant)).max(axis=1)).any())
 
 
 class _Descent:
@@ -150,9 +161,9 @@ class _Descent:
         A record that never settles lets a flexible model trade a slow tail against nothing. The
         smaller one must still follow the record closely.
         """
-        if ((spread := gain_spread(chosen)) < np.abs(gains(chosen.plant)).max(axis=1)).all():
+        if not _leaves_gains_open(chosen):
             return None
-        limit = np.maximum(2 * chosen.free_run_variances, 0.01)
+        limit, spread = np.maximum(2 * chosen.free_run_variances, 0.01), gain_spread(chosen)
         for misfit, lags, fit in sorted(self.tried.values(), key=lambda each: each[0]):
             smaller = np.isfinite(misfit) and fit.size < chosen.size and not fit.integrating
             if (

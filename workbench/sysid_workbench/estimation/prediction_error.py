@@ -100,7 +100,8 @@ class JointFit:
         """Of what the plant's own outputs leave of the real rows."""
         record = self.objective.record
         real = slice(None) if record.weight is None else record.weight == 1
-        return np.asarray(np.nanmean((record.y - self.path)[real] ** 2, axis=0))
+        squares = np.minimum(np.abs(record.y - self.path)[real], 1e100) ** 2
+        return np.asarray(np.nanmean(squares, axis=0))
 
     def again(
         self, trainer: LevenbergMarquardt | None, noise: NoiseModel | None = None, **more: Any

@@ -78,7 +78,8 @@ def creeps(plant: System, record: Record, slack: float) -> bool:
     Only a nonlinearity can bound an unstable plant, and only a fast mode can have shown that.
     """
     growth = (radius(plant, record) - 1) * len(record)
-    return growth > slack and (growth < 15 or is_linear(plant))
+    # With hidden states, the middle of the record's range need be no state that the plant visits.
+    return growth > slack and (is_linear(plant) or (growth < 15 and not plant.hidden))
 
 
 def is_linear(plant: System) -> bool:

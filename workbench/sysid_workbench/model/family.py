@@ -45,7 +45,11 @@ class Family(ABC):
         help="The noise model of a plant that is trained in free run; by default the data choose.",
     )
     robust: bool = setting(True, advanced=True, help="Leave out wild samples and dropouts.")
-    bare: bool = field(default=True, repr=False)
+    bare: bool = field(
+        default=True,
+        repr=False,
+        metadata={"help": "False once a setting of the form is given, even at its default value."},
+    )
 
     def __new__(cls, *args: Any, **given: Any) -> Self:
         recipe = super().__new__(cls)

@@ -116,6 +116,8 @@ def document_settings(cls: type) -> None:
             allowed = ", ".join(filter(None, [" or ".join(map(repr, one.choices)), one.range]))
             lines.append(f"{name} : {allowed + ', ' if allowed else ''}default {one.default!r}")
             lines.append(textwrap.indent(textwrap.fill(one.help, 92), "    "))
+        elif isinstance(each, Field) and (about := each.metadata.get("help")):
+            lines += [name, textwrap.indent(textwrap.fill(about, 92), "    ")]
     if lines and "Parameters\n---" not in text:
         cls.__doc__ = "\n".join([text, "", "Parameters", "-" * 10, *lines]).lstrip()
 

@@ -62,6 +62,9 @@ class Search:
         self.judge = CrossValidator(
             parts, channels.y.std, 1 if linear.needs_prediction else None, known, bool(data.rests)
         )
+        self._knows_lags = bool(
+            linear.is_final or linear.needs_prediction or data.rests or known.binds
+        )
         self.measured = np.concatenate([fold.measured for fold in parts])
         self.allowance = self.budget / effort**0.5 / (150 if self.long else 80 * len(parts))
         self._problem = SearchProblem(channels, Lags((), (), ()), seed, np.random.default_rng(seed))
@@ -114,8 +117,7 @@ class Search:
     @property
     def trusts_linear(self) -> bool:
         """Whether no held-back error can show a better linear model than `linear`."""
-        judge = self.judge
-        return bool(self.linear.adequate or judge.steps or judge.at_rest or judge.knowledge.binds)
+        return self.linear.adequate or self._knows_lags
 
     def run(self) -> None:
         recipe = self.arx.recipe
@@ -129,7 +131,7 @@ class Search:
         jobs = [(Trial(r), self.judge, self.allowance, self._limits(None)) for r in (recipe, own)]
         for tried in results(trial.screen, jobs, n_jobs=1):
             self._add(tried)
-        if not self.trusts_linear:
+        if not self._knows_lags:
             self._screen(offered, linear=True)
             self._evolve(0.12, linear=True, generations=4)
         if self._stays_linear:
@@ -170,7 +172,7 @@ class Search:
     def _promising_lags(self, arx: Lags) -> Lags:
         """Those of the smallest linear model near the best, unless it is blind to the inputs."""
         ranked = self.ranked(linear=True) or self.trials[:1]
-        if self.trusts_linear:
+        if self._knows_lags:
             return self.linear.lags
         if self.error(ranked[0]) > 0.9 and (
             lags := even_lags(self.arx.channels.record(self.experiments), arx)
@@ -247,7 +249,7 @@ class Search:
 
     def _limits(self, linear: bool | None) -> list[float]:
         """For each fold, the error past which a candidate is not worth its other folds."""
-        leaders = self.leaders(8, linear)
+        leaders = [t for t in self.leaders(8, linear) if t not in self.trials[1:2]]
         return [
             1.2 * max((t.errors[i] for t in leaders), default=np.inf)
             for i in range(len(self.judge.folds))
