@@ -136,3 +136,15 @@ def test_every_remedy_in_the_source_is_an_option(capsys):
     advice = [on_command_line(Remedy(option, False if no else None)) for option, no in remedies]
     advised = set(re.findall(r"--[\w-]+", " ".join(advice)))
     assert {"--resample", "--no-time", "--timezone"} <= advised <= flags
+
+
+def test_fit_takes_what_the_user_knows_and_leads_with_the_gain(tmp_path, capsys):
+    time, path = np.arange(120) / 10, tmp_path / "step.csv"
+    table = np.c_[time, np.full(120, 2.0), 3 * (1 - np.exp(-time))]
+    np.savetxt(path, table, delimiter=",", header="time,pump,level", comments="")
+    assert fit(path, "--effort", "quick") == 1
+    assert "--at-rest" in capsys.readouterr().err
+    assert fit(path, "--effort", "quick", "--at-rest", 0, "--delay", 0, 2, "--split", 1) == 0
+    assert capsys.readouterr().out.splitlines()[1].startswith("Gain pump -> level: 1.5 ")
+    assert fit(path, "--linear", "--na", 1) == 1
+    assert "--linear is for the search" in capsys.readouterr().err

@@ -179,3 +179,31 @@ def test_the_example_equations_of_the_tanks_fit_the_example_data(bench, press):
     bench.study.edit("greybox", {"pieces": 1, "restarts": 1, "iterations": 3})
     assert press(panel, panel.fit_grey).startswith("Model 1")
     assert press(panel, panel.fit_rules).startswith("Model 2")
+
+
+def test_what_the_user_knows_reaches_the_search_the_script_and_the_file(press, words):
+    time = np.arange(120) / 10
+    bench = wb.Workbench(wb.Dataset(np.full(120, 2.0), 3 * (1 - np.exp(-time)), time=time))
+    panel = bench.tab("Model")
+    assert "at_rest under “What you know of the plant”" in press(panel, panel.search)
+    panel.knowledge.controls["at_rest"].value = "0"
+    panel.knowledge.controls["linear"].value = True
+    press(panel, panel.search)
+    assert "Gain u -> y: 1.5 " in words(panel.text)
+    again = wb.Study().open(bench.study.dumps().encode())
+    assert again.knowledge == {"at_rest": 0, "linear": True}
+    assert "at_rest=(0.0,), linear=True" in again.script()
+    again.use_example("gas_furnace")
+    assert not again.knowledge
+
+
+def test_an_unstable_plant_is_judged_by_its_predictions():
+    rng, (u, y) = np.random.default_rng(0), np.zeros((2, 400))
+    for k in range(1, 400):
+        y[k] = 1.2 * y[k - 1] + u[k - 1] + 0.01 * rng.normal()
+        u[k] = rng.normal() - 0.9 * y[k]
+    study = wb.Study(wb.Dataset(u, y))
+    fit = study.search("quick")
+    assert fit.verdict()[0].startswith("1-step prediction") and not fit.doubt()
+    assert "unstable" in study.report()
+    assert "1-step" in wb.plots.plot_search(study.search_result).axes[0].get_title()

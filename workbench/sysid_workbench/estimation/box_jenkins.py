@@ -152,7 +152,9 @@ class _Descent:
         weights = np.nan_to_num(np.exp((misfits.min() - misfits) / 2), nan=1.0)
         gaps = np.array([(gains(fit.plant) - gains(chosen.plant)) ** 2 for fit in fits])
         # A quantile, since one unlikely structure with a slow pole can have any gain at all.
-        return np.quantile(gaps, 0.9, axis=0, weights=weights, method="inverted_cdf") / 2
+        return np.asarray(
+            np.quantile(gaps, 0.9, axis=0, weights=weights, method="inverted_cdf") / 2
+        )
 
     def simpler(self, chosen: JointFit) -> tuple[Lags, JointFit] | None:
         """If the chosen structure leaves its gains open, the best smaller one that halves that

@@ -1,5 +1,6 @@
 """What the user knows of a plant before any fit."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -33,7 +34,7 @@ class Knowledge:
         for name in ("at_rest", "gain_sign"):
             if (given := getattr(self, name)) is not None:
                 values = np.ravel(given).tolist()
-                if not values or not all(isinstance(v, Real) and np.isfinite(v) for v in values):
+                if not values or not all(isinstance(v, Real) and math.isfinite(v) for v in values):
                     raise WorkbenchError(
                         f"{name} must be a number, or one for each input, not {given!r}."
                     )

@@ -80,9 +80,9 @@ def _reading(plant: System, source: str) -> Array:
     """A row for each column of the table, with a 1 at the channel of this source that it reads."""
     width = plant.n_inputs if source == "u" else len(plant.outputs)
     read = [tap.channel if tap.source == source else -1 for tap in plant.taps]
-    return np.equal.outer([*read, -1], np.arange(width)).astype(float)
+    return np.asarray(np.equal.outer([*read, -1], np.arange(width)), dtype=float)
 
 
 def _settling(plant: System) -> Array:
     feedback = _table(plant) @ _reading(plant, "y")
-    return np.linalg.inv((1 + 1e-12) * np.eye(len(feedback)) - feedback)
+    return np.asarray(np.linalg.inv((1 + 1e-12) * np.eye(len(feedback)) - feedback))

@@ -88,11 +88,11 @@ class NoiseModel:
                 taps: list[Signal] = [replace(noise, lag=i + 1) for i in range(len(arma.ar))]
                 if arma.integrates and arma.ar:
                     steps = np.eye(len(taps), len(taps) + 1) - np.eye(len(taps), len(taps) + 1, 1)
-                    past, fixed = (
+                    levels, fixed = (
                         [*taps, replace(noise, lag=len(taps) + 1)],
                         Parameters(steps, False),
                     )
-                    taps = [*circuit.add(Dense(len(taps)), past, f"steps {j + 1}", fixed)]
+                    taps = [*circuit.add(Dense(len(taps)), levels, f"steps {j + 1}", fixed)]
                 taps += [Lagged("e", j, i + 1) for i in range(len(arma.ma))]
                 values = Parameters(np.array(arma.ar + arma.ma))
                 parts += circuit.add(Dense(1), taps, group(j), values)

@@ -132,7 +132,7 @@ class _Predictor:
                     misses = np.abs(y[after] - self._estimate(after))
                     # A kick to the plant carries on, and then the mended record fits worse.
                     worse = misses > self.misses[after] + 2 * self.deviation
-                    if not (worse | (misses > min(0.4 * leap, n * limit))).any():
+                    if not (worse | (misses > np.clip(n * limit, 0.1 * leap, 0.4 * leap))).any():
                         return n
         y[k : k + len(kept)] = kept
         return 0

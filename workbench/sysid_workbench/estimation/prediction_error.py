@@ -44,7 +44,7 @@ class JointFit:
     @cached_property
     def variances(self) -> Array:
         """Of each output's prediction error."""
-        return self.objective.squares(self.theta) / np.maximum(self.objective.counts, 1)
+        return np.asarray(self.objective.squares(self.theta) / np.maximum(self.objective.counts, 1))
 
     @cached_property
     def path(self) -> Array:

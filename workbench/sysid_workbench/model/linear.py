@@ -141,7 +141,7 @@ def best_of(data: TrainingData, noise: str, rivals: Callable[[Lags], Iterable[An
         arx = linear_baseline(data.experiments)
         if not steps and ratio(own := error(arx.recipe.estimate), lowest) < 1:
             best, lowest = with_baseline(arx, arx), own
-        winners, misses = [], 0
+        winners, misses = list[Any](), 0
         for rival in rivals(linear.lags):
             if ratio(own := error(rival.estimate), lowest) < MARGIN:
                 winners, lowest, misses = [rival, *winners], own, 0

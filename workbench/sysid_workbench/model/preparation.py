@@ -116,7 +116,9 @@ def from_rest(experiment: Dataset, inputs: ArrayLike) -> Dataset:
         )
     u = np.insert(experiment.u, [0] * REST_ROWS, inputs, axis=0)
     y = np.insert(experiment.y, [0] * REST_ROWS, experiment.y[0], axis=0)
-    time = experiment.time[0] + np.arange(-REST_ROWS, len(experiment)) * experiment.sample_time
+    time = (
+        experiment.time[0] + np.arange(-REST_ROWS, len(experiment)) * experiment.require_regular()
+    )
     return experiment.replace(u=u, y=y, time=time if experiment.timed else None)
 
 

@@ -15,6 +15,7 @@ from sysid_workbench.panels.parts import (
     empty,
     folded,
     heading,
+    hint,
     offer,
     row,
     show,
@@ -49,7 +50,15 @@ class ModelPanel(Panel):
         self.family = self.on(styled(w.ToggleButtons(), "family"), self.study.edit)
         self.fit = self.button("Fit", "fit", self._fit, main=True)
         self._settings, self._problem = w.VBox(), styled(w.HTML(), "problem")
-        side = [heading("Or build your own"), self.family, self.fit, self._problem, self._settings]
+        bare = hint("Until you change a setting, the data choose the form, which may be linear.")
+        side = [
+            heading("Or build your own"),
+            self.family,
+            self.fit,
+            bare,
+            self._problem,
+            self._settings,
+        ]
 
         self.text, self.picture = styled(w.HTML(), "result"), Picture()
         self.notes, self.search_picture = w.HTML(), Picture()
@@ -96,7 +105,7 @@ class ModelPanel(Panel):
 
     def _draw_result(self, fit: Fit | None) -> None:
         account, result = fit and fit.search, self.study.search_result
-        self.notes.value = warning(*fit.model.notes) if fit else ""
+        self.notes.value = ""
         self.picture.draw(None)
         show(self.search_table, account)
         self.search_picture.draw(None)

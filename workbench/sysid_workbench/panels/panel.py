@@ -179,6 +179,7 @@ class Panel(w.VBox):  # type: ignore[misc]
             + markup.tag("h4", fit.title)
             + (markup.tag("p", committee, "sysid-help") if isinstance(fit.model, Committee) else "")
             + f'<div class="sysid-headline">{markup.paragraphs(facts)}</div>'
+            + warning(*fit.model.notes)
             + f'<div class="sysid-verdict">{markup.paragraphs(fit.verdict())}</div>'
         )
 

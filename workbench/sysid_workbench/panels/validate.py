@@ -145,7 +145,7 @@ def _render(view: FitView, name: str) -> tuple[bytes | None, str]:
                 if view.training
                 else ""
             )
-            details += markup.shown(view.fit.validation(view.steps, view.training))
+            details += markup.shown(view.fit.scores(view.steps, view.training))
     except Cancelled:
         raise
     except WorkbenchError as error:

@@ -59,7 +59,7 @@ def plot_outputs(
     band_label : its name in the legend
     """
     data, outputs, kind = _estimates(data, models, steps)
-    first = next(iter(_named(models).values()), None)
+    first: Any = next(iter(_named(models).values()), None)
     if band is None and kind == kind_of(None) and hasattr(first, "interval"):
         band, band_label = free_run_band(first, data, first.window(data)), INTERVAL
     labels = [data.label(name) for name in data.outputs]

@@ -90,7 +90,7 @@ def table(
     blank = {key: np.nan if isinstance(v, float) else "" for row in rows for key, v in row.items()}
     frame = pd.DataFrame([blank | row for row in rows]).astype({"parameters": "Int64"})
     order = np.lexsort([frame.iloc[:, 2].fillna(np.inf), frame["rejected"] != ""])
-    return frame.iloc[order].reset_index(drop=True)
+    return frame.take(order).reset_index(drop=True)
 
 
 def _figures(search: Search, estimates: Array | None) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """A fitted model in a study, and what has been worked out about it."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sysid_workbench.analysis.validation import Validation
@@ -57,8 +58,13 @@ class Fit:
 
     @property
     def steps(self) -> int | None:
-        """The hardest run that the model can do: None for the free run, or else 1."""
-        return None if self.model.can_simulate else 1
+        """The hardest run that the model can do: None for the free run, or else 1.
+
+        An unstable plant runs away without its controller, and so does a right model of it.
+        """
+        if self.model.can_simulate and not self.remember("held up", self._is_held_up):
+            return None
+        return 1
 
     def data(self, training: bool = False) -> Dataset:
         """The test or the training data, in the model's channels. A grey box may use only some."""
@@ -79,6 +85,10 @@ class Fit:
             key, lambda: self.model.validate(self.data(training), steps or 1)
         )
         return found
+
+    def scores(self, steps: int | None = None, training: bool = False) -> Validation:
+        """The same without the model's headline, for a page that shows that already."""
+        return replace(self.validation(steps, training), headline=())
 
     def verdict(self) -> list[str]:
         """For each output, a sentence on how well the model does on the test data."""
@@ -113,6 +123,12 @@ class Fit:
         if others and (errors.rmse > (1 + _TIE) * others[0].rmse).all():
             return "does worse than linear ARX on the test data."
         return "does worse than a constant on the test data." if (errors.fit < 0).all() else ""
+
+    def _is_held_up(self) -> bool:
+        with suppress(WorkbenchError):
+            model = self.model
+            return bool(model.findings.controlled and (abs(model.linearize().poles) > 1).any())
+        return False
 
 
 def _beside_arx(own: float, arx: float) -> str:

@@ -33,7 +33,7 @@ def report(fit: Fit, comparison: Comparison) -> str:
     outputs = range(len(experiment.data.outputs))
     sections = {
         "Data": [shown(experiment.summary), tag("p", experiment.division), *images[:records]],
-        "Validation": [shown(fit.validation()), *images[records:]],
+        "Validation": [shown(fit.scores()), *images[records:]],
         "Comparison": [markup.standings(comparison, j) for j in outputs],
         "Model": [shown(fit.model), *view.sections()],
         "Code": [tag("pre", script(fit))],
