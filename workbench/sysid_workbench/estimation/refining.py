@@ -18,6 +18,8 @@ from sysid_workbench.estimation.prediction_error import QUICK, JointFit, best_no
 from sysid_workbench.estimation.stability import creeps, is_linear, may_integrate, overshoot, radius
 from sysid_workbench.estimation.training import Outcome, Trainer
 
+SAMPLE = 10_000
+"""The rows of a long record on which a joint fit is tried first."""
 MAX_LOSS = 1.5
 """By how many times prediction error may raise the free run's variance, without drift or
 feedback."""
@@ -55,6 +57,11 @@ def refine(outcome: Outcome, trainer: Trainer, record: Record, closed: bool, kin
         return with_forecast(fit, kind)
     if noise.is_white:
         return with_forecast(_with_integrators(fit, more), kind)
+    if len(record) > 2 * SAMPLE and kind == "auto" and not closed:
+        # Most of a long fit's time would go on a joint fit that is then dropped.
+        few = minimise(fit.plant, white, record.head(SAMPLE), more, near=fit, **given)
+        if not (is_preferable(few.again(more, noise), few) or fit.again(None, noise).drifting):
+            return with_forecast(_with_integrators(fit, more), kind)
     joint = fit.again(more, noise, **given)
     slow = any(arma.integrates or arma.radius > 0.98 for arma in noise.outputs)
     if closed or slow or radius(plant, record) > 0.98:  # The free run may have led far astray.
