@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -77,6 +78,20 @@ HEADERS = {
     "labels on lines of their own": (lines("u: {u} V\ny: {y} cm\n"), None),
     "labels after a time": (lines("[10:00:{k:02}] u:{u}\ty:{y}"), 1),
     "labels in JSON": (lines('{{"t": {t}, "u": {u}, "y": {y}}}'), 0.25),
+    "step among the names": ("u,y,t0 =-6e-03, tInc = 1e-05,\n" + lines("{u},{y},,"), 1e-5),
+    "a terminal's timestamps": (lines("[2024-05-06 10:00:{k:02}.250] {u},{y}"), 1),
+    "zero bytes at a reset": ("\0rst:0x1 (POWERON_RESET)\nt,u,y\n" + TIMED, 0.25),
+    "last sample twice": ("t,u,y\n" + TIMED + lines("{t},{u},{y}", 11), 0.25),
+    "days beside hours": (
+        "Datum;Uhrzeit;u;y\n"
+        + "".join(f"{14 + k // 4}.03.2024;{k % 4 * 6}:00:00;{U[k]};{Y[k]}\n" for k in range(12)),
+        21600,
+    ),
+    "nanoseconds apart": (
+        "stamp.sec,stamp.nanosec,u,y\n"
+        + "".join(f"{1710000000 + k // 4},{k % 4 * 250000000},{U[k]},{Y[k]}\n" for k in range(12)),
+        0.25,
+    ),
     "labels and decimal commas": (lines("u: {u}; y: {y}0").replace(".", ","), None),
 }
 
@@ -113,6 +128,11 @@ def test_a_cut_first_line_without_a_header_shifts_nothing():
         ("Rig 4; dt = 20 ms", 0.02, "s"),
         ("Logging interval,00:05:00", 300, "s"),
         ("Sample Rate,1.25MSa/s", 8e-7, "s"),
+        ("Sample rate: 10 000 Hz", 1e-4, "s"),
+        ("Sample rate: 1'000'000 Hz", 1e-6, "s"),
+        ("Logging interval: 1 min 30 sec", 90, "s"),
+        ("Interval: 1/50 s", 0.02, "s"),
+        ("Device,Sample Rate,Gain\nX1,200,2", 0.005, None),
     ],
 )
 def test_a_step_among_the_settings_is_used(setting, step, unit):
@@ -206,3 +226,44 @@ def test_a_long_tables_units_quality_and_missing_rows():
 def test_a_column_of_states_makes_no_long_table(name):
     text = f"time,mode,{name},value\n" + lines("{t},auto,{u},{y}").replace("auto,4", "hand,4")
     assert read_table(text.encode()).columns == ("time", "mode", name, "value")
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("SampleRate=10k\nu,y\n" + PLAIN, '"SampleRate=10k" was not understood'),
+        ("Sample rate: 12 500 Hz\nu,y\n" + PLAIN, "was not understood"),
+        ("stamp,u,y\n" + lines("2024-05-06_10-{k:02}-00,{u},{y}"), '"stamp" is named like a clock'),
+    ],
+)
+def test_a_clock_that_cannot_be_read_is_reported(text, doubt):
+    with pytest.warns(WorkbenchWarning, match=doubt):
+        check(read(text.encode(), "u", "y"))
+
+
+@pytest.mark.parametrize(
+    ("form", "step"), [("%Y%m%d%H%M%S", 10), ("%Y%m%d%H%M", 600), ("%H%M%S", 10), ("%H%M", 600)]
+)
+def test_times_without_separators(form, step):
+    times = (datetime(2024, 5, 6, 9, 59) + timedelta(seconds=k * step) for k in range(12))
+    rows = (f"{time:{form}},{u},{y}\n" for time, u, y in zip(times, U, Y, strict=True))
+    with pytest.warns(WorkbenchWarning, match='"time" was read as'):
+        check(read(("time,u,y\n" + "".join(rows)).encode(), "u", "y"), step)
+
+
+def test_round_numbers_are_no_times_of_day():
+    check(load("time,u,y\n" + lines("{k}00,{u},{y}")), 100)
+
+
+@pytest.mark.parametrize("header", ["Time,u,Time,y", "u Time,u Value,y Time,y Value"])
+def test_a_column_keeps_the_clock_beside_it(header):
+    rows = "".join(f"{k},{U[k]},{k + 2},{Y[k]}\n" for k in range(12))
+    data = load(f"{header}\n{rows}", 1, 3)
+    np.testing.assert_array_equal(data.u[:, 0], [*U, np.nan, np.nan])
+    np.testing.assert_array_equal(data.y[:, 0], [np.nan, np.nan, *Y])
+
+
+def test_an_overload_is_a_reported_gap():
+    with pytest.warns(WorkbenchWarning, match="row 4 .*gaps"):
+        data = read(("t,u,y\n" + TIMED.replace("0.875", "+9.90000E+37")).encode(), "u", "y")
+    assert np.flatnonzero(data.gaps).tolist() == [2]

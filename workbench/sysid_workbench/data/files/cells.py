@@ -34,6 +34,8 @@ _TYPOGRAPHIC = {ord("−"): ord("-")} | {wide: wide - 0xFEE0 for wide in range(0
 _SWITCH = {"true": "1", "false": "0", "on": "1", "off": "0"}
 _FAULT_CODE = re.compile(r"(?:e|err|error|fault|code|status)[\W_]*\d\w*", re.IGNORECASE)
 _INFINITE = ("inf", "+inf", "-inf")
+_OVERLOAD = (9.899e37, 9.911e37)
+"""SCPI instruments write 9.9e37 for a reading that is out of range, and 9.91e37 for none."""
 
 
 def plain(cell: object) -> str:
@@ -144,7 +146,8 @@ class Column:
                 f'Column "{self.name}" is infinite in row {self.cells.index[np.isinf(values)][0]}. '
                 "Leave the cell empty to mark a gap."
             )
-        return values
+        overload = (np.abs(values) > _OVERLOAD[0]) & (np.abs(values) < _OVERLOAD[1])
+        return np.where(overload, np.nan, values) if overload.any() else values
 
     def refuse(self, where: Any, what: str, *advice: object) -> NoReturn:
         """Raise an error that quotes the first cell of the mask `where`."""
@@ -203,6 +206,8 @@ class Parsed:
     """Why each variable that is no column is none."""
     empty_row: int | None = None
     """The first empty row between rows of data."""
+    unread_step: str = ""
+    """A setting that seems to state the sample time, in a form that is not understood."""
 
 
 def _may_be_number(text: str) -> bool:

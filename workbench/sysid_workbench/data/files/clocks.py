@@ -6,6 +6,7 @@ from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
+import pandas as pd
 
 from sysid_workbench.data.files.cells import Column
 from sysid_workbench.data.files.timestamps import has_date
@@ -55,7 +56,10 @@ def unit_in_name(name: str) -> str:
 
 def clock_odds(column: Column) -> Odds:
     if column.has_stamps:
-        varies = len(set(column.first_texts)) > 1 and column.name.lower() != "date"
+        distinct = len(set(column.first_texts))
+        # Days that repeat yield to a column of the times of day.
+        repeats = distinct < len(column.first_texts) and _holds_days(column)
+        varies = distinct > 1 and not repeats and column.name.lower() != "date"
         return Odds.TIMESTAMPS if varies else Odds.NAMED
     if column.cells.count() < 2:
         return Odds.NONE
@@ -78,8 +82,34 @@ def first_steps(column: Column) -> np.ndarray:
     return np.diff(values[~np.isnan(values)])
 
 
+def paired_clocks(chosen: Sequence[Column], columns: Sequence[Column]) -> list[Column]:
+    """The clock before each chosen column, in a table of pairs such as "Time, u, Time, y"."""
+    times, values = columns[::2], columns[1::2]
+    if len(times) != len(values) or not all(column in values for column in chosen):
+        return []
+    for time, value in zip(times, values, strict=True):
+        tag = " ".join(_words(time.name)[:-1])  # As in "Flow Time, Flow Value".
+        alike = time.name == times[0].name or (tag and " ".join(_words(value.name)).startswith(tag))
+        if not alike or clock_odds(time) <= Odds.RISES:
+            return []
+    own = [times[values.index(column)] for column in chosen]
+    return [] if all(time.cells.equals(times[0].cells) for time in own) else own
+
+
+def nanoseconds_of(clock: Column, columns: Sequence[Column]) -> Column | None:
+    """The column "stamp.nanosec" that belongs to a column "stamp.sec"."""
+    if not (match := re.fullmatch(r"(.*)secs?", clock.name)):
+        return None
+    names = [match[1] + word for word in ("nanosec", "nsec", "nsecs")]
+    parts = (c for c in columns if c.name in names and len(c.cells) == len(clock.cells))
+    return next(parts, None)
+
+
 def whole_clock(clock: Column, columns: Sequence[Column]) -> Column:
-    """Timestamps joined to any dates and milliseconds that have columns of their own."""
+    """A clock joined to any dates and fractions of a second that have columns of their own."""
+    if nanos := nanoseconds_of(clock, columns):
+        seconds = pd.Series(clock.numbers() + nanos.numbers() / 1e9, clock.cells.index)
+        return replace(clock, cells=seconds, unit="s")
     if not clock.has_stamps or clock.cells.dtype.kind == "m":
         return clock
     beside = [column for column in columns if len(column.cells) == len(clock.cells)]

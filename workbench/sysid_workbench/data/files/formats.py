@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,8 @@ from sysid_workbench.registry.protocols import Reader, Recording
 
 _DAMAGE = (BadZipFile, CalamineError, csv.Error, zlib.error, EOFError, LookupError, MemoryError)
 """What the libraries of text and workbooks raise on a damaged file, besides the usual errors."""
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -85,11 +88,14 @@ def _in_rows(content: bytes, name: str, options: FileOptions) -> Parsed:
     try:
         if _is_workbook(content):
             return read_workbook(content, options.sheet, decimal, header)
-        if "\0" in (text := as_text(content, options.encoding)):
+        text = as_text(content, options.encoding)
+        if "\0" in text and len(_CONTROL.findall(text[:10_000])) > len(text[:10_000]) / 50:
             raise WorkbenchError(
                 "The file is not a text table or a workbook, and no reader knows it. The readers "
                 f"take {', '.join(suffixes())}."
             )
+        # A serial line gives a few zero bytes at a reset, and pandas would end a cell at one.
+        text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
         unspecified = header is None and options.separator is None
         labelled = read_labelled(text, decimal) if unspecified else None
         return labelled or read_text(text, options.separator, decimal, header)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from sysid_workbench.data.files.cells import Column, Parsed, is_value
 from sysid_workbench.data.files.layout import UNITS_LABEL, Layout, Row
-from sysid_workbench.data.files.stated import stated_step
+from sysid_workbench.data.files.stated import mention_of_step, settings_in, stated_step
 from sysid_workbench.data.files.strays import stray_notes
 from sysid_workbench.data.names import split_unit
 from sysid_workbench.data.units import UNIT
@@ -27,11 +27,11 @@ def name_columns(
     body = body.drop(list(strays)) if strays else body
     if body.empty:
         raise WorkbenchError("The file has no rows of data.")
-    # A setting stands in a row of its own, or under its name beside the units.
+    # A setting may also stand among the names, or under its name beside the units.
     beside = [f"{n} {cell}" for n, cell in zip(layout.names, layout.units, strict=False)]
-    step = stated_step(
-        [*(" ".join(filter(None, r)) for r in layout.preamble), *beside], usual_decimal
-    )
+    among = [name for name in layout.names if "=" in name]
+    settings = [*settings_in(layout.preamble), *among, *beside]
+    step = stated_step(settings, usual_decimal)
 
     headings = {i: name.lstrip("#% ") or name for i, name in enumerate(layout.names) if name}
     used = [i for i in range(body.shape[1]) if i in headings or body[i].notna().any()]
@@ -50,7 +50,8 @@ def name_columns(
             Column(name, unit, body[i], heading, aliases, decimal, usual_decimal, step=step)
         )
     empty_row = int(breaks[0]) + 1 if len(breaks) else None
-    return Parsed(columns, notes + stray_notes(strays), empty_row=empty_row)
+    unread = "" if step else mention_of_step(settings_in(layout.preamble))
+    return Parsed(columns, notes + stray_notes(strays), empty_row=empty_row, unread_step=unread)
 
 
 def _unit(units: Row, position: int) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import mode
 
 import pandas as pd
@@ -38,7 +39,7 @@ def read_labelled(text: str, decimal: str | None) -> Parsed | None:
     body = body.set_axis(range(len(names)), axis=1).reindex(sorted({*samples, *strays}))
     preamble = [[line.strip()] for line in lines[: min(samples, default=1) - 1]]
     parsed = name_columns(body, Layout(0, names, preamble=preamble), strays, decimal)
-    return Parsed(parsed.columns, parsed.notes)
+    return replace(parsed, empty_row=None)
 
 
 def _pairs(line: str) -> dict[str, str]:

@@ -15,6 +15,9 @@ from sysid_workbench.data.files.clocks import (
     clock_odds,
     first_steps,
     is_clock_name,
+    nanoseconds_of,
+    paired_clocks,
+    suggests_clock,
     whole_clock,
 )
 from sysid_workbench.data.files.stated import with_lone_steps
@@ -65,6 +68,9 @@ class Table:
             name: max(clock_odds(column), Odds.NAMED if name in stated else Odds.NONE)
             for name, column in self._columns.items()
         }
+        for name, column in self._columns.items():
+            if nanoseconds_of(column, columns):
+                self._odds[name] = max(self._odds[name], Odds.RISES_AND_IS_NAMED)
 
     def __len__(self) -> int:
         return max(len(column.cells) for column in self._columns.values())
@@ -174,7 +180,10 @@ class Table:
         own = [column.clock for column in columns if column.clock]
         if len(own) == len(columns) and clock in (each.name for each in own):
             return own if len(set(own)) > 1 else own[:1]
-        return [whole_clock(self._columns[self._one(clock)], list(self._columns.values()))]
+        every = list(self._columns.values())
+        if clock == self.default_time and (own := paired_clocks(columns, every)):
+            return own if len(set(own)) > 1 else own[:1]
+        return [whole_clock(self._columns[self._one(clock)], every)]
 
     def _remarks(self, chosen: list[str]) -> Mask:
         """The rows in which a column of text that is mostly empty has an entry."""
@@ -197,8 +206,17 @@ class Table:
                 kind = Message if timed or (len(steps) and (steps == 1).all()) else Caution
                 cause = f'"{name}" rises like a clock, but was not used as one.'
                 return [kind(cause, Remedy("time", name, "if it is the clock"))]
+        if timed:
+            return []
         empty = [n for n, c in self._columns.items() if is_clock_name(n) and not c.cells.count()]
-        return [Caution(f'The clock "{name}" is empty.') for name in empty if not timed]
+        doubts = [f'The clock "{name}" is empty.' for name in empty]
+        if setting := self._parsed.unread_step:
+            doubts.append(f'The setting "{setting[:60]}" was not understood as a step.')
+        for name, column in self._columns.items():
+            if name not in chosen and suggests_clock(name) and column.cells.nunique() > 1:
+                doubts.append(f'"{name}" is named like a clock, but cannot serve as one.')
+        step = Remedy("sample_time", purpose="to give the step")
+        return [Caution(doubt, step) for doubt in doubts[:1]]
 
     def _choose(self, keys: Key | Sequence[Key], role: str) -> list[tuple[str, str]]:
         """Each chosen column's name in the table, and its name in the Dataset."""

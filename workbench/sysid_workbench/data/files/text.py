@@ -26,7 +26,9 @@ _WORD = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 """A name in a header separated by spaces, with its unit in brackets."""
 
 
-_ARRIVAL = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> (?=([^\W\d])?)")
+_ARRIVAL = re.compile(
+    r"(?m)^\[?((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(?:\.\d+)?)(?: ->|\]) (?=([^\W\d])?)"
+)
 """The time that a serial monitor puts in front of each line, and any letter that follows it."""
 
 

@@ -115,6 +115,9 @@ class Timeline:
                 times[::-1] - times[-1],
             )
             self.notes.append("The file has its newest row first, and was read from its end.")
+        if _ends_twice(times, self.values):
+            self.notes.append(left_out("its last sample again", self.rows[-1:]))
+            self.values, self.rows, times = self.values[:-1], self.rows[:-1], times[:-1]
         steps = np.diff(times)
         if (steps == 0).any() and (steps >= 0).all() and self._counts_between_ticks(times, clock):
             return
@@ -187,6 +190,12 @@ class Timeline:
             size = f"{step.value:g} {self.unit or 'in an unknown unit'}"
             source = f', as "{step.source}"' if step.source else ""
             self.notes.append(Message(f"The file states a sample time of {size}{source}."))
+
+
+def _ends_twice(times: Array, values: Array) -> bool:
+    """Whether the last row, and no other, repeats the one before, as a simulator's does."""
+    again = len(times) > 3 and times[-1] == times[-2] and (values[-1] == values[-2]).all()
+    return bool(again and (np.diff(times[:-1]) > 0).all())
 
 
 def _keeps_time(times: Array) -> bool:

@@ -155,6 +155,8 @@ def _from_numbers(column: Column, given_unit: str | None) -> Times:
     known = values[~np.isnan(values)]
     if seconds_in(unit) or len(known) < 2:
         return Times(values, unit)
+    if packed := _from_digits(column, values):
+        return packed
     step = float(np.median(np.diff(known)))
     for word, count in (("", 1), ("milli", 1e3), ("micro", 1e6), ("nano", 1e9)):
         # Ticks since a start-up can be as large, but then give an odd, long step.
@@ -179,6 +181,37 @@ def _from_numbers(column: Column, given_unit: str | None) -> Times:
     # A step of thousands is seldom in seconds, which a reader would take it for.
     kind = Caution if step >= 1000 else Message
     return Times(values, "", notes=[kind(f'The unit of the clock "{name}" is unknown.', _UNIT)])
+
+
+def _from_digits(column: Column, values: Array) -> Times | None:
+    """Dates or times of day written without separators, as 20240301143000 and 143000 are."""
+    filled = ~np.isnan(values)
+    known = values[filled]
+    if (known % 100 >= 60).any() or (known % 1).any() or not 0 <= known.min() < known.max() < 1e14:
+        return None
+    width = len(f"{known.max():.0f}")
+    dated = width in (8, 12, 14) and 1970 <= known.min() / 10 ** (width - 4) < 2100
+    if not dated and (width > 6 or np.ptp(np.diff(known)) == 0):
+        return None
+    form = "%Y%m%d%H%M%S"[: width - 2] if dated else "%H%M%S" if width > 4 else "%H%M"
+    texts = pd.Series(known.astype(np.int64)).astype(str).str.zfill(width if dated else len(form))
+    stamps = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce"))
+    if stamps.hasnans:
+        return None
+    seconds = np.asarray((stamps - stamps[0]).total_seconds())
+    if not dated:
+        # Small numbers are times of day only if that alone makes their steps equal.
+        steps = np.diff(seconds) % DAY
+        if np.ptp(steps) or len(steps) < 5:
+            return None
+        seconds = np.append(0.0, np.cumsum(steps))
+    times = values.copy()
+    times[filled] = seconds
+    what = "dates" if dated else "times of day"
+    cause = f'"{column.name}" was read as {what}, {texts[0]} being '
+    cause += f"{stamps[0]:{'%Y-%m-%d %H:%M:%S' if dated else '%H:%M:%S'}}."
+    note = Caution(cause, Remedy("time_unit", purpose="if it holds other times"))
+    return Times(times, "s", stamps[0].timestamp(), [note])
 
 
 def _day_numbers(days: Array, named: bool) -> Array | None:
