@@ -146,8 +146,10 @@ class Column:
                 f'Column "{self.name}" is infinite in row {self.cells.index[np.isinf(values)][0]}. '
                 "Leave the cell empty to mark a gap."
             )
-        overload = (np.abs(values) > _OVERLOAD[0]) & (np.abs(values) < _OVERLOAD[1])
-        return np.where(overload, np.nan, values) if overload.any() else values
+        if ((values > _OVERLOAD[0]) | (values < -_OVERLOAD[0])).any():
+            size = np.abs(values)
+            return np.where((size > _OVERLOAD[0]) & (size < _OVERLOAD[1]), np.nan, values)
+        return values
 
     def refuse(self, where: Any, what: str, *advice: object) -> NoReturn:
         """Raise an error that quotes the first cell of the mask `where`."""

@@ -53,9 +53,10 @@ class Timeline:
         if len(set(lengths.values())) > 1:
             listing = ", ".join(f'"{name}" has {length:,}' for name, length in lengths.items())
             raise WorkbenchError(f"The chosen columns differ in length: {listing}.")
-        self.values = np.column_stack([column.numbers() for column in self.columns])
+        numbers = [column.numbers() for column in self.columns]
+        self.values = np.column_stack(numbers)
         self.rows: Indices = (clock or self.columns[0]).cells.index.to_numpy()
-        empty = np.asarray(np.isnan(self.values).all(axis=1))
+        empty = np.logical_and.reduce([np.isnan(each) for each in numbers])
         events, timeless = empty & remarks, np.zeros(len(self.rows), dtype=bool)
         if clock:
             times = read_times(clock, self.options)
@@ -64,7 +65,7 @@ class Timeline:
             if empty.any() and not _keeps_time(times.values[~timeless & ~events]):
                 events = empty if _keeps_time(times.values[~timeless & ~empty]) else events
         kept = ~(events | timeless)
-        self.notes += _gaps(self.columns, list(self.values.T), kept)
+        self.notes += _gaps(self.columns, numbers, kept)
         for cause, dropped in (("an event and no sample", events), ("no time", timeless & ~events)):
             if dropped.any():
                 self.notes.append(Caution(left_out(cause, self.rows[dropped])))

@@ -157,7 +157,7 @@ def _from_numbers(column: Column, given_unit: str | None) -> Times:
         return Times(values, unit)
     if packed := _from_digits(column, values):
         return packed
-    step = float(np.median(np.diff(known)))
+    step = float(np.median(np.diff(known[:10_000])))
     for word, count in (("", 1), ("milli", 1e3), ("micro", 1e6), ("nano", 1e9)):
         # Ticks since a start-up can be as large, but then give an odd, long step.
         if 1e9 < known[0] / count < 2.2e9 and (step / count < 1000 or step / count % 60 == 0):
@@ -185,9 +185,11 @@ def _from_numbers(column: Column, given_unit: str | None) -> Times:
 
 def _from_digits(column: Column, values: Array) -> Times | None:
     """Dates or times of day written without separators, as 20240301143000 and 143000 are."""
+    if (values[:1000] % 100 >= 60).any():
+        return None
     filled = ~np.isnan(values)
     known = values[filled]
-    if (known % 100 >= 60).any() or (known % 1).any() or not 0 <= known.min() < known.max() < 1e14:
+    if (known % 1).any() or not 0 <= known.min() < known.max() < 1e14:
         return None
     width = len(f"{known.max():.0f}")
     dated = width in (8, 12, 14) and 1970 <= known.min() / 10 ** (width - 4) < 2100
@@ -196,7 +198,7 @@ def _from_digits(column: Column, values: Array) -> Times | None:
     form = "%Y%m%d%H%M%S"[: width - 2] if dated else "%H%M%S" if width > 4 else "%H%M"
     texts = pd.Series(known.astype(np.int64)).astype(str).str.zfill(width if dated else len(form))
     stamps = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce"))
-    if stamps.hasnans:
+    if stamps.hasnans or (known % 100 >= 60).any():
         return None
     seconds = np.asarray((stamps - stamps[0]).total_seconds())
     if not dated:
