@@ -53,9 +53,10 @@ class Timeline:
         if len(set(lengths.values())) > 1:
             listing = ", ".join(f'"{name}" has {length:,}' for name, length in lengths.items())
             raise WorkbenchError(f"The chosen columns differ in length: {listing}.")
-        self.values = np.column_stack([column.numbers() for column in self.columns])
+        numbers = [column.numbers() for column in self.columns]
+        self.values = np.column_stack(numbers)
         self.rows: Indices = (clock or self.columns[0]).cells.index.to_numpy()
-        empty = np.asarray(np.isnan(self.values).all(axis=1))
+        empty = np.logical_and.reduce([np.isnan(each) for each in numbers])
         events, timeless = empty & remarks, np.zeros(len(self.rows), dtype=bool)
         if clock:
             times = read_times(clock, self.options)
@@ -64,7 +65,7 @@ class Timeline:
             if empty.any() and not _keeps_time(times.values[~timeless & ~events]):
                 events = empty if _keeps_time(times.values[~timeless & ~empty]) else events
         kept = ~(events | timeless)
-        self.notes += _gaps(self.columns, list(self.values.T), kept)
+        self.notes += _gaps(self.columns, numbers, kept)
         for cause, dropped in (("an event and no sample", events), ("no time", timeless & ~events)):
             if dropped.any():
                 self.notes.append(Caution(left_out(cause, self.rows[dropped])))
@@ -115,6 +116,9 @@ class Timeline:
                 times[::-1] - times[-1],
             )
             self.notes.append("The file has its newest row first, and was read from its end.")
+        if _ends_twice(times, self.values):
+            self.notes.append(left_out("its last sample again", self.rows[-1:]))
+            self.values, self.rows, times = self.values[:-1], self.rows[:-1], times[:-1]
         steps = np.diff(times)
         if (steps == 0).any() and (steps >= 0).all() and self._counts_between_ticks(times, clock):
             return
@@ -187,6 +191,12 @@ class Timeline:
             size = f"{step.value:g} {self.unit or 'in an unknown unit'}"
             source = f', as "{step.source}"' if step.source else ""
             self.notes.append(Message(f"The file states a sample time of {size}{source}."))
+
+
+def _ends_twice(times: Array, values: Array) -> bool:
+    """Whether the last row, and no other, repeats the one before, as a simulator's does."""
+    again = len(times) > 3 and times[-1] == times[-2] and (values[-1] == values[-2]).all()
+    return bool(again and (np.diff(times[:-1]) > 0).all())
 
 
 def _keeps_time(times: Array) -> bool:
