@@ -104,3 +104,9 @@ def test_a_frames_timestamps_are_checked_against_the_model(model, data):
     np.testing.assert_array_equal(model.simulate(frame("1s")), model.simulate(data.u))
     with pytest.raises(wb.WorkbenchError, match="60 s, where 1 s is needed"):
         model.simulate(frame("1min"))
+
+
+@pytest.mark.parametrize("fit", [ARX.fit, wb.identify])
+def test_two_arrays_are_told_to_become_a_dataset(fit, data):
+    with pytest.raises(wb.WorkbenchError, match=r"Dataset\("):
+        fit(data.u, data.y)

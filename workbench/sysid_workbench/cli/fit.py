@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ def run(options: Namespace) -> None:
         model.save(options.save)
         print(f"Saved to {options.save}.")
     for title, test in tests:
-        print(f"On {title}:\n{model.validate(test)}")
+        print(f"On {title}:\n{replace(model.validate(test), headline=())}")
     for data in () if tests else train:
         print(
             f"On the training data{f' of {data.name}' if train[1:] else ''}:\n{model.score(data)}"

@@ -84,7 +84,11 @@ class JointFit:
         # A random walk's pole is estimated within 25 / rows of 1 (Dickey & Fuller, 1979).
         least = max(1 - 25 / min(len(record), MAX_ROWS), 0.9)
         slow = np.array([arma.integrates or arma.radius > least for arma in self.noise.outputs])
-        return tuple(np.flatnonzero(slow & (noise > np.maximum(0.5, 2.5 * response))).tolist())
+        # Under slow inputs a nonlinearity leaves slow errors too, but fails the residual tests.
+        if not (suspect := slow & (response < 0.6)).any():
+            return ()
+        enough = 0.35 if self.is_adequate else np.clip(2.5 * response, 0.5, 0.7)
+        return tuple(np.flatnonzero(suspect & (noise > enough)).tolist())
 
     @property
     def is_precise(self) -> bool:

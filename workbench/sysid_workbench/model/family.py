@@ -80,8 +80,8 @@ class Family(ABC):
         progress : callable, optional
             Receives the share done and a text. It stops the fit by raising `Cancelled`.
         """
+        experiments = experiments_of(data, regular=False)
         with reporting.watch(progress), one_thread():
-            experiments = experiments_of(data, regular=False)
             tamed, wild = without_wild(data) if self.robust else (data, ())
             with blame(self):
                 model = with_data_notes(self.estimate(tamed), experiments, wild)

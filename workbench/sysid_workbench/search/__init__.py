@@ -68,6 +68,7 @@ def identify(
 
     An interrupt ends the search, and returns the best model so far.
     """
+    experiments = experiments_of(data)
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise WorkbenchError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     if not isinstance(seed, Integral) or seed < 0:
@@ -77,7 +78,6 @@ def identify(
     known = Knowledge(
         at_rest=at_rest, delay=delay, linear=linear, gain_sign=gain_sign, plant=plant, loop=loop
     )
-    experiments = experiments_of(data)
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
     with _receiver(progress) as callback, reporting.watch(_ignore), one_thread():
