@@ -97,9 +97,9 @@ def test_a_package_of_each_kind_installs_passes_its_tests_and_fits():
     install(*folders)
     assert f"{2 * len(KINDS)} passed" in python("-m", "pytest", "-q", *folders)
     listed = listing()
-    for folder in folders:
+    for folder, kind in zip(folders, KINDS, strict=True):
         assert f"  {folder.name} " in listed
-        assert "free run" in run_readme(folder)
+        assert ("3 samples" if kind == "reader" else "free run") in run_readme(folder)
 
 
 @pytest.mark.slow

@@ -26,3 +26,13 @@ def test_a_saved_file_predicts_as_it_did(name):
     )
     assert model.description
     assert model.baseline.n_models == 1
+
+
+def test_format_2_keeps_noise_models_intervals_and_knowledge():
+    model = wb.load(FOLDER / "format2-drifting.json")
+    gain = model.gains().iloc[0]
+    assert model.noise.outputs[0].integrates and model.recipe.bare
+    assert (model.findings.drifting, model.findings.wild) == (("y",), (200,))
+    assert 1.9 < gain.low < 2 < gain.high < 2.1
+    study = wb.Study().open(FOLDER / "format2-study.json")
+    assert study.knowledge == {"linear": True} and "linear=True" in study.script()

@@ -29,6 +29,6 @@ def test_it_is_shown_in_the_panels_and_saved_with_a_study():
     bench.study.edit("gp", {"points": 8})
     assert bench.tab("Model").form.controls["points"].value == 8
     bench.study.fit()
-    assert "Relevance" in bench.tab("Validate").view.options
+    assert "Relevance" in dict(bench.tab("Validate").view.options)
     assert "Relevance" in bench.study.report()
     assert wb.Study().open(bench.study.dumps().encode()).recipe() == GaussianProcess(points=8)

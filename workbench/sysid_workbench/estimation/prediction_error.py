@@ -85,7 +85,7 @@ class JointFit:
         least = max(1 - 25 / min(len(record), MAX_ROWS), 0.9)
         slow = np.array([arma.integrates or arma.radius > least for arma in self.noise.outputs])
         # Under slow inputs a nonlinearity leaves slow errors too, but fails the residual tests.
-        if not (suspect := slow & (response < 0.6)).any():
+        if not (suspect := slow & (response < np.maximum(noise - 0.15, 0.6))).any():
             return ()
         enough = 0.35 if self.is_adequate else np.clip(2.5 * response, 0.5, 0.7)
         return tuple(np.flatnonzero(suspect & (noise > enough)).tolist())
