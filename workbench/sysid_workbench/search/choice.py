@@ -19,6 +19,8 @@ from sysid_workbench.search.stages import Search
 from sysid_workbench.search.trial import Trial
 
 MARGIN = 0.95
+OVER_ADEQUATE = 0.8
+"""The margin if a linear model passes its residual tests: slow noise makes luck count for more."""
 BLOCKS = 12
 COMMITTEE_SIZES = (2, 3, 5, 8, 12)
 
@@ -31,7 +33,8 @@ def clearly_better(search: Search, new: Array | None, old: Array | None) -> bool
     if new is None or old is None:
         return old is None and new is not None
     error, measured = search.judge.error, search.measured
-    if not error(new, measured) < MARGIN * error(old, measured):
+    margin = OVER_ADEQUATE if search.linear.adequate else MARGIN
+    if not error(new, measured) < margin * error(old, measured):
         return False
     blocks = np.array_split(np.arange(len(measured)), BLOCKS)
     pairs = np.array([[error(y[rows], measured[rows]) for y in (old, new)] for rows in blocks])
