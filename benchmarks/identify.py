@@ -1,52 +1,47 @@
 """Free-run test RMSE of `identify` on the public records, with the same settings for each."""
 
-import resource
 import time
 
 import numpy as np
 import records
-from joblib import Parallel, delayed
 
 import sysid_workbench as wb
 
-CASES = {
-    "silverbox": (records.silverbox, "normal", 1),
-    "tanks": (records.tanks, "normal", 5),
-    "wiener-hammerstein": (records.wiener_hammerstein, "normal", 1),
-    "wiener-hammerstein-thorough": (records.wiener_hammerstein, "thorough", 1),
-    "drive-1": (records.drive(1), "normal", 1),
-    "drive-2": (records.drive(2), "normal", 1),
-    "greenhouse": (records.greenhouse, "normal", 1),
-    "winding": (records.winding, "normal", 1),
-    "tanks-quick": (records.tanks, "quick", 1),
+SEEDS = {
+    "Cascaded tanks": 10,
+    "Drive 1": 5,
+    "Drive 2": 5,
+    "Silverbox": 5,
+    "Wiener-Hammerstein": 5,
+    "Greenhouse": 5,
+    "Winding": 5,
 }
-
-
-def megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+FIRST_SEED = 100
 
 
 def main() -> None:
     parser = records.parser(__doc__)
-    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
-    parser.add_argument("--seeds", type=int, help="take the median of this many, for every case")
+    parser.add_argument("records", nargs="*", default=list(SEEDS), help="by default, those listed")
+    parser.add_argument("--seeds", type=int, help="how many, for every record")
+    parser.add_argument("--effort", default="normal")
+    parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    print(
-        "| Record | Best | Best single | Linear ARX | Seconds | Single model |\n" + "|---" * 6 + "|"
-    )
-    for name in options.cases or CASES:
-        read, effort, seeds = CASES[name]
-        split, scores, seconds = read(options.folder), [], []
-        for seed in range(options.seeds or seeds):
+    print("| Record | Seeds | Best, median | Worst | Best single | Linear ARX | Seconds |")
+    print("|---" * 7 + "|")
+    for name in options.records:
+        split, scores, seconds = records.RECORDS[name](options.folder), [], []
+        for seed in FIRST_SEED + np.arange(options.seeds or SEEDS.get(name, 5)):
             started = time.perf_counter()
-            result = wb.identify(split.train, effort, seed, progress=False)
+            result = wb.identify(
+                split.train, options.effort, seed, progress=False, n_jobs=options.jobs
+            )
             seconds.append(time.perf_counter() - started)
             models = result.best, result.best_single, result.best.baseline
             scores.append([split.rmse(model) for model in models])
-        cells = [name, *map(records.figures, np.median(scores, axis=0)), f"{max(seconds):.0f}"]
-        print("|", " | ".join([*cells, result.best_single.description]), "|", flush=True)
-    peaks = [megabytes(), *Parallel(-1)(delayed(megabytes)() for _ in range(100))]
-    print(f"\nThe most memory that a process held: {max(peaks):.0f} MB")
+        best, single, arx = np.median(scores, axis=0)
+        errors = map(records.figures, (best, np.max(scores, axis=0)[0], single, arx))
+        cells = name, str(len(scores)), *errors, f"{np.median(seconds):.0f}"
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
