@@ -58,7 +58,7 @@ def barometer():
         wb.MultiModel(n_models=1, nk=1),
         wb.MultiModel(n_models=2, validity="gaussian"),
         wb.MultiModel(n_models=1, local_model=wb.plugin("local_model", "polynomial", degree=3)),
-        wb.NeuralModel(structure="noe", layers=(2,), restarts=1),
+        wb.NeuralModel(structure="noe", layers=(2,), restarts=1, noise="none"),
         wb.FuzzyModel(na=2, nb=1),
     ],
     ids=["linear", "blend", "cubic", "perceptron", "fuzzy"],
