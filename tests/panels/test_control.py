@@ -3,6 +3,8 @@ import pytest
 
 import sysid_workbench as wb
 
+QUICK = wb.MultiModel(n_models=1, na=1, nb=1, nk=1, structure="narx")
+
 
 @pytest.fixture
 def fitted(bench):
@@ -60,7 +62,78 @@ def test_roles_and_other_data(coupled, press, words):
     panel.wait(120)
     assert repr(bench.study.chosen.controllers["pid"]) == "<PID u1 -> y1>"
     bench.study.use_example("tanks")
+    assert not panel.limits.cells["y2"]["active"].value  # The chosen model is still the same.
+    bench.study.fit(wb.MultiModel(n_models=1))
     assert bench.study.control.settings == {}
+
+
+@pytest.mark.parametrize("same_channels", [False, True])
+def test_each_data_set_keeps_its_limits(fitted, same_channels):
+    panel, study, first = fitted.tab("Plan"), fitted.study, fitted.study.chosen
+    panel.limits.cells["pump"]["high"].value = "7"
+    study.use(
+        wb.examples.tanks.drive(n=200, seed=5) if same_channels else wb.examples.gas_furnace()
+    )
+    second = study.fit(QUICK)
+    cell = panel.limits.cells[name := second.model.inputs[0]]["high"]
+    assert cell.value == ("7" if same_channels else "")
+    cell.value = "2"
+    study.split(0.6)
+    third = study.fit(QUICK)
+    study.choose(first)
+    assert panel.limits.cells["pump"]["high"].value == "7"
+    study.choose(third)
+    assert panel.limits.cells[name]["high"].value == "2"
+    again = wb.Study().open(study.dumps().encode())
+    for fit, limits in zip(again.fits[:2], [{"pump": (None, 7)}, {name: (None, 2)}], strict=True):
+        again.choose(fit)
+        assert again.control_recipe().limits == limits
+
+
+def test_a_model_with_fewer_channels_leaves_the_settings_of_the_others(coupled):
+    bench = wb.Workbench(coupled())
+    draft = {"limits": {"u2": (0, 1)}, "rates": {"u2": 3}, "disturbances": ("u2",)}
+    bench.study.edit_control(None, draft)
+    text = "variable u1, y1\nconstant a, b: 0 inf\nd(y1) = a*u1 - b*y1"
+    bench.study.fit(wb.GreyBoxModel(qde=text))
+    bench.tab("Plan").limits.cells["u1"]["high"].value = "5"
+    assert bench.study.control.settings == draft | {"limits": {"u1": (None, 5), "u2": (0, 1)}}
+
+
+def test_a_new_design_is_undone_with_its_settings(fitted, press, words):
+    panel = fitted.tab("Control")
+    panel.limits.cells["pump"]["high"].value = "7"
+    for _ in range(2):  # The same design again replaces nothing.
+        press(panel, panel.design)
+    first = fitted.study.chosen.controllers["pid"]
+    assert not fitted.study.undoable("controllers")
+    for control, value in ((panel.speed, 0.1), (panel.limits.cells["pump"]["high"], "6")):
+        control.value = value
+        panel.wait(120)
+    for _ in range(2):
+        press(panel, panel.undo)
+    assert fitted.study.chosen.controllers == {"pid": first} and not words(panel._stale)
+    assert (panel.speed.value, panel.limits.cells["pump"]["high"].value) == (0.5, "7.0")
+
+
+def test_an_opened_controller_stands_beside_the_page_s_own(fitted, press, words):
+    study, panel = fitted.study, fitted.tab("Control")
+    other = wb.Study().open(study.dumps().encode())
+    other.design(wb.PID(speed=0.2, limits={"pump": (2, 8)}))
+    press(panel, panel.design)
+    own = study.chosen.controllers["pid"]
+    study.open(other.dumps().encode())
+    panel.wait(120)
+    panel.which.value = "pid 2"
+    panel.wait(120)
+    assert panel.speed.value == 0.2 and "2 to 8" in words(panel.text) and not words(panel._stale)
+    panel.speed.value = 0.3
+    panel.wait(120)
+    assert study.chosen.controllers["pid 2"].recipe == wb.PID(speed=0.3, limits={"pump": (2, 8)})
+    press(panel, panel.remove)
+    assert study.chosen.controllers == {"pid": own} and words(panel._stale)
+    press(panel, panel.recall)
+    assert study.control_recipe() == own.recipe
 
 
 def test_a_plan_shares_the_limits_and_goes_when_they_change(fitted, press, words):

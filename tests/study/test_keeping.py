@@ -25,6 +25,81 @@ def test_a_save_never_overwrites_what_another_page_has_saved(study, tmp_path):
     assert {fit.model.recipe for fit in wb.Study().open(path).fits} == {QUICK, OTHER}
 
 
+def speeds(study):
+    return [{name: c.recipe.speed for name, c in fit.controllers.items()} for fit in study.fits]
+
+
+def test_two_pages_that_save_as_advised_keep_both_controllers(study, tmp_path):
+    study.fit(QUICK)
+    study.save(path := tmp_path / "study.json")
+    second = wb.Study().open(path)
+    study.design(wb.PID(speed=0.2))
+    study.save(path)
+    second.design(wb.PID(speed=0.8))
+    second.open(path).save(path)
+    saved = wb.Study().open(path)
+    assert speeds(saved) == speeds(saved.open(path)) == [{"pid": 0.8, "pid 2": 0.2}]
+    assert speeds(study.open(path)) == [{"pid": 0.2, "pid 2": 0.8}]
+    assert saved.script().count("recipe.design") == saved.report().count("<h2>Control") == 2
+
+
+def test_equal_models_keep_their_own_controllers(study):
+    for speed in (0.2, 0.8):
+        study.fit(QUICK)
+        study.design(wb.PID(speed=speed))
+    assert speeds(study.open(study.dumps().encode())) == [{"pid": 0.2}, {"pid": 0.8}]
+
+
+def test_undoing_a_removal_replaces_no_later_controller(study):
+    study.fit(QUICK)
+    study.design(wb.PID(speed=0.1))
+    study.design(wb.PID(speed=0.2))
+    study.remove_controller("pid")
+    study.design(wb.PID(speed=0.8))
+    study.undo("controllers")
+    assert speeds(study) == [{"pid": 0.8, "pid 2": 0.2}]
+    study.undo("controllers")
+    assert speeds(study) == [{"pid": 0.8, "pid 2": 0.1}]
+
+
+def test_what_was_typed_for_a_plant_comes_back_with_its_data(study):
+    tanks, variables = study.fit(QUICK).experiment, {"index_on": ("pump[k-1]",)}
+    study.know({"linear": True})
+    study.edit("multimodel", variables)
+    study.use_example("gas_furnace")
+    assert not (study.knowledge or study.settings["multimodel"])
+    study.know({"delay": 3})
+    study.edit("multimodel", {"n_models": 5})
+    again = wb.Study().open(study.dumps().encode())
+    again.return_to(tanks)
+    study.undo("data")
+    for each in (study, again):
+        assert each.knowledge == {"linear": True}
+        assert each.settings["multimodel"] == variables | {"n_models": 5}
+        each.use_example("gas_furnace")
+        assert each.knowledge == {"delay": 3}
+
+
+def test_what_is_typed_before_any_data_is_for_the_first():
+    study = wb.Study()
+    study.know({"linear": True})
+    study.use_example("gas_furnace")
+    assert study.knowledge == {"linear": True}
+    study.use_example("tanks")
+    assert not study.knowledge
+
+
+def test_opening_joins_the_limits_and_the_knowledge(study):
+    other = wb.Study().open(study.dumps().encode())
+    study.know({"linear": True})
+    study.edit_control(None, {"limits": {"pump": (2, 8)}, "rates": {"pump": 1}, "speed": 0.1})
+    other.edit_control(None, {"limits": {"level": (0, 9)}, "rates": None, "speed": 0.9})
+    study.open(other.dumps().encode())
+    limits = {"pump": (2, 8), "level": (0, 9)}
+    assert study.control.settings == {"limits": limits, "rates": {"pump": 1}, "speed": 0.9}
+    assert study.knowledge == {"linear": True}
+
+
 def test_opening_keeps_the_equations_and_the_data_at_hand(study):
     other, own = wb.Study(wb.examples.gas_furnace()), study.experiment
     study.write_equations("d(x) = mine")

@@ -37,6 +37,7 @@ LIMITS = (
     "The least, the most, and the largest change in a unit of time. Left empty, they are those of "
     "the training data."
 )
+STALE = "The present settings are not this controller's."
 
 
 class ControlPanel(Panel):
@@ -59,17 +60,20 @@ class ControlPanel(Panel):
         self.limits = LimitsTable(self.guarded(self._edit))
         self.design = self.button("Design", "design", self._design, main=True)
         self.remove = self.button(
-            "Remove", "remove", lambda: self.study.remove_controller(self.kind.value)
+            "Remove", "remove", lambda: self.study.remove_controller(self.which.value)
         )
+        self.which = self.on(styled(w.Dropdown(), "which"), lambda _: self._recall())
+        self.recall = self.button("Use its settings", "recall", self._recall)
         self.form = self.on(styled(w.Dropdown(options=["ideal", "parallel", "series"]), "form"))
         self._form, self.links = field("PLC form", self.form), styled(w.HTML(), "link")
         self.text = styled(w.HTML(), "result")
         self.picture = Picture()
         self.tables = styled(w.HTML(), "details")
-        self._stale = w.HTML()
+        self._stale = styled(w.HTML(), "grow")
         self._side = w.VBox(
             [
                 self.kind,
+                self.which,
                 self._about,
                 row(w.HTML("gentle"), self.speed, w.HTML("fast")),
                 row(styled(self.design, "grow"), self.remove),
@@ -81,14 +85,14 @@ class ControlPanel(Panel):
                 self.links,
             ]
         )
-        return [
-            columns([self.models, self._side], [self._stale, self.text, self.picture, self.tables])
-        ]
+        main = [row(self._stale, self.recall), self.text, self.picture, self.tables]
+        return [columns([self.models, self._side], main)]
 
     def draw(self) -> None:
         self.list_models(self.models)
         fit, choice, classes = self.study.chosen, self.study.control, plugins("controller")
         offer(self.kind, [(option(c, "title") or n, n) for n, c in classes.items()], choice.name)
+        self._list_controllers()
         cls, controller = classes[self.kind.value], self._controller()
         self._about.value = markup.tag("p", summary_of(cls), "sysid-help")
         self.speed.value = choice.settings.get("speed", settings_of(cls)["speed"].default)
@@ -102,7 +106,9 @@ class ControlPanel(Panel):
         show(self._form, controller and option(cls, "settings"))
         if fit:
             self.limits.show(choice.settings, fit.model)
-        self._stale.value = self._difference(controller) if controller else ""
+        stale = controller and not self._is_described(controller)
+        self._stale.value = warning(STALE) if stale else ""
+        show(self.recall, stale)
         if fit and controller:
             state = fit, controller, self.form.value
             self.present(state, "Simulating", lambda: _render(*state), self._put)
@@ -111,15 +117,28 @@ class ControlPanel(Panel):
             advice = "Set any limits, and press Design." if fit else NO_MODEL
             self._put((empty(advice), None, "", ""))
 
-    def _controller(self) -> Controller | None:
-        return self.study.chosen.controllers.get(self.kind.value) if self.study.chosen else None
+    def _list_controllers(self) -> None:
+        """Of several, it shows one that the settings describe, or else the same as before."""
+        kept = self.study.chosen.controllers if self.study.chosen else {}
+        own = {name: each for name, each in kept.items() if each.recipe.name == self.kind.value}
+        described = [name for name, each in own.items() if self._is_described(each)]
+        turn = described[0] if described and self.which.value not in described else None
+        offer(self.which, [(f"{n}: speed {c.recipe.speed:g}", n) for n, c in own.items()], turn)
+        show(self.which, len(own) > 1)
 
-    def _difference(self, controller: Controller) -> str:
+    def _controller(self) -> Controller | None:
+        return self.study.chosen.controllers.get(self.which.value) if self.study.chosen else None
+
+    def _is_described(self, controller: Controller) -> bool:
         try:
-            same = self.study.control_recipe() == controller.recipe
+            return bool(self.study.control_recipe() == controller.recipe)
         except WorkbenchError:
-            same = False
-        return "" if same else warning("The present settings are not this controller's.")
+            return False
+
+    def _recall(self) -> None:
+        self.job.abandon()  # A design that is under way has other settings.
+        if controller := self._controller():
+            self.study.recall(controller)
 
     def _edit(self, draft: Draft) -> None:
         """Once there is a controller, it follows every change."""
@@ -129,9 +148,11 @@ class ControlPanel(Panel):
 
     def _design(self) -> None:
         self.study.edit_control(self.kind.value)
-        fit, recipe = self.study.require_fit(), self.study.control_recipe()
+        fit, recipe, name = self.study.require_fit(), self.study.control_recipe(), self.which.value
         self.start(
-            "Designing", lambda: fit.design(recipe), lambda c: self.study.keep_controller(fit, c)
+            "Designing",
+            lambda: fit.design(recipe),
+            lambda controller: self.study.keep_controller(fit, controller, name),
         )
 
     def _put(self, result: tuple[str, Drawing, str, str] | None) -> None:

@@ -7,7 +7,10 @@ import ipywidgets as w
 
 from sysid_workbench.panels.parts import row, show, styled
 from sysid_workbench.study import markup
+from sysid_workbench.study.control import for_model, with_channels
 from sysid_workbench.study.settings import Draft, read_value, write_value
+
+_ROLES = {"move": "disturbances", "hold": "outputs"}
 
 
 class LimitsTable(w.VBox):  # type: ignore[misc]
@@ -20,26 +23,27 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         super().__init__()
         self.cells: dict[str, dict[str, Any]] = {}
         self._changed, self._setpoints, self._channels = changed, setpoints, None
-        self._draft: dict[str, Any] = {}
+        self._draft: Draft = {}
         styled(self, "limits")
 
     def show(self, draft: Draft, model: Any) -> None:
         """Call it only while `changed` is ignored."""
+        self._draft, self._model = draft, model
         if self._channels is not model.channels:
             self._channels = model.channels
             self._build(model.channels)
+        own = for_model(draft, model)
         for name, cells in self.cells.items():
-            low, high = (draft.get("limits") or {}).get(name, (None, None))
-            values = {"low": low, "high": high, "rate": (draft.get("rates") or {}).get(name)}
+            low, high = (own["limits"] or {}).get(name, (None, None))
+            values = {"low": low, "high": high, "rate": (own["rates"] or {}).get(name)}
             for key, value in values.items():
                 if read_value(cells[key].value) != value:
                     cells[key].value = write_value(value)
             cells["active"].value = (
-                name not in (draft.get("disturbances") or ())
+                name not in (own["disturbances"] or ())
                 if name in model.inputs
-                else name in (draft.get("outputs") or model.outputs)
+                else name in (own["outputs"] or model.outputs)
             )
-        self._draft = dict(draft)
 
     def _build(self, channels: Any) -> None:
         self.cells, rows = {}, []
@@ -53,8 +57,9 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
                 cells["active"] = styled(w.Checkbox(True, description=role, indent=False), "active")
                 cells["rate"].layout.visibility = None if role == "move" else "hidden"
                 show(cells["active"], len(scale.names) > 1 and (role == "move" or self._setpoints))
-                for cell in cells.values():
-                    cell.observe(lambda _: self._edit(), "value")
+                edits = {"low": "limits", "high": "limits", "rate": "rates", "active": _ROLES[role]}
+                for key, cell in cells.items():
+                    cell.observe(lambda _, setting=edits[key]: self._edit(setting), "value")
                 self.cells[name] = cells
                 label = styled(w.HTML(markup.text(channels.label(name))), "grow")
                 rows += [
@@ -63,7 +68,7 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
                 ]
         self.children = rows
 
-    def _edit(self) -> None:
+    def _edit(self, setting: str) -> None:
         channels: Any = self._channels
         typed = {
             n: [read_value(c[key].value) for key in ("low", "high", "rate")]
@@ -78,4 +83,4 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
             "disturbances": tuple(n for n in channels.u.names if not self.cells[n]["active"].value),
             "outputs": held if held != channels.y.names else (),
         }
-        self._changed(self._draft | {key: value or None for key, value in edited.items()})
+        self._changed(with_channels(self._draft, self._model, {setting: edited[setting]}))

@@ -7,10 +7,12 @@ from typing import Any
 
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.loop import ClosedLoop, closed_loop
+from sysid_workbench.model import saving
 from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.study import markup
 from sysid_workbench.study.fits import Fit
-from sysid_workbench.study.settings import Choice, configured
+from sysid_workbench.study.settings import Choice, Draft, configured
 
 BY_CHANNEL = ("limits", "rates", "disturbances", "outputs")
 
@@ -25,6 +27,37 @@ def for_model(draft: Mapping[str, Any], model: Any) -> dict[str, Any]:
             {name: given[name] for name in own} if isinstance(given, Mapping) else tuple(own)
         ) or None
     return kept
+
+
+def with_channels(draft: Draft, model: Any, settings: Draft) -> Draft:
+    """The draft with these `settings` for the model's channels, and its own for any others.
+
+    A grey box may have only some of the channels of its data.
+    """
+    names, edited = model.inputs + model.outputs, dict(draft)
+    for key, value in settings.items():
+        given = draft.get(key) or ()
+        others = [name for name in given if name not in names]
+        if isinstance(given, Mapping):
+            value = {name: given[name] for name in others} | dict(value or {})
+        elif others:
+            value = (*others, *(value or (model.outputs if key == "outputs" else ())))
+        edited[key] = value or None
+    return edited
+
+
+def with_settings_of(controller: Controller, draft: Draft) -> Draft:
+    """The draft, changed so that it describes this controller."""
+    recipe, declared = controller.recipe, settings_of(type(controller.recipe))
+    own = {name: getattr(recipe, name) for name in declared}
+    kept = {name: value for name, value in draft.items() if name not in own or name in BY_CHANNEL}
+    by_channel = {name: own.pop(name) for name in BY_CHANNEL}
+    given = {
+        name: value
+        for name, value in own.items()
+        if saving.encode(value) != saving.encode(declared[name].default)
+    }
+    return with_channels(kept | given, controller.model, by_channel)
 
 
 def control_recipe(choice: Choice, model: Any) -> Any:

@@ -1,6 +1,5 @@
 """The part of a study that chooses its data."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
@@ -12,8 +11,9 @@ from sysid_workbench.data.units import seconds_in
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.preparation import Data
 from sysid_workbench.study.experiment import Experiment
+from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.recordings import TEST, TRAIN, Origin, Recording, Stretch
-from sysid_workbench.study.settings import Choice
+from sysid_workbench.study.settings import Draft
 from sysid_workbench.study.state import State
 
 
@@ -40,6 +40,22 @@ class DataState(State):
         """The other data at hand: those of earlier models, and those that `open` set aside."""
         every = (*(fit.experiment for fit in self.fits), *self._shelved)
         return list({e.fingerprint: e for e in every if not self.is_current(e)}.values())
+
+    @property
+    def knowledge(self) -> Draft:
+        """What is known of the plant that gave the present data, as keywords of `identify`."""
+        return self._knowledge.of(self.experiment)
+
+    def know(self, knowledge: Draft) -> None:
+        """Replace the `knowledge` of the plant that a search is given."""
+        self._knowledge = self._knowledge.edited(self.experiment, knowledge)
+        self._changed()
+
+    def require_fit(self) -> Fit:
+        """Returns the chosen fit; it is an error if there is none."""
+        if self.chosen is None:
+            raise WorkbenchError("There is no model yet. Fit one under Model.")
+        return self.chosen
 
     def require_data(self) -> Experiment:
         """Returns the experiment; it is an error if there is none."""
@@ -162,15 +178,7 @@ class DataState(State):
     def _adopt(self, experiment: Experiment, what: str, **values: Any) -> None:
         _ = experiment.summaries, experiment.fingerprint  # Now, so that no redraw waits for them.
         progress.report(1.0)
-        if self.experiment and _channels(self.experiment.data) != _channels(experiment.data):
-            drafts = {
-                family: {k: v for k, v in draft.items() if k not in ("index_on", "cluster_on")}
-                for family, draft in self.settings.items()
-            }
-            values |= {"knowledge": {}, "control": Choice(self.control.name)}
-            if any(len(drafts[family]) < len(self.settings[family]) for family in drafts):
-                values["settings"] = defaultdict(dict, drafts)
-        self._set(what, experiment=experiment, **values)
+        self._set(what, experiment, **values)
         self._changed()
 
 

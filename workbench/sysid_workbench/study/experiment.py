@@ -42,6 +42,18 @@ class Piece(NamedTuple):
     role: str
 
 
+class Source(NamedTuple):
+    """A data set, however it is divided: the channels of its first record, and its `digest`."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    digest: str
+
+    @property
+    def channels(self) -> tuple[tuple[str, ...], ...]:
+        return self.inputs, self.outputs
+
+
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """Some `recordings`, all resampled if there is a `step`.
@@ -217,6 +229,12 @@ class Experiment:
             for array in (part.u, part.y, part.time):
                 digest.update(array.tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def source(self) -> Source:
+        data = self.recordings[0].data
+        digest = hashlib.sha256(np.nan_to_num(data.y).tobytes())  # Saving keeps no NaN's sign.
+        return Source(data.inputs, data.outputs, digest.hexdigest())
 
     @cached_property
     def response(self) -> FrequencyResponse:

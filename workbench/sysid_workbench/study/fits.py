@@ -4,11 +4,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 from sysid_workbench.analysis.validation import Validation
+from sysid_workbench.control.controller import Controller
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model import saving
 from sysid_workbench.model.validating import ARX, joined
 from sysid_workbench.remedies import Message
 from sysid_workbench.storable import storable
@@ -48,7 +51,7 @@ class Fit:
     search: SearchAccount | None = None
     known: dict[Hashable, Any] = field(default_factory=dict)
     controllers: dict[str, Any] = field(default_factory=dict)
-    """The last one of each plugin that was designed on the model."""
+    """By the names of their plugins, such as "pid". Another of one plugin is "pid 2", and so on."""
 
     def __repr__(self) -> str:
         return f"<Fit {self.title}>"
@@ -94,6 +97,13 @@ class Fit:
     def design(self, recipe: Any) -> Any:
         """The recipe's controller for this model. Its notes stay with it, and warn of nothing."""
         return recipe.design(self.model)
+
+    def add_controller(self, controller: Controller) -> None:
+        """Keep it beside the others, unless one of them is the same."""
+        if not any(same_design(controller, each) for each in self.controllers.values()):
+            plugin = controller.recipe.name
+            names = chain([plugin], (f"{plugin} {n}" for n in count(2)))
+            self.controllers[next(n for n in names if n not in self.controllers)] = controller
 
     def validation(self, steps: int | None = None, role: str = TEST) -> Validation:
         """The errors beside linear ARX in free run, one step ahead and `steps` ahead."""
@@ -156,6 +166,11 @@ class Fit:
             model = self.model
             return bool(model.findings.controlled and (abs(model.linearize().poles) > 1).any())
         return False
+
+
+def same_design(a: Controller, b: Controller) -> bool:
+    """Whether two controllers of one model would be saved alike."""
+    return bool(saving.encode((a.recipe, a.tuned)) == saving.encode((b.recipe, b.tuned)))
 
 
 def _beside_arx(own: float, arx: float) -> str:

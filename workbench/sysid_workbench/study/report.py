@@ -43,9 +43,7 @@ def report(fit: Fit) -> str:
         "Validation": [_scores(fit), *(_image(*figure) for figure in view.figures())],
         "Comparison": [markup.standings(fit.comparison, j) for j in outputs],
         "Model": [shown(fit.model), *view.sections()],
-        **{
-            f"Control: {repr(each)[1:-1]}": _control(fit, each) for each in fit.controllers.values()
-        },
+        **{_heading(n, each): _control(fit, each) for n, each in fit.controllers.items()},
         "Code": [tag("pre", script(fit))],
     }
     body = "\n".join(tag("h2", title) + "\n".join(parts) for title, parts in sections.items())
@@ -63,6 +61,11 @@ def _image(name: str, figure: Figure) -> str:
 def _scores(fit: Fit) -> str:
     """Empty for a model that cannot be scored, as the verdict above says."""
     return "" if fit.name in fit.comparison.problems else shown(fit.scores())
+
+
+def _heading(name: str, controller: Any) -> str:
+    heading = f"Control: {repr(controller)[1:-1]}"
+    return heading if name == controller.recipe.name else f"{heading} ({name})"
 
 
 def _control(fit: Fit, controller: Any) -> list[str]:

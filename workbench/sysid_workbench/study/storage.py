@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.study.by_data import ByData
 from sysid_workbench.study.equations import superseding, without_equations
-from sysid_workbench.study.experiment import Experiment
+from sysid_workbench.study.experiment import Experiment, Source
 from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.recordings import TEST, Recording
 from sysid_workbench.study.settings import DEFAULT_CONTROLLER, Choice, Draft
@@ -30,9 +31,11 @@ class Saved:
     equations: str
     fits: list[Fit]
     chosen: int | None
-    knowledge: Draft
-    control: Choice
+    controller: str
     shelved: tuple[Experiment, ...]
+    knowledge: ByData
+    control: ByData
+    variables: ByData
 
 
 def pack(study: Saved) -> dict[str, Any]:
@@ -56,8 +59,10 @@ def pack(study: Saved) -> dict[str, Any]:
         "equations": study.equations,
         "fits": [(f.number, f.model, experiments.index(f.experiment), f.search) for f in fits],
         "chosen": study.chosen,
-        "knowledge": study.knowledge,
-        "control": study.control,
+        "controller": study.controller,
+        "by data": [
+            list(each.drafts.items()) for each in (study.knowledge, study.control, study.variables)
+        ],
         "controllers": [
             (i, each.recipe, each.tuned, each.notes)
             for i, fit in enumerate(fits)
@@ -72,7 +77,7 @@ def unpack(content: Any) -> Saved:
         experiments = [_experiment(records, *each) for each in content["experiments"]]
         fits = [Fit(int(n), m, experiments[i], search) for n, m, i, search in content["fits"]]
         for i, recipe, tuned, notes in content.get("controllers", ()):
-            fits[i].controllers[recipe.name] = Controller(recipe, tuned, fits[i].model, notes)
+            fits[i].add_controller(Controller(recipe, tuned, fits[i].model, notes))
         control = content.get("control", Choice(DEFAULT_CONTROLLER))
         chosen = None if content["chosen"] is None else range(len(fits))[content["chosen"]]
         family, settings = str(content["family"]), dict[str, Draft]()
@@ -82,9 +87,16 @@ def unpack(content: Any) -> Saved:
             texts = own + texts if name == family else texts + own
         present = experiments[0] if experiments else None
         shelved = tuple(e for e in experiments[1:] if all(f.experiment is not e for f in fits))
-        equations, knowledge = reduce(superseding, texts), dict(content.get("knowledge", {}))
+        if "by data" in content:
+            by_data = [ByData({Source(*s): d for s, d in each}) for each in content["by data"]]
+        else:  # Format 2 has what is known of the present data, and one draft for all controllers.
+            shared = ByData()
+            for each in (*experiments[1:], present):
+                shared = shared.edited(each, control.settings)
+            by_data = [ByData().edited(present, content.get("knowledge", {})), shared, ByData()]
+        controller, equations = content.get("controller", control.name), reduce(superseding, texts)
         return Saved(
-            present, family, settings, equations, fits, chosen, knowledge, control, shelved
+            present, family, settings, equations, fits, chosen, controller, shelved, *by_data
         )
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise WorkbenchError(f"The file is damaged, or is no saved study: {error}.") from error

@@ -22,8 +22,8 @@ from sysid_workbench.model import saving
 from sysid_workbench.search import identify
 from sysid_workbench.study import storage
 from sysid_workbench.study.comparison import Comparison
-from sysid_workbench.study.control import control_recipe, for_model
-from sysid_workbench.study.data_state import DataState
+from sysid_workbench.study.control import for_model
+from sysid_workbench.study.control_state import ControlState
 from sysid_workbench.study.equations import superseding, with_equations, without_equations
 from sysid_workbench.study.experiment import USUAL_SHARE, Experiment
 from sysid_workbench.study.fits import Fit, SearchAccount
@@ -38,13 +38,13 @@ from sysid_workbench.study.settings import (
     families,
     with_one_source_of_orders,
 )
-from sysid_workbench.study.state import CONTROLLERS, MODELS
+from sysid_workbench.study.state import MODELS
 
 # A study keeps each note with its result. As warnings, they would land under some other cell.
 warnings.filterwarnings("ignore", category=WorkbenchWarning, module=r"sysid_workbench\.study")
 
 
-class Study(DataState):
+class Study(ControlState):
     """What the panels share. A change that fails, or is cancelled, leaves it as it was.
 
     It starts with any `data`, of which the share `split` trains, unless there is a `test` record.
@@ -55,9 +55,7 @@ class Study(DataState):
     experiment : the records and their division; None until there are data
     family : the family of model being edited
     settings : for each family, the settings that differ from its defaults
-    knowledge : what is known of the plant, as keywords of `identify`
     equations : the one text of equations, for the qualitative model, the grey box and the rules
-    control : the controller being edited. All controllers share its settings
     fits : every model fitted so far, with its `controllers`
     chosen : the fit to validate and export
     revision : a number that grows with every change
@@ -99,12 +97,6 @@ class Study(DataState):
         """Whether anything has changed since the study was made, saved or opened."""
         return self.revision != self._saved_revision
 
-    def require_fit(self) -> Fit:
-        """Returns the chosen fit; it is an error if there is none."""
-        if self.chosen is None:
-            raise WorkbenchError("There is no model yet. Fit one under Model.")
-        return self.chosen
-
     def records(self, model: int) -> list[Dataset]:
         """Returns the records, as they were loaded, of the `model` with this number."""
         for fit in self.fits:
@@ -128,11 +120,6 @@ class Study(DataState):
         """Returns the settings of a `family` with any `changes`, and the equations in place."""
         choice = Choice(family, {**self.settings[family], **changes})
         return with_equations("family", choice, self.equations)
-
-    def know(self, knowledge: Draft) -> None:
-        """Replace the `knowledge` of the plant that a search is given."""
-        self.knowledge = dict(knowledge)
-        self._changed()
 
     def write_equations(self, text: str) -> None:
         """Set the `text` of the equations."""
@@ -184,38 +171,6 @@ class Study(DataState):
             self.model, samples, **given, sample_time=self.control.settings.get("sample_time")
         )
 
-    def edit_control(self, name: str | None = None, draft: Draft | None = None) -> None:
-        """Turn to the controller of any `name`, and replace any `draft` of the settings."""
-        settings = self.control.settings if draft is None else dict(draft)
-        self.control = Choice(name or self.control.name, settings)
-        self._changed()
-
-    def control_recipe(self) -> Any:
-        """Returns the recipe that the controller's settings describe, for the chosen model."""
-        return control_recipe(self.control, self.model)
-
-    def design(self, recipe: Any = None) -> Any:
-        """Returns and keeps the controller of a `recipe`, by default the present one, for the
-        chosen model."""
-        fit = self.require_fit()
-        controller = fit.design(recipe or self.control_recipe())
-        self.keep_controller(fit, controller)
-        return controller
-
-    def keep_controller(self, fit: Fit, controller: Any) -> None:
-        """Keep a `controller` with its `fit`, in place of any earlier one of the same plugin."""
-        fit.controllers[controller.recipe.name] = controller
-        self.edit_control(controller.recipe.name)
-
-    def remove_controller(self, name: str) -> None:
-        """Drop the chosen model's controller of this `name`."""
-        controllers = self.require_fit().controllers
-        if removed := controllers.pop(name, None):
-            self._undo[CONTROLLERS].append(
-                ("removing the controller", lambda: controllers.update({name: removed}))
-            )
-            self._changed()
-
     def choose(self, fit: Fit) -> None:
         """Make this `fit` the one to validate and export."""
         self.chosen = fit
@@ -261,7 +216,8 @@ class Study(DataState):
         fits = list(self.fits)
         chosen = fits.index(self.chosen) if self.chosen in fits else None
         state = self.experiment, self.family, dict(self.settings), self.equations, fits, chosen
-        return storage.pack(storage.Saved(*state, self.knowledge, self.control, self._shelved))
+        by_data = self._knowledge, self._control, self._variables
+        return storage.pack(storage.Saved(*state, self._controller, self._shelved, *by_data))
 
     def dumps(self) -> str:
         """Returns the text of the file that `save` writes."""
@@ -288,7 +244,8 @@ class Study(DataState):
     def open(self, source: Location | bytes) -> "Study":
         """Take in a saved study, from its path or bytes as `source`. Returns this one.
 
-        Its models stay, its data stay among the `earlier` ones, and its equations as comments.
+        This one's models and controllers stay, its data stay among the `earlier` ones, and its
+        equations as comments.
         """
         fresh = self.experiment is None and not self.unsaved
         if isinstance(source, bytes):
@@ -305,8 +262,7 @@ class Study(DataState):
     def take_in(self, contents: Any) -> None:
         """Add the `contents` of another study, as `open` does."""
         saved = storage.unpack(contents)
-        here = {_identity(fit): fit for fit in self.fits}
-        twins = [here.get(_identity(fit)) for fit in saved.fits]
+        twins = _twins(saved.fits, self.fits)
         self._score([fit for fit, twin in zip(saved.fits, twins, strict=True) if not twin])
         reporting.report(1.0)
         used = range(1, next(self._numbers))  # By a removed model too, which `undo` may bring back.
@@ -316,19 +272,21 @@ class Study(DataState):
             for fit, twin in zip(saved.fits, twins, strict=True)
         ]
         for fit, own in zip(opened, saved.fits, strict=True):
-            for name, controller in own.controllers.items():
-                fit.controllers.setdefault(name, replace(controller, model=fit.model))
+            for controller in list(own.controllers.values()):
+                fit.add_controller(replace(controller, model=fit.model))
         experiment = saved.experiment or self.experiment
         self._set(
             "opening the study's data and settings",
-            experiment=experiment,
+            experiment,
             # The settings of a family that is not installed here are kept, for when it is.
             settings=defaultdict(dict, saved.settings),
             family=saved.family if saved.family in families() else DEFAULT_FAMILY,
-            knowledge=saved.knowledge,
-            control=saved.control,
+            _controller=saved.controller,
+            _knowledge=self._knowledge.joined(saved.knowledge),
+            _control=self._control.joined(saved.control),
             _shelved=self._shelving(experiment, *saved.shelved) if experiment else (),
         )
+        self._variables = self._variables.joined(saved.variables)
         self.equations = superseding(saved.equations, self.equations)
         self._hold(dict.fromkeys([*self.fits, *opened]))
         self.chosen = self.chosen if saved.chosen is None else opened[saved.chosen]
@@ -367,6 +325,14 @@ def _by_experiment(fits: Iterable[Fit]) -> list[tuple[Fit, ...]]:
     for fit in fits:
         groups[fit.experiment.fingerprint].append(fit)
     return [tuple(group) for group in groups.values()]
+
+
+def _twins(opened: Sequence[Fit], held: Sequence[Fit]) -> list[Fit | None]:
+    """For each opened fit, any held one that is the same. Equal fits are paired in their order."""
+    alike = defaultdict(list)
+    for fit in held:
+        alike[_identity(fit)].append(fit)
+    return [same.pop(0) if (same := alike[_identity(fit)]) else None for fit in opened]
 
 
 def _identity(fit: Fit) -> tuple[str, str]:
