@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import sympy
+from scipy.signal import lfilter
 
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
@@ -207,3 +208,16 @@ def test_a_model_that_cannot_be_exported_says_why(plugin, reason, tmp_path):
 def test_the_stepper_of_another_model_is_refused(first_order):
     with pytest.raises(wb.WorkbenchError, match="stepper of this model"):
         first_order(0.5).c_source(start=first_order(0.6).stepper([1.0]))
+
+
+def test_c_starts_within_a_dead_time_as_python_does(tmp_path):
+    u = wb.signals.pulses(700, -1, 1, width=(5, 30), seed=0)
+    y = lfilter([0] * 41 + [0.1], [1, -0.95], u) + 0.02 * np.random.default_rng(0).normal(size=700)
+    train, data = wb.Dataset(u, y).split(0.8)
+    model = wb.ProcessModel(poles=1).fit(train)
+    code = Compiled(model, tmp_path)
+    for rows in (1, 30, model.lag, model.lag + 5):
+        code.start(data, rows)
+        run = code.run(data, rows)
+        np.testing.assert_allclose(run, model.simulate(data, data.y[:rows])[rows:], atol=1e-5)
+        assert run[0] == pytest.approx(data.y[rows], abs=0.15)

@@ -72,6 +72,7 @@ class Score:
     free_run: Errors | None
     one_step: Errors
     simulated: bool = False
+    notices: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         lines = []
@@ -84,6 +85,7 @@ class Score:
                 if errors.diverged_at is not None:
                     figures = f"diverged at sample {errors.diverged_at}"
                 lines.append(f"{name}, {errors.kind}: {figures}")
+        lines += self.notices
         return "\n".join(lines + (["The data are simulated."] if self.simulated else []))
 
     def _repr_html_(self) -> str:
@@ -92,7 +94,8 @@ class Score:
             runs = filter(None, (self.free_run, self.one_step))
             rows += [[name, errors.kind, *errors.texts(j)] for errors in runs]
         source = " on simulated data" if self.simulated else ""
-        return as_html(f"Errors{source}, after the first {self.window} samples", rows, [])
+        title = f"Errors{source}, after the first {self.window} samples"
+        return as_html(title, rows, list(self.notices))
 
 
 def kind_of(steps: int | None) -> str:
@@ -118,4 +121,15 @@ def score(model: Scorable, data: Dataset, window: int | None = None) -> Score:
     data = model.align(data)
     window = model.window(data) if window is None else window
     free_run = errors_of(model, data, None, window) if model.can_simulate else None
-    return Score(data.outputs, window, free_run, errors_of(model, data, 1, window), data.simulated)
+    one_step, notices = errors_of(model, data, 1, window), start_notices(model, data, window)
+    return Score(data.outputs, window, free_run, one_step, data.simulated, notices)
+
+
+def start_notices(model: Scorable, data: Dataset, window: int) -> tuple[str, ...]:
+    """A notice if the record is too short for the model's dead time to pass within the window."""
+    if max(window, model.window(data)) >= (lag := getattr(model, "lag", 0)):
+        return ()
+    return (
+        f"The model reads inputs up to {lag} samples back. So its first errors may be due to "
+        "inputs from before these data, which it had to guess. A longer record avoids that.",
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from sysid_workbench.analysis.overview import lead
 from sysid_workbench.analysis.residuals import ResidualTests, residual_tests
-from sysid_workbench.analysis.scores import Errors, Scorable, estimate, kind_of
+from sysid_workbench.analysis.scores import Errors, Scorable, estimate, kind_of, start_notices
 from sysid_workbench.analysis.tables import as_text, write_table
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location
@@ -167,6 +167,7 @@ def validate(
         notices.append(
             "This model needs measured outputs: it has no free run, and predicts one step ahead."
         )
+    notices += start_notices(model, data, window)
     notices += model.channels.u.excursions(data.u) + model.channels.y.excursions(runs[0].y)
 
     # Under output noise a right model leaves white errors in free run, and not one step ahead.

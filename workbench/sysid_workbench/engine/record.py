@@ -56,22 +56,23 @@ class Record:
                 known &= _unbroken(_known(getattr(self, source)), max(lags) + 1)
         return np.flatnonzero(known)
 
-    def segments(self, system: System, measured: bool) -> list[range]:
+    def segments(self, system: System, measured: bool, lead: int | None = None) -> list[range]:
         """Returns the stretches that the `system` can run, each after rows that fill its delays.
 
         A missing input ends a stretch. So does a missing output, if `measured` ones are fed back.
+        With a `lead`, each stretch comes after that many rows instead.
         """
-        y_lags = [system.delays[i].lag for i in system.from_outputs]
+        lead, y_lag = system.lag if lead is None else lead, system.output_lag
         # A noise model forecasts through a gap, as long as the plant runs on its own outputs.
-        fed = bool(system.entries("y") if system.has_noise_model else y_lags)
+        fed = bool(system.entries("y") if system.has_noise_model else y_lag)
         usable = _known(self.u) & _known(self.y) if measured and fed else _known(self.u)
         usable[[row for row in self.breaks if row < len(usable)]] = False
-        ready = _unbroken(_known(self.y), max(y_lags, default=0))
+        ready = _unbroken(_known(self.y), y_lag)
         edges = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
         found = []
-        for start, stop in edges[edges[:, 1] - edges[:, 0] >= system.lag].tolist():
-            first = start + system.lag
-            if y_lags:
+        for start, stop in edges[edges[:, 1] - edges[:, 0] >= lead].tolist():
+            first = start + lead
+            if y_lag:
                 candidates = np.flatnonzero(ready[first - 1 : stop])
                 if not len(candidates):
                     continue

@@ -216,6 +216,11 @@ class System:
         return max((self.delays[i].lag for i in entries), default=0)
 
     @cached_property
+    def output_lag(self) -> int:
+        """How many of those rows the past outputs take. The rest only hold past inputs."""
+        return max((self.delays[i].lag for i in self.from_outputs), default=0)
+
+    @cached_property
     def from_outputs(self) -> list[int]:
         """The entries that need measured outputs to start. Those of a noise model do not."""
         return self.entries("y", "estimate", "residual", "" if self.has_noise_model else "e")

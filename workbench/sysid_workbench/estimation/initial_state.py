@@ -19,6 +19,10 @@ from sysid_workbench.storable import storable
 
 MAX_ROWS = 3000
 START_ROWS, START_VARIANCE = 100, 1e-3
+FITTED_ROWS = 20
+"""Hidden states are fitted to at least so many rows of y0, if it has them."""
+PAST_MOVES, PAST_MOVE = 4, 0.7
+"""Before the first row, each input is taken to have made so many moves, of this deviation."""
 
 
 def estimated_entries(system: System) -> list[int]:
@@ -100,16 +104,20 @@ def start(
 
     Delays are filled from the first rows. The estimated entries are then fitted to the rest of y0,
     whose errors have this variance: from the prior's guess and from rest, since a network's error
-    has several minima.
+    has several minima. A dead time may leave too few rows to show the hidden states. The fit then
+    begins earlier, and the inputs from before the first row are among its unknowns.
     """
-    system, record = simulator.system, Record(u[: len(y0)], y0)
-    segments = record.segments(system, measured=False)
+    system, u = simulator.system, u[: len(y0)]
+    segments = Record(u, y0).segments(system, measured=False, lead=min(system.lag, len(y0)))
     if not segments and np.isnan(y0).any():
-        raise WorkbenchError(f"y0 needs {system.lag} consecutive rows without a gap.")
-    row = segments[0].start if segments else len(y0)
-    simulator.start(u, y0, row)
+        raise WorkbenchError(f"y0 needs {system.output_lag} consecutive rows without a gap.")
+    first = row = segments[0].start if segments else len(y0)
+    early = max(len(y0) - FITTED_ROWS, system.output_lag)
+    if system.hidden and early < row and np.isfinite(y0[early - system.output_lag : early]).all():
+        first = early
+    simulator.start(u, y0, first)
     if entries := estimated_entries(system):
-        prior, last = prior or StartPrior.vague(system), max(row - 1, 0)
+        prior, last = prior or StartPrior.vague(system), max(first - 1, 0)
         guesses = [simulator.state.copy()]
         guesses[0][entries] = prior.guide @ np.append(simulator.state, 1.0)
         if (
@@ -119,16 +127,35 @@ def start(
         ):
             guesses.insert(0, guesses[0].copy())
             guesses[0][system.hidden] = rest[system.hidden]
+        spread = np.zeros((len(system.delays), len(entries)))
+        spread[entries] = prior.spread
+        if first < min(row, system.lag):
+            moves = _past_moves(system, first)
+            moves[entries] = prior.guide[:, :-1] @ moves
+            spread = np.hstack([spread, moves])
         fits = [
-            _StartObjective(simulator, guess, prior.spread, u[row : len(y0)], y0[row:], variance)
+            _StartObjective(simulator, guess, spread, u[first:], y0[first:], variance)
             for guess in guesses
         ]
         simulator.state[:] = min((fit.solve() for fit in fits), key=lambda found: found[0])[1]
+        simulator.run(u[first:row], y0[first:row], strict=False)
     return row
 
 
+def _past_moves(system: System, row: int) -> Array:
+    """How each unknown move before the first row changes the state at a `row`, in a column each.
+
+    The moves are ramps, one after the other, back to the oldest input that the state holds.
+    """
+    moves = np.zeros((len(system.delays), system.n_inputs, PAST_MOVES))
+    for i in system.entries("u"):
+        age = PAST_MOVES * (system.delays[i].lag - row) / (system.lag - row)
+        moves[i, system.delays[i].channel] = PAST_MOVE * np.clip(age - np.arange(PAST_MOVES), 0, 1)
+    return moves.reshape(len(moves), -1)
+
+
 class _StartObjective:
-    """The errors on some rows as a function of z, in the form that the trainer reads."""
+    """The errors on some rows from the state ``guess + spread @ z``, as the trainer reads them."""
 
     redundancy = 1.0
 
@@ -137,8 +164,9 @@ class _StartObjective:
     ) -> None:
         self.simulator, self.guess, self.spread, self.u, self.y = simulator, guess, spread, u, y
         system, self.variance = simulator.system, max(variance, 1e-14)
-        self.entries, self.fed = estimated_entries(system), y if feeds_start(system) else None
-        self.start = self.anchor = np.zeros(len(spread))
+        self.entries = np.flatnonzero(spread.any(axis=1)).tolist()
+        self.fed = y if feeds_start(system) else None
+        self.start = self.anchor = np.zeros(spread.shape[1])
         self.ridges, self.decays = self.start + 1, self.start > 0
         self.counts = np.sum(~np.isnan(y), axis=0)
 
@@ -161,14 +189,13 @@ class _StartObjective:
         simulator.state[:], simulator.theta[:] = self._state(z), self.simulator.theta
         s, n = simulator.new_sensitivities(self.entries), len(simulator.theta)
         blocks = simulator.jacobians(self.u, self.fed, self.y, np.ones(len(self.u)), s)
-        table = np.vstack([np.column_stack([j[:, n:] @ self.spread, e]) for j, e in blocks])
+        spread = self.spread[self.entries]
+        table = np.vstack([np.column_stack([j[:, n:] @ spread, e]) for j, e in blocks])
         products = table.T @ table
         return products[:-1, :-1], products[:-1, -1], float(products[-1, -1])
 
     def _state(self, z: Array) -> Array:
-        state = self.guess.copy()
-        state[self.entries] += self.spread @ z
-        return state
+        return np.asarray(self.guess + self.spread @ z)
 
 
 def feeds_start(system: System) -> bool:

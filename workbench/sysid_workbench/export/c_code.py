@@ -14,6 +14,7 @@ from sympy.printing.c import C99CodePrinter
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.system import Lagged, System
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.initial_state import FITTED_ROWS, PAST_MOVE, PAST_MOVES
 from sysid_workbench.export.c_text import c_comment, c_name, c_numbers
 from sysid_workbench.export.symbolic import Definitions, one_sample
 
@@ -48,6 +49,8 @@ def c_source(view: Any, name: str, description: str, state: Array | None = None)
         lines.append(f"dt is the time since the last sample: above 0, and at most {longest:.9g}.")
     if not view.can_simulate:
         lines.append("This model needs the measured outputs at every step.")
+    n_moves = PAST_MOVES * len(view.inputs)
+    n_unknowns = max(1, *(len(m.estimated) + n_moves * bool(m.system.hidden) for m in view.members))
     fields = {
         "name": name,
         "NAME": name.upper(),
@@ -58,8 +61,11 @@ def c_source(view: Any, name: str, description: str, state: Array | None = None)
         "n_outputs": len(view.outputs),
         "n_states": max(len(view.states), 1),  # C has no empty arrays.
         "n_members": len(systems),
-        "widest": max(1, *(len(system.delays) for system in systems)),
-        "n_estimated": max(1, *(len(member.estimated) for member in view.members)),
+        "widest": max(n_unknowns, *(len(system.delays) for system in systems)),
+        "n_estimated": n_unknowns,
+        "fitted_rows": FITTED_ROWS,
+        "past_moves": PAST_MOVES,
+        "past_move": PAST_MOVE,
         "dt_parameter": ", double dt" if view.timed else "",
         "dt_array": ", const double dt[]" if view.timed else "",
         "dt": "&dt" if view.timed else "0",
@@ -132,7 +138,8 @@ def _members(view: Any, name: str) -> Iterator[str]:
         yield (
             f"{{{name}_sample{i}, {name}_entries{i}, {name}_estimated{i}, {name}_prior{i}, "
             f"{first}, {len(system.delays)}, {len(member.estimated)}, {system.lag}, "
-            f"{int(member.feeds_start)}, {c_numbers([member.variance, channels.limit])}, "
+            f"{system.output_lag}, {int(member.feeds_start)}, "
+            f"{c_numbers([member.variance, channels.limit])}, "
             + ", ".join(f"{{{c_numbers(values) or 0}}}" for values in scales)
             + "},"
         )

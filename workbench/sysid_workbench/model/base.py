@@ -92,6 +92,11 @@ class DynamicModel(ABC):
         return sum(model.system.n_parameters for model in self._models())
 
     @property
+    def lag(self) -> int:
+        """How many samples back the model reads its inputs and outputs."""
+        return max(int(model.system.lag) for model in self._models())
+
+    @property
     def can_simulate(self) -> bool:
         """False if the model needs measured outputs, as residual validities do."""
         return all(model.system.can_simulate for model in self._models())

@@ -16,7 +16,7 @@ from sysid_workbench.data.names import arrow
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation import updating
-from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries
+from sysid_workbench.estimation.initial_state import StartPrior
 from sysid_workbench.estimation.noise import NoiseModel
 from sysid_workbench.estimation.online import RecursiveLeastSquares
 from sysid_workbench.estimation.outliers import far_from, smoothed
@@ -26,7 +26,7 @@ from sysid_workbench.model.baseline import on_any_clock
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.model.matching import conformed
-from sysid_workbench.model.running import Runner
+from sysid_workbench.model.running import Runner, default_window
 from sysid_workbench.model.training import Findings, Training, innovations
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import check_settings
@@ -151,9 +151,7 @@ class Model(DynamicModel):
 
     def window(self, data: Dataset) -> int:
         """Returns how many rows of the `data` start a run: the lags, and more if it is fitted."""
-        return max(
-            self.system.lag, min(50, len(data) // 5) if estimated_entries(self.predictor) else 0
-        )
+        return default_window(self.predictor, data)
 
     def align(self, data: Dataset) -> Dataset:
         """Returns the `data` with the model's channels in order, if they suit it."""

@@ -16,7 +16,12 @@ from sysid_workbench.engine.equilibrium import stable_equilibrium
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
-from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, start
+from sysid_workbench.estimation.initial_state import (
+    FITTED_ROWS,
+    StartPrior,
+    estimated_entries,
+    start,
+)
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.matching import first_outputs
 from sysid_workbench.remedies import Remedy
@@ -134,10 +139,11 @@ class Runner:
     ) -> Iterator[tuple[slice, int, Array, Array]]:
         """Start each stretch. Yields its rows, how many of them the window covers, u and y."""
         check_count(window, "window", 0)
-        record, lag = self.channels.record([data], self.system.timed), self.system.lag
+        record = self.channels.record([data], self.system.timed)
+        lag = min(self.system.lag, max(window, _longest_window(self.system, data)))
         self.allow(record.u)
         needs_inputs_now = any(tap.source == "u" and not tap.lag for tap in self.system.taps)
-        for rows in record.segments(self.system, measured):
+        for rows in record.segments(self.system, measured, lag):
             first, stop = rows.start - lag, rows.stop
             # The row that holds a gap can still be estimated from the rows before it.
             if stop < len(data) and not (needs_inputs_now and np.isnan(record.u[stop]).any()):
@@ -166,6 +172,20 @@ class Runner:
                 'inputs. Try a smaller model, the structure "noe", or training data like them.',
                 sample,
             ) from None
+
+
+def default_window(system: System, data: Dataset) -> int:
+    """The rows that fill the delays, and more to which the estimated entries can be fitted."""
+    rows = system.lag + (min(FITTED_ROWS, len(data) // 10) if system.hidden else 0)
+    rows = max(rows, min(50, len(data) // 5) if estimated_entries(system) else 0)
+    return min(rows, _longest_window(system, data))
+
+
+def _longest_window(system: System, data: Dataset) -> int:
+    """However long a dead time is, a fifth of the longest unbroken stretch is left to score."""
+    gaps = np.union1d(np.flatnonzero(np.isnan(data.u).any(axis=1)), data.breaks)
+    longest = int(np.diff([-1, *gaps, len(data)]).max()) - 1
+    return max(4 * longest // 5, system.output_lag, 1)
 
 
 def check_count(value: Any, name: str, least: int) -> None:

@@ -57,8 +57,9 @@ class Comparison:
         for i, (name, model) in enumerate(self._models.items()):
             progress.report(i / len(self._models))
             try:
-                if 2 * (window := self.own_window(model)) > longest:
-                    raise WorkbenchError(f"It needs {window} of the {longest} samples to start.")
+                window = self.own_window(model)
+                if 5 * (needed := max(window, _soonest_lag(model))) > 4 * longest:
+                    raise WorkbenchError(f"It needs {needed} of the {longest} samples to start.")
                 self._alone(model, window, 1)
             except Cancelled:
                 raise
@@ -143,6 +144,12 @@ class Comparison:
             figures[:, own] = errors.rmse, errors.fit, errors.max_error
             runs[name] = replace(run, errors=_with_figures(errors, figures))
         return runs
+
+
+def _soonest_lag(model: Any) -> int:
+    """Until so many samples have passed, no input of a record has reached any output."""
+    taps = (tap for member in model.dynamics().members for tap in member.system.taps)
+    return min((tap.lag for tap in taps if tap.source == "u"), default=0)
 
 
 def _narrowed(run: Run, name: str, columns: list[int]) -> Run:
