@@ -108,7 +108,7 @@ def test_few_data_load_and_the_advice_names_the_test_and_not_the_settings():
     study = wb.Study(A, split=0.9)
     study.use(B[:40])
     assert sizes(study) == [[28], [12]]
-    fit = study.fit(wb.MultiModel(n_models=1, na=1, nb=1, nk=8, structure="narx"))
+    fit = study.fit(wb.MultiModel(n_models=1, na=1, nb=1, nk=11, structure="narx"))
     assert "could not be scored" in fit.doubt()
     assert "Only 12 measured samples test" in fit.advice and "settings" not in fit.advice
     assert "not scored" in study.report()

@@ -201,7 +201,7 @@ def test_a_model_that_cannot_be_scored_leaves_the_others_their_scores(study):
     table = markup.standings(fit.comparison, 0)
     assert fit.verdict() == alone and f"{fit.validation().errors().rmse[0]:.4g}" in table
     assert table.count("<td>not scored</td>") == 1
-    assert "Model 2 is not scored. It needs 41 of the 30 samples" in table
+    assert "Model 2 is not scored. It needs 40 of the 30 samples" in table
 
 
 def test_the_starter_follows_the_signs_of_the_data(study):
