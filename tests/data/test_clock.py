@@ -14,6 +14,18 @@ def test_a_jittering_logger_that_loses_samples_is_regular(n, seed):
     assert np.array_equal(sample_numbers(times), kept - kept[0])
 
 
+@pytest.mark.parametrize("step", [0.001, 0.1, 0.25, 1.0, 60.0])
+def test_jitter_does_not_enter_the_sample_time(step):
+    jitter = np.random.default_rng(0).uniform(-0.1, 0.1, (100, 300))
+    assert {regular_step(step * (np.arange(300) + each)) for each in jitter} == {step}
+
+
+def test_a_step_that_is_not_round_is_kept():
+    assert regular_step(np.arange(300) / 128) == 1 / 128
+    slow = 1.003 * np.arange(1000) + np.random.default_rng(0).uniform(-0.1, 0.1, 1000)
+    assert regular_step(slow) == 1.003
+
+
 def test_a_logger_may_resume_at_any_phase_after_an_outage():
     times = np.r_[np.arange(50), 149.4 + np.arange(50)]
     assert sample_numbers(times)[49:51].tolist() == [49, 149]

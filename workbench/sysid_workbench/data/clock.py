@@ -45,7 +45,12 @@ def regular_step(times: Array) -> float | None:
     window = max(len(steps) // 4, 1)
     local = (times[window:] - times[:-window]) / window
     steady = np.abs(local / mean - 1).max() <= 0.02 + 2 * JITTER / np.sqrt(window)
-    return mean if steady and np.abs(steps / mean - 1).max() <= JITTER else None
+    if not (steady and np.abs(steps / mean - 1).max() <= JITTER):
+        return None
+    # The roundest step that drifts no more over the record than the clock jitters: 1 for 1.00003.
+    jitter = min(np.ptp(times - times[0] - steps.mean() * np.arange(len(times))), mean / 2)
+    rounded = (float(f"{mean:.{digits}g}") for digits in range(1, 13))
+    return next((step for step in rounded if abs(step - mean) * len(steps) <= jitter), mean)
 
 
 def sample_numbers(times: Array) -> Indices | None:
