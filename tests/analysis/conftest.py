@@ -96,3 +96,27 @@ def first_order():
         return wb.MultiModel(na=1, nb=1, n_models=1).from_coefficients([np.array([0, a, 1.0])])
 
     return make
+
+
+OVERFLOW = """
+    variable pump, spill: 0 inf
+    variable upper, level: 0 FULL
+    constant k: 0 inf
+    d(upper) = 0.09*pump - 0.2*sqrt(upper)
+    d(level) = 0.2*sqrt(upper) - k*abs(level)**0.5
+    enter overflow: upper == FULL and d(upper) > 0
+    region overflow
+    spill = 0.09*pump - 0.2*sqrt(upper)
+    d(level) = 0.2*sqrt(upper) - k*abs(level)**0.5 + spill/2
+    enter main: spill <= 0
+"""
+
+
+@pytest.fixture(scope="session", params=["process", "regions"])
+def physical(request):
+    """A process model, or a grey box with regions, and test data for it."""
+    train, test = wb.examples.tanks.experiment()
+    regions = wb.GreyBoxModel(OVERFLOW, landmarks={"FULL": 10.0}, restarts=1)
+    recipe = wb.ProcessModel(poles=2) if request.param == "process" else regions
+    with warnings.catch_warnings(action="ignore"):
+        return recipe.fit(train[:300].replace(held=True)), test[:150]

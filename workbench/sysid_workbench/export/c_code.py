@@ -34,8 +34,13 @@ static const double {name}_prior{i}[] = {{
 """
 
 
-def c_source(view: Any, name: str, description: str, state: Array | None = None) -> str:
-    """The file's text. Its public names start with `name`; with a `state`, it can resume there."""
+def c_source(
+    view: Any, name: str, description: str, state: Array | None = None, static: bool = False
+) -> str:
+    """The file's text. Its public names start with `name`; with a `state`, it can resume there.
+
+    If its functions are `static`, only the file that holds this text can call them.
+    """
     channels, systems = view.channels, [member.system for member in view.members]
     name = c_name(name)
     lines = [
@@ -54,6 +59,7 @@ def c_source(view: Any, name: str, description: str, state: Array | None = None)
     fields = {
         "name": name,
         "NAME": name.upper(),
+        "linkage": "static " if static else "",
         "description": c_comment(description),
         "channels": "\n".join(f" * {c_comment(line)}".rstrip() for line in lines),
         "n_inputs": len(view.inputs),

@@ -1,104 +1,81 @@
-"""A model as an FMI 2.0 unit for co-simulation: its exported C, compiled for this computer."""
+"""A model as an FMI 2.0 unit for co-simulation: its exported C, compiled and described."""
 
-import os
-import shlex
-import shutil
-import subprocess
-import sys
 import uuid
 from importlib.resources import files
 from io import BytesIO
-from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import sympy
+
 from sysid_workbench.arrays import Array
+from sysid_workbench.data.units import seconds_in
+from sysid_workbench.engine.system import System
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.export.c_code import c_source
 from sysid_workbench.export.c_text import c_name, c_numbers
-
-_PLATFORMS = {
-    "win32": ("win64", ".dll", "the gcc of MinGW-w64, and put it on the PATH"),
-    "darwin": ("darwin64", ".dylib", "the command line tools: xcode-select --install"),
-    "linux": ("linux64", ".so", "gcc or clang, as with: sudo apt install gcc"),
-}
+from sysid_workbench.export.fmu_binary import Compiler
+from sysid_workbench.export.symbolic import Definitions, one_sample
 
 
 def fmu(view: Any, name: str, description: str, state: Array | None) -> bytes:
     """The archive. With a `state`, the unit starts there, and not at rest."""
     if not view.can_simulate:
         raise WorkbenchError("This model needs measured outputs, so it cannot run in a simulation.")
-    name, (folder, suffix, advice) = c_name(name), _PLATFORMS.get(sys.platform, _PLATFORMS["linux"])
-    compiler = (
-        shlex.split(os.environ.get("CC", ""))
-        or [c for c in ("cc", "gcc", "clang") if shutil.which(c)][:1]
-    )
-    if not (compiler and shutil.which(compiler[0])):
-        raise WorkbenchError(
-            f"An FMU needs a C compiler, and none was found. Install {advice}. Or name yours in CC."
-        )
-    model = c_source(view, "model", description, state)
-    guid = f"{{{uuid.uuid5(uuid.NAMESPACE_OID, name + model)}}}"
-    source = model + Template(
-        files(__package__).joinpath("fmu.c.in").read_text(encoding="utf-8")
-    ).substitute(
-        name=name,
-        guid=guid,
-        step=c_numbers([view.sample_time or 1.0]),
-        dt=", STEP" if view.timed else "",
-        starts=c_numbers([*view.operating_input(), 0.0]),
-        start="model_resume(&state)"
-        if state is not None
-        else f"model_init(&state, unit->values{', STEP' if view.timed else ''})",
-    )
+    time_unit, clock = _time_unit(view.sample_time, view.channels.units.get("time", ""))
+    name, compiler = c_name(name), Compiler.find()
+    step = float(f"{(view.sample_time or 1.0) * time_unit:.15g}")
+    dt = ", run->interval * SECOND" if view.timed else ""
+    template = files(__package__).joinpath("fmu.c.in").read_text(encoding="utf-8")
+    fields = {
+        "name": name,
+        "model": c_source(view, "model", description, state, static=True),
+        "step": c_numbers([step]),
+        "time_unit": c_numbers([time_unit]),
+        "any_step": str(int(view.timed and view.channels.sample_time is None)),
+        "dt": dt,
+        "starts": c_numbers([*view.operating_input(), 0.0]),
+        "start": f"model_init(&run->state, run->values{dt})"
+        if state is None
+        else "model_resume(&run->state)",
+    }
+    guid = f"{{{uuid.uuid5(uuid.NAMESPACE_OID, template + repr(fields))}}}"
+    source = Template(template).substitute(fields, guid=guid)
+    about = _description(view, name, f"{description}. {clock}", guid, step, at_rest=state is None)
     with ZipFile(buffer := BytesIO(), "w", ZIP_DEFLATED) as archive:
-        archive.writestr("modelDescription.xml", _description(view, name, description, guid))
+        archive.writestr("modelDescription.xml", about)
         archive.writestr(f"sources/{name}.c", source)
-        archive.writestr(f"binaries/{folder}/{name}{suffix}", _compiled(compiler, source))
+        archive.writestr(*compiler.binary(name, source))
     return buffer.getvalue()
 
 
-def _compiled(compiler: list[str], source: str) -> bytes:
-    with TemporaryDirectory() as folder:
-        Path(folder, "unit.c").write_text(source, encoding="utf-8")
-        flags = [
-            "-std=c99",
-            "-O1",
-            "-shared",
-            "-fPIC",
-            "-fvisibility=hidden",
-            "-DFMI2_OVERRIDE_FUNCTION_PREFIX",
-        ]
-        done = subprocess.run(
-            [*compiler, *flags, "unit.c", "-o", "unit.bin", "-lm"],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            errors="replace",
+def _time_unit(sample_time: float | None, unit: str) -> tuple[float, str]:
+    """The seconds in the model's unit of time, and a sentence that says so."""
+    if sample_time is None:
+        return 1.0, "The data had no clock, so a sample takes a second."
+    if not unit:
+        return 1.0, "The data's clock had no unit, and is taken to count seconds."
+    if (seconds := seconds_in(unit)) is None:
+        raise WorkbenchError(
+            f'An FMU counts time in seconds, and this model in "{unit}", which cannot be '
+            "converted. Fit it to data whose clock is in ns, us, ms, s, min, h or days."
         )
-        if done.returncode:
-            raise WorkbenchError(
-                f"The C compiler {compiler[0]} failed: {done.stderr.strip()[:500]}"
-            )
-        return Path(folder, "unit.bin").read_bytes()
+    return seconds, "Time is in seconds."
 
 
-def _description(view: Any, name: str, description: str, guid: str) -> bytes:
-    channels, step, n_inputs = view.channels, view.sample_time or 1.0, len(view.inputs)
-    clock = (
-        "Time counts "
-        f"{channels.units.get('time', 'as in the data') if view.sample_time else 'samples'}."
-    )
+def _description(
+    view: Any, name: str, description: str, guid: str, step: float, at_rest: bool
+) -> bytes:
+    channels, n_inputs = view.channels, len(view.inputs)
     root = Element(
         "fmiModelDescription",
         fmiVersion="2.0",
         modelName=name,
         guid=guid,
         generationTool="sysid-workbench",
-        description=_printable(f"{description}. {clock}"),
+        description=_printable(description),
     )
     kind = SubElement(
         root,
@@ -114,6 +91,7 @@ def _description(view: Any, name: str, description: str, guid: str) -> bytes:
         definitions = SubElement(root, "UnitDefinitions")
         for unit in filter(None, dict.fromkeys(units.values())):
             SubElement(definitions, "Unit", name=unit)
+    SubElement(SubElement(root, "LogCategories"), "Category", name="logStatusError")
     SubElement(
         root, "DefaultExperiment", startTime="0", stopTime=repr(100 * step), stepSize=repr(step)
     )
@@ -132,23 +110,30 @@ def _description(view: Any, name: str, description: str, guid: str) -> bytes:
             ({"unit": unit} if unit else {}) | ({"start": repr(starts[i])} if i < n_inputs else {}),
         )
     structure = SubElement(root, "ModelStructure")
-    every = " ".join(str(j + 1) for j in range(n_inputs))
+    outputs, initial = SubElement(structure, "Outputs"), SubElement(structure, "InitialUnknowns")
     # Without a direct path, a tool can close a loop around the unit with no algebraic loop.
-    for section, needs in (
-        ("Outputs", every if _is_direct(view) else ""),
-        ("InitialUnknowns", every),
-    ):
-        listing = SubElement(structure, section)
-        for i in range(n_inputs, len(units)):
-            SubElement(listing, "Unknown", index=str(i + 1), dependencies=needs)
+    members = [_direct_inputs(member.system) for member in view.members]
+    for index, each in enumerate(zip(*members, strict=True), n_inputs + 1):
+        direct = sorted(set().union(*each))
+        for listing, inputs in (outputs, direct), (initial, range(n_inputs) if at_rest else direct):
+            needs = " ".join(str(j + 1) for j in inputs)
+            SubElement(listing, "Unknown", index=str(index), dependencies=needs)
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 
 
-def _is_direct(view: Any) -> bool:
-    return any(
-        tap.source == "u" and not tap.lag for member in view.members for tap in member.system.taps
-    )
+def _direct_inputs(system: System) -> list[set[int]]:
+    """For each output, the inputs that act on it within the same sample."""
+    if not any(tap.source == "u" and not tap.lag for tap in system.taps):
+        return [set() for _ in system.outputs]
+    x, u = sympy.symbols(f"x:{len(system.delays)}"), sympy.symbols(f"u:{system.n_inputs + 1}")
+    definitions = Definitions()
+    outputs = one_sample(system, x, u, lambda _, own: own, {}, definitions)[1]
+    reads = [
+        y.free_symbols.union(*(value.free_symbols for _, value in definitions.needed([y])))
+        for y in outputs
+    ]
+    return [{j for j in range(system.n_inputs) if u[j] in symbols} for symbols in reads]
 
 
 def _printable(text: str) -> str:
