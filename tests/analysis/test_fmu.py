@@ -294,6 +294,16 @@ def test_a_model_from_a_jittering_clock_is_on_time(seed, tmp_path):
         assert_equal(y[::parts], model.simulate(U[:30]))
 
 
+def test_a_long_dead_time_starts_within_a_small_stack(tmp_path):
+    """Threads on macOS have 512 kB."""
+    script = f"""
+import threading, fmpy
+threading.stack_size(512 * 1024)
+run = lambda: print(fmpy.simulate_fmu({unpacked(lag(nk=300), tmp_path)!r}, start_values=dict(u=3)))
+threading.Thread(target=run).start()"""
+    assert "(100., 3.)" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
 def test_a_series_with_no_input_runs(tmp_path):
     decay = wb.Dataset(None, 5 * 0.9 ** np.arange(60))
     model = wb.MultiModel(na=1, n_models=1, structure="narx").fit(decay)

@@ -68,6 +68,7 @@ def c_source(
         "n_states": max(len(view.states), 1),  # C has no empty arrays.
         "n_members": len(systems),
         "widest": max(n_unknowns, *(len(system.delays) for system in systems)),
+        "order": max(n_unknowns, *(len(s.delays) - len(s.entries("u", "dt")) for s in systems)),
         "n_estimated": n_unknowns,
         "fitted_rows": FITTED_ROWS,
         "past_moves": PAST_MOVES,
