@@ -80,6 +80,7 @@ def test_each_data_set_keeps_its_limits(fitted, same_channels):
     cell.value = "2"
     study.split(0.6)
     third = study.fit(QUICK)
+    assert panel.limits.cells[name]["high"] is cell  # A new cell would drop what is being typed.
     study.choose(first)
     assert panel.limits.cells["pump"]["high"].value == "7"
     study.choose(third)

@@ -22,16 +22,21 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
     def __init__(self, changed: Callable[[Draft], None], setpoints: bool = True) -> None:
         super().__init__()
         self.cells: dict[str, dict[str, Any]] = {}
-        self._changed, self._setpoints, self._channels = changed, setpoints, None
+        self._changed, self._setpoints = changed, setpoints
+        self._channels: Any = None
         self._draft: Draft = {}
         styled(self, "limits")
 
     def show(self, draft: Draft, model: Any) -> None:
         """Call it only while `changed` is ignored."""
         self._draft, self._model = draft, model
-        if self._channels is not model.channels:
-            self._channels = model.channels
-            self._build(model.channels)
+        before, self._channels = self._channels, model.channels
+        if before is None or _labels(before) != _labels(model.channels):
+            self._build(model.channels)  # Only then, since what is being typed goes with a cell.
+        for scale in (model.channels.u, model.channels.y):
+            for name, *ends in zip(scale.names, scale.low, scale.high, strict=True):
+                for key, end in zip(("low", "high"), ends, strict=True):
+                    self.cells[name][key].placeholder = f"{end:.3g}"
         own = for_model(draft, model)
         for name, cells in self.cells.items():
             low, high = (own["limits"] or {}).get(name, (None, None))
@@ -48,12 +53,12 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
     def _build(self, channels: Any) -> None:
         self.cells, rows = {}, []
         for scale, role in ((channels.u, "move"), (channels.y, "hold")):
-            for name, low, high in zip(scale.names, scale.low, scale.high, strict=True):
-                hints = {"low": f"{low:.3g}", "high": f"{high:.3g}", "rate": "any rate"}
+            for name in scale.names:
                 cells = {
-                    key: styled(w.Text(placeholder=hint, continuous_update=False), key, "grow")
-                    for key, hint in hints.items()
+                    key: styled(w.Text(continuous_update=False), key, "grow")
+                    for key in ("low", "high", "rate")
                 }
+                cells["rate"].placeholder = "any rate"
                 cells["active"] = styled(w.Checkbox(True, description=role, indent=False), "active")
                 cells["rate"].layout.visibility = None if role == "move" else "hidden"
                 show(cells["active"], len(scale.names) > 1 and (role == "move" or self._setpoints))
@@ -69,7 +74,7 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         self.children = rows
 
     def _edit(self, setting: str) -> None:
-        channels: Any = self._channels
+        channels = self._channels
         typed = {
             n: [read_value(c[key].value) for key in ("low", "high", "rate")]
             for n, c in self.cells.items()
@@ -84,3 +89,7 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
             "outputs": held if held != channels.y.names else (),
         }
         self._changed(with_channels(self._draft, self._model, {setting: edited[setting]}))
+
+
+def _labels(channels: Any) -> list[list[str]]:
+    return [[*map(channels.label, scale.names)] for scale in (channels.u, channels.y)]
