@@ -110,8 +110,8 @@ class ModelPanel(Panel):
             self.text.value = changed if not fit.search and fit.model.recipe != recipe else ""
             self.text.value += self.account(fit)
         if self._drawn != (state := (fit, fit and fit.comparison)):
-            self._drawn = state
             self._draw_result(fit)
+            self._drawn = state
 
     def _draw_result(self, fit: Fit | None) -> None:
         account, result = fit and fit.search, self.study.search_result

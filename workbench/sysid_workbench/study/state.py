@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
+from sysid_workbench import progress
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.study.by_data import ByData
 from sysid_workbench.study.experiment import Experiment
@@ -83,5 +84,6 @@ class State:
         self._tell()
 
     def _tell(self) -> None:
-        for listener in self._listeners:
-            listener()
+        with progress.watch(lambda share, text: None):  # The change is made, and past cancelling.
+            for listener in self._listeners:
+                listener()
