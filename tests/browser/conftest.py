@@ -103,15 +103,15 @@ class Screen:
             self.run_notebook()
         return self
 
-    def second_page(self):
+    def second_page(self, name="second"):
         """The same address in another tab, with a kernel of its own."""
         page = self.page.context.new_page()
         page.set_default_timeout(1000 * PATIENCE)
-        page.goto(self.address.replace("/lab/tree/start", "/lab/workspaces/second/tree/second"))
+        page.goto(self.address.replace("/lab/tree/start", f"/lab/workspaces/{name}/tree/{name}"))
         return Screen(page, self.server, self.address, self.folder).start()
 
     def tab(self, title):
-        self.page.locator(".sysid-workbench .lm-TabBar-tab", has_text=title).click()
+        self.page.locator(".sysid-tabs").get_by_role("button", name=title).click()
         self.panel = self.page.locator(f".sysid-{title.lower()}.sysid")
         self.find("status").wait_for()
 

@@ -21,6 +21,7 @@ TYPED = f"variable pump, '{TAG}'\nconstant a, b: 0 inf\nd('{TAG}') = a*pump - b*
 def bare_notebooks(write_start):
     write_start(BENCH)
     write_start(BENCH, name="second")
+    write_start(BENCH, name="third")
 
 
 def write_log(path, seed=0):
@@ -122,14 +123,22 @@ def test_no_work_is_lost(launch, command, tmp_path, expect):
         second.sees("details", "Model 3: grey box")
         expect(second.find("equations", "textarea")).to_have_value(edited)
 
+        for screen, limit in ((first, "7"), (second, "8")):  # Each has a PID for Model 1.
+            screen.tab("Control")
+            screen.find("models", "select").select_option(index=0)
+            screen.type("high", limit)
+            screen.press("design")
+            screen.sees("result", f"to {limit}.")
         fit(first, 4)
         file(first, "save", "is saved")
         file(second, "save", "saved from elsewhere")
-        file(second, "open", "The study is open")
+        file(second, "open", "joined yours on Model 1")
         file(second, "save", "is saved")
         saved = wb.Study().open(path)
         assert [each.model.n_models for each in saved.fits] == [2, 3, 0, 4]
         assert saved.equations == edited
+        limits = [each.recipe.limits["pump"][1] for each in saved.fits[0].controllers.values()]
+        assert limits == [8, 7]
 
 
 def test_a_study_is_offered_again_after_a_crash_and_a_reload(launch, command, tmp_path, expect):
@@ -147,7 +156,11 @@ def test_a_study_is_offered_again_after_a_crash_and_a_reload(launch, command, tm
         fit(screen, 2)
         kept()
         (kernel,) = kernels_of(screen.server)
+        expect(screen.page.locator(".sysid-stopped")).to_be_hidden()
+        screen.page.set_viewport_size({"width": 1280, "height": 600})
+        screen.find("axis").scroll_into_view_if_needed()  # Far from the top of the workbench.
         os.kill(kernel, signal.SIGKILL)
+        expect(screen.page.locator(".sysid-stopped")).to_be_in_viewport()
         screen = screen.second_page()
         restore("1 model")
         fit(screen, 3)
@@ -158,6 +171,34 @@ def test_a_study_is_offered_again_after_a_crash_and_a_reload(launch, command, tm
         screen.tab("Compare")
         screen.sees("standings", re.compile("(?=.*Model 1)(?=.*Model 2)"))
         screen.find("graph", ".scatterlayer path").wait_for()
+
+        other = screen.second_page("third")
+        expect(other.page.locator(".sysid-elsewhere")).to_contain_text("log.csv, with 2 models")
+        expect(other.page.locator(".sysid-offer")).to_be_hidden()
+        screen.page.close(run_before_unload=True)
+        for _ in range(200):  # The list is read again whenever the page gets the focus.
+            other.page.evaluate("window.dispatchEvent(new Event('focus'))")
+            if other.page.locator(".sysid-offer").is_visible():
+                break
+            other.page.wait_for_timeout(200)
+        screen = other
+        restore("2 models")
+        expect(screen.page.locator(".sysid-unreachable")).to_be_hidden()
+        screen.server.terminate()
+        notices = screen.page.locator(".sysid-unreachable, .sysid-stopped")
+        expect(notices.locator("visible=true")).to_have_count(1)
+
+
+def test_the_tabs_work_after_a_reload_far_down_a_notebook(launch, write_start):
+    write_start(*["$a$"] * 150, BENCH)  # Its cell then comes to the page after the widgets do.
+    with launch("lab") as screen:
+        screen.tab("Data")
+        screen.page.locator(".jp-Cell").first.click()
+        screen.page.evaluate("window.jupyterapp.commands.execute('docmanager:save')")
+        screen.page.reload()
+        screen.tab("Export")
+        screen.press("save")
+        screen.sees("message", "is saved")
 
 
 def kernels_of(server):

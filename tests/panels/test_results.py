@@ -158,30 +158,79 @@ def test_a_fuzzy_model_shows_its_validities(bench):
     assert len(panel.picture.value.strips[1].series) == min(len(model.rules()), 12)
 
 
-def test_an_unsaved_study_is_offered_until_it_is_restored_or_discarded(words, tmp_path):
-    def page():
-        return wb.Workbench(autosave=tmp_path)
+def on_page(bench, shown):
+    """What a page reports when it comes or goes."""
+    bench.header.presence.receive({"view": 1, "shown": shown})
+    bench.header.autosave.wait()
 
-    crashed = page()
-    crashed.study.use_example("gas_furnace")
-    crashed.header.autosave.wait()
-    assert "a copy is kept" in words(crashed.header.sign)
-    header = page().header
+
+def working(folder):
+    bench = wb.Workbench(autosave=folder)
+    bench.study.use_example("gas_furnace")
+    bench.header.autosave.wait()
+    return bench
+
+
+def test_an_unsaved_study_is_offered_until_it_is_restored_or_discarded(words, tmp_path):
+    on_page(left := working(tmp_path), False)
+    assert "a copy is kept" in words(left.header.sign)
+    header = wb.Workbench(autosave=tmp_path).header
     header.copies.button.click()
-    assert not header.autosave.others()
-    header.undo.click()
-    header = page().header
-    header.restore.click()
-    header.autosave.wait()
-    assert header.study.data.name == "Gas furnace"
-    page().header.copies.button.click()
-    page().header.autosave.wait()
+    assert not wb.Workbench(autosave=tmp_path).header.autosave.others()
+    header.undo.click()  # Although another page has started since.
+    bench = wb.Workbench(autosave=tmp_path)
+    bench.header.restore.click()
+    assert bench.study.data.name == "Gas furnace"
+    on_page(bench, False)
+    (last := wb.Workbench(autosave=tmp_path)).header.copies.button.click()
+    on_page(last, False)
+    wb.Workbench(autosave=tmp_path).header.autosave.wait()
     assert not any(tmp_path.iterdir())
+
+
+def test_a_study_that_is_open_elsewhere_is_not_called_left_and_keeps_its_copy(tmp_path):
+    working(tmp_path)
+    header = wb.Workbench(autosave=tmp_path).header
+    assert not header.copies.menu.options[1:]
+    copy = header.elsewhere.value
+    header.take.click()
+    header.autosave.wait()
+    assert header.study.data.name == "Gas furnace" and copy.contents()
+
+
+def test_a_page_that_comes_back_has_its_copy(words, tmp_path):
+    on_page(bench := working(tmp_path), False)
+    early, late = (wb.Workbench(autosave=tmp_path).header for _ in range(2))
+    early.copies.button.click()
+    on_page(bench, True)
+    late.copies.button.click()  # Its list is out of date.
+    assert "open in another page" in words(late.problem)
+    assert late.elsewhere.value.contents()
+
+
+def test_a_cancelled_search_shows_its_own_model(bench, words, monkeypatch):
+    def cancelled_midway(*arguments, progress, **known):
+        def watch(share, text):
+            if share > 0.2:
+                panel.job.stop.click()
+            progress(share, text)
+
+        return wb.identify(*arguments, progress=watch, **known)
+
+    monkeypatch.setattr("sysid_workbench.study.study.identify", cancelled_midway)
+    bench.study.fit(QUICK)
+    panel = bench.tab("Model")
+    panel.search.click()
+    panel.wait(120)
+    name = bench.study.chosen.name
+    assert f"Cancelled. {name} is the best" in words(panel.message)
+    assert "has RMSE" in words(panel.text) and name != "Model 1"
+    assert panel.picture.value.strips[0].series[1].name == name
 
 
 def test_a_model_is_not_shown_before_the_sign_knows_of_it(tmp_path):
     bench, seen = wb.Workbench(wb.examples.gas_furnace(), autosave=tmp_path), []
-    bench.tabs.selected_index = list(bench.panels).index("Model")
+    bench.tab("Model")
     bench.panels["Model"].text.observe(lambda _: seen.append(bench.header.facts.value), "value")
     bench.study.fit(wb.MultiModel(na=2, nb=2, nk=3, n_models=1))
     bench.header.autosave.wait()

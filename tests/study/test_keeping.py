@@ -1,9 +1,13 @@
 """Nothing that a user has made is lost: by opening, by saving, by removing, or in a crash."""
 
+import subprocess
+import sys
+
 import pytest
 
 import sysid_workbench as wb
 from sysid_workbench.model import saving
+from sysid_workbench.study import claims
 from sysid_workbench.study.autosave import Autosave
 from sysid_workbench.study.settings import Choice
 
@@ -100,6 +104,13 @@ def test_opening_joins_the_limits_and_the_knowledge(study):
     assert study.knowledge == {"linear": True}
 
 
+def test_opening_keeps_a_record_that_is_left_out(study):
+    saved = study.dumps().encode()
+    study.add(wb.examples.tanks.drive(n=100, seed=7))
+    study.assign(1, "out")
+    assert len(study.open(saved).experiment.records) == 2
+
+
 def test_opening_keeps_the_equations_and_the_data_at_hand(study):
     other, own = wb.Study(wb.examples.gas_furnace()), study.experiment
     study.write_equations("d(x) = mine")
@@ -142,6 +153,39 @@ def keeping(study, folder):
     return Autosave(study, folder, lambda: None)
 
 
+def left(study, folder):
+    autosave = keeping(study, folder)
+    autosave.set_shown(False)
+    autosave.wait()
+    return autosave
+
+
+def test_a_claim_ends_with_its_process(tmp_path):
+    code = (
+        "import runpy, sys\n"
+        "held = runpy.run_path(sys.argv[1])['claim'](sys.argv[2])\n"
+        "print(flush=True)\ninput()"
+    )
+    command = [sys.executable, "-c", code, claims.__file__, path := tmp_path / "a #1?.claim"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as page:
+        page.stdout.readline()
+        assert claims.is_claimed(path)
+        page.kill()
+    assert not claims.is_claimed(path)
+
+
+def test_a_restore_never_deletes_later_work(study, tmp_path):
+    first = left(study, tmp_path)
+    second = keeping(again := wb.Study(), tmp_path)
+    second.restore(*second.others())
+    second.wait()
+    study.write_equations("d(x) = later")
+    first.wait()
+    again.split(0.5)
+    second.wait()
+    assert [copy.contents()["equations"] for copy in second.others()] == ["d(x) = later"]
+
+
 def test_unsaved_work_is_restored_whole_and_then_offered_no_more(study, tmp_path):
     study.save(tmp_path / "study.json")
     before = keeping(study, tmp_path)
@@ -155,6 +199,8 @@ def test_unsaved_work_is_restored_whole_and_then_offered_no_more(study, tmp_path
     assert before.current and samples.stat().st_mtime_ns == written
     assert not before.others() and samples.parent.stat().st_mode & 0o077 == 0
 
+    before.set_shown(False)
+    before.wait()
     after = keeping(again := wb.Study(), tmp_path)
     (copy,) = after.others()
     assert "with 1 model," in copy.label
@@ -169,7 +215,7 @@ def test_unsaved_work_is_restored_whole_and_then_offered_no_more(study, tmp_path
 
 
 def test_a_copy_outlives_a_restore_that_cannot_be_kept(study, tmp_path):
-    keeping(study, tmp_path).wait()
+    left(study, tmp_path)
     after = keeping(again := wb.Study(), tmp_path)
     (copy,) = after.others()
     after._own.write_text("A file is in the way.")

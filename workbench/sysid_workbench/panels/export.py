@@ -119,10 +119,13 @@ class ExportPanel(Panel):
 
     def _open(self, source: Path | bytes) -> None:
         before = self.study.experiment
+        had = {fit: len(fit.controllers) for fit in self.study.fits if fit.controllers}
 
         def done(_: object) -> None:
             aside = before and not self.study.is_current(before)
             more = " The data that you had are under Data, as earlier data." if aside else ""
+            if joined := [fit.name for fit, count in had.items() if len(fit.controllers) > count]:
+                more += f" Under Control, its controllers have joined yours on {', '.join(joined)}."
             self.say(f"The study is open.{more}")
 
         self.start("Opening", lambda: self.study.open(source), done)

@@ -1,14 +1,23 @@
 """Above the tabs: what the study holds, whether it is saved, and what was left unsaved."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import ipywidgets as w
 
 from sysid_workbench.panels.job import PAGE, sentence
-from sysid_workbench.panels.parts import Remover, row, show, styled
+from sysid_workbench.panels.parts import Remover, offer, row, show, styled
+from sysid_workbench.panels.presence import Presence
 from sysid_workbench.study import Study, markup
 from sysid_workbench.study.autosave import Autosave, Copy
 from sysid_workbench.study.recordings import TEST, TRAIN
+
+STOPPED = (
+    "Python has stopped, and this page no longer works. Reload it, or in a notebook run the cells "
+    "again."
+)
+LOST = "The connection to Python is lost. If this stays, start the workbench or the notebook again."
+OFFERED = "The copy of any unsaved work is then offered here."
 
 
 class Header(w.VBox):  # type: ignore[misc]
@@ -17,17 +26,35 @@ class Header(w.VBox):  # type: ignore[misc]
     def __init__(self, study: Study, folder: Path | None) -> None:
         self.study, self.autosave = study, None
         self.facts, self.sign = styled(w.HTML(), "header", "grow"), styled(w.HTML(), "sign")
-        self.copies = Remover("choose a study…", self._discard)
+        self.copies = Remover("choose a study…", lambda copy: self._try(Autosave.discard, copy))
         self.copies.button.description = "Discard"
         self.restore = styled(w.Button(description="Restore", button_style="primary"), "restore")
-        self.restore.on_click(lambda _: self._restore())
+        self.restore.on_click(lambda _: self._restore(self.copies.menu.value))
         self.copies.children = [self.copies.menu, self.restore, self.copies.button]
         self.undo = styled(w.Button(description="Undo"), "undiscard")
         self.undo.on_click(lambda _: self._undiscard())
-        self.problem, self._discarded = w.HTML(), list[Copy]()
-        offered = row(w.HTML("Left unsaved:"), styled(self.copies, "grow"), self.undo)
-        self._offer = styled(w.VBox([offered, self.problem]), "offer")
-        super().__init__([row(self.facts, self.sign, wrap=True), self._offer])
+        self._offer = styled(
+            row(w.HTML("Left unsaved:"), styled(self.copies, "grow"), self.undo), "offer"
+        )
+        self.elsewhere = styled(w.Dropdown(), "grow")
+        self.take = styled(w.Button(description="Copy it here"), "take")
+        self.take.on_click(lambda _: self._restore(self.elsewhere.value))
+        self._open = styled(
+            row(w.HTML("Open in another page:"), self.elsewhere, self.take), "elsewhere"
+        )
+        self.problem = w.HTML()
+        self.presence = styled(Presence(self._set_shown), "presence")
+        # A dead kernel can write nothing, so these wait on the page until style.css shows one.
+        notices = [
+            styled(
+                w.HTML(markup.tag("p", f"{text} {OFFERED}" if folder else text, "sysid-error")),
+                name,
+            )
+            for name, text in (("stopped", STOPPED), ("unreachable", LOST))
+        ]
+        facts = row(self.facts, self.sign, wrap=True)
+        super().__init__([self.presence, *notices, facts, self._offer, self._open, self.problem])
+        styled(self, "top")
         with PAGE:
             self.autosave = Autosave(study, folder, self._draw) if folder else None
         study.observe(self._draw)
@@ -58,29 +85,41 @@ class Header(w.VBox):  # type: ignore[misc]
 
     def _list(self, newest: bool = False) -> None:
         copies = self.autosave.others() if self.autosave else []
-        self.copies.offer([(c.label, c) for c in copies], copies[0] if newest and copies else None)
-        show(self.undo, self._discarded)
-        show(self._offer, copies or self._discarded)
+        left = [(copy.label, copy) for copy in copies if not copy.is_open]
+        elsewhere = [(copy.label, copy) for copy in copies if (copy.label, copy) not in left]
+        discarded = self.autosave and self.autosave.discarded
+        self.copies.offer(left, left[0][1] if newest and left else None)
+        offer(self.elsewhere, elsewhere)
+        show(self.undo, discarded)
+        show(self._offer, left or discarded)
+        show(self._open, elsewhere)
 
-    def _restore(self) -> None:
-        copy, self.problem.value = self.copies.menu.value, ""
+    def _set_shown(self, shown: bool) -> None:
+        if self.autosave:
+            with PAGE:
+                self.autosave.set_shown(shown)
+                self._draw()
+                if shown:
+                    self._list(newest=not self.copies.menu.options[1:])
+
+    def _try(self, action: Callable[[Autosave, Copy], None], copy: object) -> None:
+        self.problem.value = ""
         if self.autosave and isinstance(copy, Copy):
-            self.restore.disabled = True
             try:
-                self.autosave.restore(copy)
+                with PAGE:
+                    action(self.autosave, copy)
             except Exception as error:
                 self.problem.value = markup.paragraphs([sentence(error)], "sysid-error")
-            self.restore.disabled = False
             self._list()
 
-    def _discard(self, copy: Copy) -> None:
-        copy.discard()
-        self._discarded.append(copy)
-        self._list()
+    def _restore(self, copy: object) -> None:
+        self.restore.disabled = self.take.disabled = True
+        self._try(Autosave.restore, copy)
+        self.restore.disabled = self.take.disabled = False
 
     def _undiscard(self) -> None:
-        if self._discarded:
-            self._discarded.pop().undiscard()
+        if self.autosave and self.autosave.discarded:
+            self.autosave.undiscard()
         self._list()
 
 

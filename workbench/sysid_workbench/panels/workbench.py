@@ -18,7 +18,7 @@ from sysid_workbench.panels.header import Header
 from sysid_workbench.panels.model import ModelPanel
 from sysid_workbench.panels.orders import OrdersPanel
 from sysid_workbench.panels.panel import Panel, study_of, stylesheet
-from sysid_workbench.panels.parts import styled
+from sysid_workbench.panels.parts import show, styled
 from sysid_workbench.panels.plan import PlanPanel
 from sysid_workbench.panels.qualitative import QualitativePanel
 from sysid_workbench.panels.regimes import RegimesPanel
@@ -65,10 +65,12 @@ class Workbench(w.VBox):  # type: ignore[misc]
         # It must hear of a change first, or a panel shows a new model while it says all is kept.
         self.header = Header(self.study, folder)
         self.panels = {cls.title: cls(self.study, active=False) for cls in PANELS}
-        self.tabs = w.Tab(list(self.panels.values()), titles=list(self.panels))
-        super().__init__([stylesheet(), self.header, self.tabs])
+        # JupyterLab may restore a widget before its cell is on the page, and a Tab is then deaf.
+        self.tabs = styled(w.ToggleButtons(options=list(self.panels)), "tabs")
+        pages = styled(w.VBox(list(self.panels.values())), "pages")
+        super().__init__([stylesheet(), self.header, self.tabs, pages])
         styled(self, "workbench").add_class("sysid").add_class("mathjax_ignore")
-        self.tabs.observe(lambda _: self._turn(), "selected_index")
+        self.tabs.observe(lambda _: self._turn(), "value")
         self._turn()
 
     def __repr__(self) -> str:
@@ -82,11 +84,12 @@ class Workbench(w.VBox):  # type: ignore[misc]
         """Turn to a panel by its `title`, such as "Model". Returns the panel."""
         if title not in self.panels:
             raise WorkbenchError(f'No panel is named "{title}". Panels: {", ".join(self.panels)}.')
-        self.tabs.selected_index = list(self.panels).index(title)
+        self.tabs.value = title
         self.panels[title].refresh()
         return self.panels[title]
 
     def _turn(self) -> None:
-        for place, panel in enumerate(self.panels.values()):
-            panel.active = place == self.tabs.selected_index
-            panel.refresh()
+        for title, panel in self.panels.items():
+            panel.active = title == self.tabs.value
+            show(panel, panel.active)
+        self.panels[self.tabs.value].refresh()

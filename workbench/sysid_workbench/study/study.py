@@ -275,6 +275,8 @@ class Study(ControlState):
             for controller in list(own.controllers.values()):
                 fit.add_controller(replace(controller, model=fit.model))
         experiment = saved.experiment or self.experiment
+        if experiment and self.is_current(experiment):  # They may differ in records left out.
+            experiment = max(experiment, self.require_data(), key=lambda each: len(each.recordings))
         self._set(
             "opening the study's data and settings",
             experiment,
