@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from sysid_workbench import WorkbenchError, check_plugin, plugin
+from sysid_workbench import WorkbenchError, WorkbenchWarning, check_plugin, plugin
 from sysid_workbench.data import limits, read, read_table
 
 h5py = pytest.importorskip("h5py")
@@ -74,6 +74,12 @@ def records(root):
     root["log"] = np.rec.fromarrays([T, U, Y], names="time,u,y")
 
 
+def packed(root):
+    root["time"], root["u"], root["y"] = T, U, np.int16((Y - 2) * 4)
+    root["y"].attrs.update(scale_factor=[0.25], add_offset=2, units=np.bytes_("cm"))
+    root["operator"], root["u"].attrs["units"] = np.bytes_("Größe".encode()), h5py.Empty("S1")
+
+
 def mat73(fill):
     header = b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM"
     return header + hdf5(fill, userblock_size=512)[128:]
@@ -128,6 +134,8 @@ FILES = {
     "tdms": saved(tdms),
     "hdf5": hdf5(groups),
     "hdf5 records": hdf5(records),
+    "hdf5 after a user block": b"Rig 4".ljust(2048) + hdf5(groups, userblock_size=2048)[2048:],
+    "hdf5 packed": hdf5(packed),
     "parquet": saved(FRAME.to_parquet),
     "parquet long": saved(FRAME.rename_axis("time").melt(ignore_index=False).to_parquet),
     "modelica": modelica("binTrans"),
@@ -252,3 +260,69 @@ def table_in_hdf5(root):
 def test_an_object_gives_the_matlab_line_that_exports_it(content, line):
     with pytest.raises(WorkbenchError, match=line):
         read(content, "log.u", "log.y")
+
+
+def counts(values, about, **options):
+    def fill(root):
+        root.create_dataset("y", data=values, **options).attrs.update(about | {"units": "degC"})
+
+    return hdf5(fill)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (counts(np.int16([2, -99, 4]), {"_FillValue": -99, "scale_factor": 0.5}), [1, np.nan, 2]),
+        (counts(np.float32([2, -9.9, 4]), {"missing_value": [-9.9, 7]}), [2, np.nan, 4]),
+        (counts(np.int16([2, -1, 400]), {"valid_range": np.int16([0, 99])}), [2, np.nan, np.nan]),
+        (counts(np.int16([2, 400]), {"valid_max": 5.0, "scale_factor": 0.01}), [0.02, 4]),
+        (counts(np.int8([2, -2, -1]), {"_Unsigned": "true", "_FillValue": -1}), [2, 254, np.nan]),
+        (counts(np.uint8([2, 241]), {"missing_value": -9999}), [2, 241]),
+        (counts(np.int16([[2, 2], [4, 4], [6, 6]]), {"scale_factor": [0.5, 3]}), [1, 2, 3]),
+        (counts([0.0, 2, -9999], {}, fillvalue=-9999), [0, 2, np.nan]),
+        (counts(np.array([2, 4], ">i2"), {"add_offset": 0.5, "_FillValue": np.nan}), [2.5, 4.5]),
+    ],
+    ids=range(9),
+)
+@pytest.mark.filterwarnings("ignore:The file has empty cells")
+def test_packed_counts_are_decoded(content, expected):
+    np.testing.assert_array_equal(read(content, None, "y").y[:, 0], expected)
+
+
+def test_counts_with_a_scale_that_is_not_applied_lose_their_unit():
+    about = {"unit_string": "degC", "NI_Scaling_Status": "unscaled", "NI_Number_Of_Scales": 1}
+    about["NI_Scale[0]_Scale_Type"] = "Reciprocal"
+    with nptdms.TdmsWriter(file := io.BytesIO()) as writer:
+        writer.write_segment([nptdms.ChannelObject("rig", "y", np.int16([1, 2, 3]), about)])
+    for content in (file.getvalue(), counts(np.int16([1, 2, 3]), {"gain": 0.01})):
+        with pytest.warns(WorkbenchWarning, match="raw counts"):
+            assert read(content, None, "y").units == {"y": "counts"}
+
+
+def test_timestamps_in_records_are_the_clock():
+    stamps = np.array([f"2024-03-01 10:00:0{k}" for k in range(8)], "S")
+    content = hdf5(lambda root: root.update(log=np.rec.fromarrays([stamps, U, Y], names="at,u,y")))
+    assert read(content, "u", "y").units == {"time": "s"}
+
+
+def test_an_evenly_spaced_index_is_read_and_row_numbers_are_not():
+    frame = FRAME.reset_index(drop=True)
+    assert read_table(frame.to_parquet()).columns == ("u", "y")
+    data = read(frame.set_axis(pd.RangeIndex(5, 85, 10, name="time")).to_parquet(), "u", "y")
+    assert (data.time[0], data.sample_time) == (5, 10)
+
+
+def test_lists_and_structures_in_cells_become_columns():
+    cells = {
+        "u": [None, *np.c_[U, -U][1:].tolist()],
+        "pose": [{"at": {"y": y}, "name": "arm"} for y in Y],
+        "ragged": [[1.0] * (k % 3 + 1) for k in range(8)],
+        "spectrum": [[1.0] * 20] * 8,
+    }
+    table = read_table(pd.DataFrame(cells).to_parquet())
+    assert table.columns == ("u1", "u2", "pose.at.y", "pose.name")
+    data = table.dataset("u", "y")
+    np.testing.assert_array_equal(data.u, [[np.nan] * 2, *np.c_[U, -U][1:]])
+    assert data.y[:, 0].tolist() == Y.tolist()
+    with pytest.raises(WorkbenchError, match='"ragged" holds lists'):
+        table.values("ragged")

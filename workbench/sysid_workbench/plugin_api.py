@@ -9,6 +9,7 @@ from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.encoding import as_text
 from sysid_workbench.data.limits import check_bytes, check_shape
+from sysid_workbench.data.units import seconds_in
 from sysid_workbench.engine.algebra import Algebra, Numeric, Symbolic
 from sysid_workbench.engine.blocks import Blend, Dense, Norm, normalised_exponentials
 from sysid_workbench.engine.circuit import Circuit, Computed, Signal
@@ -119,7 +120,7 @@ __all__ = [
     "describe", "experiments_of", "finish", "frequency_response", "from_fitted_starts", "from_rest",
     "held_back_rows", "hookimpl", "horizons", "import_extra", "kernel_helper", "lags_for",
     "normalised_exponentials", "objective_for", "on_grid", "option", "plugin", "plugins", "prepare",
-    "probe", "race", "report", "resolve", "saturation", "search_trainer", "setting", "stabilised",
-    "stage", "storable", "subspace_starts", "tape_kernel", "train", "unfolded", "watch",
-    "with_intervals", "with_rests",
+    "probe", "race", "report", "resolve", "saturation", "search_trainer", "seconds_in", "setting",
+    "stabilised", "stage", "storable", "subspace_starts", "tape_kernel", "train", "unfolded",
+    "watch", "with_intervals", "with_rests",
 ]  # fmt: skip

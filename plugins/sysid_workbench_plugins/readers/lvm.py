@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from sysid_workbench.plugin_api import (
     check_shape,
     import_extra,
 )
+from sysid_workbench_plugins.readers.waveforms import seconds_after_first
 
 _X = "X_Value"
 _NAMES = re.compile(rf"\n{_X}.*\n")
@@ -58,17 +59,39 @@ class LabviewText:
                 notes.append(
                     Caution(f"{len(segments)} segments were joined as if without a pause.")
                 )
+        starts = _starts(first, table[0] if shift else variables[0].values if clock else None)
+        if clock and starts:
+            variables[0] = replace(variables[0], sample_time=first["Delta_X"][0], start=starts[0])
         for i, name in enumerate(names):
             values = table[i + 1 - shift]
+            at = max(i - shift, 0)
+            timing = {"sample_time": _setting(first, "Delta_X", at), "start": starts.get(at)}
             if name == _X:
                 clock = _X if i == 0 else f"{_X} of {names[i + 1]}"
                 timed = _setting(first, "X_Dimension", i) in ("Time", None)
-                variables.append(Variable(clock, values, "s" if timed else ""))
+                own = timing if starts else {}
+                variables.append(Variable(clock, values, "s" if timed else "", **own))
             elif name and name != "Comment":
-                unit = _setting(first, "Y_Unit_Label", i - shift) or ""
-                step = _setting(first, "Delta_X", i - shift)
-                variables.append(Variable(name, values, unit, clock, step))
+                unit = _setting(first, "Y_Unit_Label", at) or ""
+                variables.append(Variable(name, values, unit, clock, **timing))
         return Recording(variables, notes)
+
+
+def _starts(segment: dict[str, Any], times: Any) -> dict[int, float | None]:
+    """When each channel begins, unless it has its own times, or `times` belie the stated step."""
+    step, channels = _setting(segment, "Delta_X", 0), range(segment["Channels"])
+    if not step or segment["Channel names"].count(_X) > 1:
+        return {}
+    steady = times is None or (
+        times.dtype.kind in "fi" and np.allclose(np.diff(times) / step, 1, 0.25)
+    )
+    if not steady:
+        return {}
+    offsets = {i: _setting(segment, "X0", i) or 0.0 for i in channels}
+    if len(set(offsets.values())) > 1:
+        return offsets
+    dates = [f"{_setting(segment, 'Date', i)} {_setting(segment, 'Time', i)}" for i in channels]
+    return dict(enumerate(seconds_after_first([date.replace(",", ".")[:29] for date in dates])))
 
 
 def _segments(text: str) -> list[dict[str, Any]]:

@@ -36,7 +36,7 @@ UNIT = re.compile(rf"{_SYMBOL}(?:[/·*. ]{_SYMBOL})*|-|\[.*\]|\(.*\)")
 
 
 def seconds_in(unit: str) -> float | None:
-    """The length of a unit of time; None for any other text."""
+    """Returns the length of a `unit` of time, such as "ms"; None for any other text."""
     word = unit.strip(" .").lower()
     return _TIME.get(word) or (_TIME.get(word.removesuffix("s")) if len(word) > 2 else None)
 

@@ -208,7 +208,8 @@ class Variable:
 
     Its `values` have the shape (samples,), or are a matrix with samples along the longer side, or
     one number. `time` names the variable that holds its times. Without one, `sample_time` may give
-    its step in seconds.
+    its step in seconds, and `start` the time of its first sample, in seconds from any moment that
+    is the same for the whole file.
     """
 
     name: str
@@ -217,6 +218,7 @@ class Variable:
     time: str | None = None
     sample_time: float | None = None
     aliases: tuple[str, ...] = ()
+    start: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,6 +104,8 @@ class Column:
     clock: "Column | None" = None
     """Its times, where the file says which they are."""
     step: Step | None = None
+    start: float | None = None
+    """The time of its first cell, where the file states that and a step in place of a clock."""
 
     @cached_property
     def first_texts(self) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.dataset import Dataset
+from sysid_workbench.data.files.alignment import paired_by_time
 from sysid_workbench.data.files.cells import Column, Parsed, plain
 from sysid_workbench.data.files.clocks import (
     Odds,
@@ -122,14 +123,18 @@ class Table:
         Of several clocks, it is the one in the same structure or group.
         """
         chosen = [name for key in columns for name in self._find(key)]
-        clocks = [n for n in self.time_columns if self._odds[n] > Odds.RISES and n not in chosen]
-        if not chosen:
-            return next(iter(clocks), None)
-        first = self._columns[chosen[0]]
+        clocks = self._plain_clocks(chosen)
+        return self._nearest(chosen[0], clocks) if chosen else next(iter(clocks), None)
+
+    def _plain_clocks(self, chosen: list[str]) -> list[str]:
+        return [n for n in self.time_columns if self._odds[n] > Odds.RISES and n not in chosen]
+
+    def _nearest(self, name: str, clocks: list[str]) -> str | None:
+        first = self._columns[name]
         if first.clock:
             return first.clock.name
-        clocks = [name for name in clocks if len(self._columns[name].cells) == len(first.cells)]
-        depth = {n: len(g) for n in clocks if chosen[0].startswith(g := split_path(n)[0])}
+        clocks = [n for n in clocks if len(self._columns[n].cells) == len(first.cells)]
+        depth = {n: len(g) for n in clocks if name.startswith(g := split_path(n)[0])}
         # The clock of another structure yields to a step that is stated in this one.
         foreign = None if first.step else next(iter(clocks), None)
         return max(depth, key=depth.__getitem__, default=foreign)
@@ -156,13 +161,14 @@ class Table:
         for name in chosen:
             if chosen.count(name) > 1:
                 raise WorkbenchError(f'Column "{name}" is chosen twice. Give each one role.')
-        columns = [self._columns[name] for name in chosen]
         clock = (
             self.time_for(chosen) if time is None else None if time is False else self._one(time)
         )
         options = ClockOptions(sample_time, time_unit, dayfirst, timezone)
-        line = Timeline(columns, self._clocks(columns, clock), self._remarks(chosen), options)
-        notes = [*self.notes, *line.notes]
+        whole = [self._columns[name] for name in chosen]
+        columns, clocks, pairing = paired_by_time(whole, self._clocks(chosen, clock))
+        line = Timeline(columns, clocks, self._remarks(columns), options)
+        notes = [*self.notes, *pairing, *line.notes]
         if clock is None and time is None:
             notes += self._unused_clock(chosen, timed=line.sample_time is not None)
         if clock is None and self._parsed.empty_row:
@@ -184,24 +190,32 @@ class Table:
             notes=notes,
         )
 
-    def _clocks(self, columns: list[Column], clock: str | None) -> list[Column]:
+    def _clocks(self, chosen: list[str], clock: str | None) -> list[Column]:
         """No clock, the one of all these columns, or the own clock of each."""
         if clock is None:
             return []
-        own = [column.clock for column in columns if column.clock]
-        if len(own) == len(columns) and clock in (each.name for each in own):
-            return own if len(set(own)) > 1 else own[:1]
-        every = list(self._columns.values())
+        every, columns = list(self._columns.values()), [self._columns[name] for name in chosen]
         if clock == self.default_time and (own := paired_clocks(columns, every)):
             return own if len(set(own)) > 1 else own[:1]
-        return [whole_clock(self._columns[self._one(clock)], every)]
+        every = [column for column in every if column not in columns]
+        shared = whole_clock(self._columns[self._one(clock)], every)
+        clocks = self._plain_clocks(chosen)
+        nearest = [self._nearest(name, clocks) or clock for name in chosen]
+        if clock not in nearest:
+            return [shared]
+        # A column's own clock is the one that the file gives it, or that of its structure.
+        own = [column.clock or shared for column in columns]
+        for i, (name, near) in enumerate(zip(chosen, nearest, strict=True)):
+            if near != clock and not columns[i].clock and name.startswith(split_path(near)[0]):
+                own[i] = whole_clock(self._columns[near], every)
+        return own[:1] if all(c.cells.equals(own[0].cells) for c in set(own) - {own[0]}) else own
 
-    def _remarks(self, chosen: list[str]) -> Mask:
+    def _remarks(self, chosen: list[Column]) -> Mask:
         """The rows in which a column of text that is mostly empty has an entry."""
-        marked = np.zeros(len(self._columns[chosen[0]].cells), dtype=bool)
-        for name, column in self._columns.items():
+        marked = np.zeros(len(chosen[0].cells), dtype=bool)
+        for column in self._columns.values():
             sparse = len(column.cells) == len(marked) > 2 * column.cells.count()
-            if sparse and name not in chosen and not column.has_numbers:
+            if sparse and not column.has_numbers:
                 marked |= column.cells.notna().to_numpy()
         return marked
 

@@ -34,7 +34,7 @@ def tabulate(recording: Recording) -> Parsed:
             name = variable.name if len(vectors) == 1 else f"{variable.name}{i}"
             cells = vector.set_axis(pd.RangeIndex(1, len(vector) + 1))
             column = Column(name, variable.unit, cells, variable.name, variable.aliases, step=step)
-            found.append((variable, column))
+            found.append((variable, replace(column, start=variable.start)))
 
     reasons = [f'"{name}" {reason}' for name, reason in left_out.items()]
     listing = " ".join(reasons[:5]) + (f" And {len(reasons) - 5} more." if reasons[5:] else "")
