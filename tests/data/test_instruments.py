@@ -31,6 +31,7 @@ def check(data, step=None):
 
 PLAIN, TIMED = lines("{u},{y}"), lines("{t},{u},{y}")
 STAMPED = lines("2024-05-06 10:{k:02}:00,{u},{y}")
+LOGGED = "".join(f"2024-05-06 10:00:{k:02},{70 * k:03},{U[k]},{Y[k]}\n" for k in range(12))
 SETTINGS = "Model,X1\nFormat,Y\nHorizontal Units,s\nRecord Length,12\nVertical Units,V\n"
 HEADERS = {
     "settings": (SETTINGS + ",,\nLabel,,\nTIME,u,y\n" + TIMED, 0.25),
@@ -82,6 +83,11 @@ HEADERS = {
     "a terminal's timestamps": (lines("[2024-05-06 10:00:{k:02}.250] {u},{y}"), 1),
     "zero bytes at a reset": ("\0rst:0x1 (POWERON_RESET)\nt,u,y\n" + TIMED, 0.25),
     "last sample twice": ("t,u,y\n" + TIMED + lines("{t},{u},{y}", 11), 0.25),
+    "first sample twice": ("t,u,y\n" + lines("{t},{u},{y}", 0, 1) + TIMED, 0.25),
+    "a later one twice": ("t,u,y\n" + lines("{t},{u},{y}", 0, 6) + lines("{t},{u},{y}", 5), 0.25),
+    "milliseconds after a comma": (LOGGED, 1.07),
+    "the same under names": ("time,u,y\n" + LOGGED, 1.07),
+    "the same, saved again": ("time;u;y;\n" + LOGGED.replace(",", ";").replace("\n", ";\n"), 1.07),
     "days beside hours": (
         "Datum;Uhrzeit;u;y\n"
         + "".join(f"{14 + k // 4}.03.2024;{k % 4 * 6}:00:00;{U[k]};{Y[k]}\n" for k in range(12)),
@@ -267,3 +273,14 @@ def test_an_overload_is_a_reported_gap():
     with pytest.warns(WorkbenchWarning, match="row 4 .*gaps"):
         data = read(("t,u,y\n" + TIMED.replace("0.875", "+9.90000E+37")).encode(), "u", "y")
     assert np.flatnonzero(data.gaps).tolist() == [2]
+
+
+def test_three_digits_after_a_timestamp_may_be_a_signal():
+    check(load(lines("2024-05-06 10:00:{k:02},{u}00,{u},{y}").replace(",000", ",900"), 2, 3), 1)
+    padded = load(lines("2024-05-06 10:00:{k:02},{u:03},{y}"), 1, 2)
+    check(padded, 1)
+
+
+def test_equal_samples_on_a_coarse_clock_are_no_copies():
+    text = "t,u,y\n" + "".join(f"{k // 2},1,{k // 2}\n" for k in range(12))
+    assert len(load(text, sample_time=0.5)) == 12

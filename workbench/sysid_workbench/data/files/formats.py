@@ -4,16 +4,18 @@ import csv
 import io
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError
 
 from sysid_workbench.data.encoding import as_text
+from sysid_workbench.data.files.capture import without_cut_ends
 from sysid_workbench.data.files.cells import Parsed
 from sysid_workbench.data.files.labelled import read_labelled
 from sysid_workbench.data.files.long import widened
+from sysid_workbench.data.files.strays import CUT, stray_notes
 from sysid_workbench.data.files.table import Table
 from sysid_workbench.data.files.text import read_text
 from sysid_workbench.data.files.variables import tabulate
@@ -96,9 +98,11 @@ def _in_rows(content: bytes, name: str, options: FileOptions) -> Parsed:
             )
         # A serial line gives a few zero bytes at a reset, and pandas would end a cell at one.
         text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+        text, cut = without_cut_ends(text, has_header=bool(header))
         unspecified = header is None and options.separator is None
-        labelled = read_labelled(text, decimal) if unspecified else None
-        return labelled or read_text(text, options.separator, decimal, header)
+        labelled = read_labelled(text, decimal, bool(cut)) if unspecified else None
+        parsed = labelled or read_text(text, options.separator, decimal, header)
+        return replace(parsed, notes=[*parsed.notes, *stray_notes(dict.fromkeys(cut, CUT))])
     except (*_DAMAGE, OSError, RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().replace("EOF inside string", "A quote is never closed,")
         cause = cause.removeprefix("Error tokenizing data. C error: ")

@@ -153,7 +153,7 @@ def _start_without_header(rows: Sequence[Row], first: int, measured: list[int]) 
     above = rows[first - 1] if first else ()
     if len(above) >= len(measured) and _spans(above, measured) and not _is_step(above):
         doubtful = first
-    elif [*rows[first]] == [str(i) for i in range(len(rows[first]))] and rows[first + 1 :]:
+    elif [*rows[first]] == [str(i) for i in range(len(rows[first]) or 1)] and rows[first + 1 :]:
         # pandas numbers the columns that have no names.
         doubtful = first + 1 if all("." in cell for cell in rows[first + 1]) else 0
     if doubtful:

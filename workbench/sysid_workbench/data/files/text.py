@@ -3,10 +3,13 @@
 import csv
 import io
 import re
+from dataclasses import replace
+from itertools import pairwise
 from statistics import mode
 
 import pandas as pd
 
+from sysid_workbench.data.files.capture import ARRIVAL
 from sysid_workbench.data.files.cells import NUMBER, Parsed, plain
 from sysid_workbench.data.files.clocks import Odds, clock_odds
 from sysid_workbench.data.files.grid import name_columns
@@ -27,23 +30,26 @@ _WORD = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 
 
 _NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*")
-_ARRIVAL = re.compile(
-    r"(?m)^\[?((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(?:\.\d+)?)(?: ->|\]) (?=([^\W\d])?)"
-)
-"""The time that a serial monitor puts in front of each line, and any letter that follows it."""
+_MILLISECONDS = r'(?<=:\d\d:\d\d)"?{0} ?"?(?=\d\d\d"?{0})'
+"""The separator before a timestamp's milliseconds. Python's logging writes a comma there."""
 
 
 def read_text(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:
     """The columns of a text table."""
     lines = first_lines(text)
-    separator = separator or _sniff([_ARRIVAL.sub("", line) for line in lines])
-    if any(map(_ARRIVAL.match, lines)):
-        text = _ARRIVAL.sub(lambda m: f"{'arrival' if m[2] else m[1]}{separator}", text)
+    separator = separator or _sniff([ARRIVAL.sub("", line) for line in lines])
+    if any(map(ARRIVAL.match, lines)):
+        text = ARRIVAL.sub(lambda m: f"{'arrival' if m[2] else m[1]}{separator}", text)
         lines = first_lines(text)
     rows = _split(lines, separator)
     width = max(map(len, rows))
     check_shape(text.count("\n"), width, "The table")
     layout = find_layout(rows, header)
+    millis = re.compile(_MILLISECONDS.format(re.escape(separator)))
+    samples = [i for i in range(layout.start, len(lines) - 1) if re.match(r"\W*\d", lines[i])]
+    split = samples and all(millis.search(lines[i]) for i in samples)
+    if split and 0 < _width(layout.names) == mode(_width(rows[i]) for i in samples) - 1:
+        return read_text(millis.sub(".", text), separator, decimal, header)
 
     # The rows above the data are left blank, so that every row keeps its number.
     data = "\n" * layout.start + text[sum(len(line) + 1 for line in lines[: layout.start]) :]
@@ -54,7 +60,25 @@ def read_text(text: str, separator: str | None, decimal: str | None, header: int
     strays = find_strays(body, layout)
     strays |= _cut_lines(body, layout, strays, data, separator)
     _check_widths(body.drop(list(strays)) if strays else body, layout, data, separator)
-    return name_columns(body, layout, strays, decimal, mark)
+    parsed = name_columns(body, layout, strays, decimal, mark)
+    return _with_milliseconds(parsed) if split and not layout.names else parsed
+
+
+def _width(row: Row) -> int:
+    return max((i for i, cell in enumerate(row, start=1) if cell), default=0)
+
+
+def _with_milliseconds(parsed: Parsed) -> Parsed:
+    """Name three digits after a timestamp "ms", if they are padded or rise within each second."""
+    columns = list(parsed.columns)
+    for i, (stamps, digits) in enumerate(pairwise(parsed.columns), start=1):
+        if not stamps.has_stamps or digits.cells.dtype.kind not in "fi":
+            continue
+        rises = digits.cells.head(HEAD).diff()[stamps.cells.head(HEAD).duplicated()] >= 0
+        if rises.all() and (len(rises) or digits.cells.min() < 100):
+            columns[i] = replace(digits, name="ms")
+            parsed.notes.append(f'"{digits.name}" was taken for milliseconds, and is named "ms".')
+    return replace(parsed, columns=columns)
 
 
 def _sniff(lines: list[str]) -> str:

@@ -120,9 +120,10 @@ class Timeline:
                 times[::-1] - times[-1],
             )
             self.notes.append("The file has its newest row first, and was read from its end.")
-        if _ends_twice(times, self.values):
-            self.notes.append(left_out("its last sample again", self.rows[-1:]))
-            self.values, self.rows, times = self.values[:-1], self.rows[:-1], times[:-1]
+        if len(again := _copies(times, self.values)):
+            self.notes.append(left_out("a copy of the sample before", self.rows[again]))
+            self.values, self.rows = np.delete(self.values, again, 0), np.delete(self.rows, again)
+            times = np.delete(times, again)
         steps = np.diff(times)
         if (steps == 0).any() and (steps >= 0).all() and self._counts_between_ticks(times, clock):
             return
@@ -203,10 +204,11 @@ class Timeline:
             self.notes.append(Message(f"The file states a sample time of {size}{source}."))
 
 
-def _ends_twice(times: Array, values: Array) -> bool:
-    """Whether the last row, and no other, repeats the one before, as a simulator's does."""
-    again = len(times) > 3 and times[-1] == times[-2] and (values[-1] == values[-2]).all()
-    return bool(again and (np.diff(times[:-1]) > 0).all())
+def _copies(times: Array, values: Array) -> Indices:
+    """The few rows that repeat the one before, time and all; none if the clock is just coarse."""
+    again = np.flatnonzero(times[1:] <= times[:-1]) + 1
+    same = all(np.array_equal(x[again], x[again - 1], equal_nan=True) for x in (times, values))
+    return again if same and 4 * len(again) <= len(times) else again[:0]
 
 
 def _keeps_time(times: Array) -> bool:
