@@ -154,8 +154,8 @@ class Dataset:
     def summary(self) -> Summary:
         """Returns figures for each channel, with warnings of what will trouble a fit.
 
-        It warns of gaps, irregular times, constant, duplicated or saturated channels, and inputs
-        that excite the plant poorly.
+        It warns of gaps, irregular times, constant, duplicated or saturated channels, angles that
+        wrap around, and inputs that excite the plant poorly.
         """
         return summarize(self)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.samples import Samples
+from sysid_workbench.data.wrapping import wrapping
 from sysid_workbench.remedies import Message, Remedy, worded
 
 
@@ -98,7 +99,7 @@ def summarize(data: Samples) -> Summary:
                 warnings += _poor_excitation(name, known)
             else:
                 warnings += spikes(name, column)
-    warnings += _duplicates(varying)
+    warnings += [*wrapping(data), *_duplicates(varying)]
     return Summary(_title(data), tuple(channels), tuple(warnings), data.notes)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.wrapping import wrapping
 from sysid_workbench.estimation.correlation import systematic_variance
 from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries
 from sysid_workbench.estimation.objective import Objective
@@ -195,7 +196,8 @@ def with_data_notes(model: Model, experiments: Sequence[Dataset], wild: tuple[in
     """The model with notes on the gaps in the user's experiments, and on what was found in them."""
     if model.training is None:
         return model
-    findings, notes = replace(model.findings, wild=wild), []
+    findings = replace(model.findings, wild=wild)
+    notes = [note for experiment in experiments for note in wrapping(experiment)]
     if n_gaps := sum(int(experiment.gaps.sum()) for experiment in experiments):
         rows = "1 row has" if n_gaps == 1 else f"{n_gaps} rows have"
         notes.append(f"{rows} a gap. The model was fitted on the rest; nothing was filled in.")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench import progress as reporting
+from sysid_workbench.data.wrapping import wrapping
 from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
@@ -122,7 +123,8 @@ def _conclude(search: Search, noted: Callable[[Model], Model], interrupted: bool
     runs = [median, single] if members else [single]
     explains = any(choice.clearly_better(search, run, mean) for run in runs)
     if not (explains or search.linear.responds or search.judge.steps):
-        notes.append(NOTHING)
+        if not any(any(wrapping(each)) for each in search.data.experiments):
+            notes.append(NOTHING)
         choices, members = [linear] if search.known.binds else search.trials[:1], []
     elif not search.judge.steps and (run := runs[0]) is not None:
         rmse = search.judge.rmse(run, search.judge.measured)
