@@ -38,14 +38,16 @@ def check_increasing(
 def regular_step(times: Array) -> float | None:
     """The sample time of increasing times that only jitter around one rate, or else None."""
     steps = np.diff(times)
+    extremes = np.array([steps.min(), steps.max()])
     # Large times, such as seconds since 1970, leave rounding noise in the mean's last digits.
-    decimals = int(-np.log10(np.spacing(np.abs(times).max()) / len(steps)))
+    decimals = int(-np.log10(np.spacing(np.abs(times[[0, -1]]).max()) / len(steps)))
     mean = float(f"{round(float(steps.mean()), decimals) or steps.mean():.12g}")
     # Jitter averages out over a quarter of the record, and a change of rate does not.
     window = max(len(steps) // 4, 1)
-    local = (times[window:] - times[:-window]) / window
+    spans = times[window:] - times[:-window]
+    local = np.array([spans.min(), spans.max()]) / window
     steady = np.abs(local / mean - 1).max() <= 0.02 + 2 * JITTER / np.sqrt(window)
-    if not (steady and np.abs(steps / mean - 1).max() <= JITTER):
+    if not (steady and np.abs(extremes / mean - 1).max() <= JITTER):
         return None
     # The roundest step that drifts no more over the record than the clock jitters: 1 for 1.00003.
     jitter = min(np.ptp(times - times[0] - steps.mean() * np.arange(len(times))), mean / 2)
