@@ -155,3 +155,12 @@ def test_geodesic_steps_follow_a_curved_valley_in_fewer_steps():
         return recipe.fit(data).training.rmse[0]
 
     assert error(True) < 0.7 * error(False)
+
+
+def test_an_update_forgets_by_the_textbook_where_the_data_show_everything():
+    model, later = first_order(structure="narx").fit(arx_data()), arx_data(seed=1)
+    (u, y), theta, a = scaled(model, later), theta_of(model), model.rls.covariance
+    for phi, target in zip(np.c_[y[:-1], u[:-1]], y[1:], strict=True):
+        gain = a @ phi / (0.98 + phi @ a @ phi)
+        theta, a = theta + gain * (target - phi @ theta), (a - np.outer(gain, phi @ a)) / 0.98
+    np.testing.assert_allclose(theta_of(model.update(later, forgetting=0.98)), theta, rtol=1e-8)

@@ -1,10 +1,10 @@
 """How well the data determine a plant's parameters, and so anything computed from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sysid_workbench.arrays import Array
+from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.storable import storable
 
@@ -50,6 +50,14 @@ class Uncertainty:
         return np.asarray(
             np.random.default_rng(0).standard_normal((most, len(root))) @ root / np.sqrt(most)
         )
+
+    def with_covariance(self, places: Indices, covariance: Array) -> "Uncertainty":
+        """The same, but with this `covariance` of the parameters in these `places`."""
+        whole = self.curvature.T @ self.curvature
+        whole[places] = whole[:, places] = 0.0
+        whole[np.ix_(places, places)] = covariance
+        variances, axes = np.linalg.eigh(whole)
+        return replace(self, curvature=(axes * np.sqrt(np.maximum(variances, 0.0))).T)
 
     def variance_or_infinity(self, gradients: Array) -> Array:
         """The same, but infinite where it is the prior, and not the data, that sets it."""

@@ -10,6 +10,7 @@ from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.estimation import forgetting
 from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, start
 from sysid_workbench.estimation.least_squares import regularised
 from sysid_workbench.estimation.objective import Objective
@@ -30,6 +31,10 @@ class RLSState:
     If the model was trained through time, so is the update: it is then the recursive prediction
     error method, which stays with the simulation error. `state` and `sensitivities` are where the
     last update ended, and `next_time` is the time of the sample that would follow it.
+
+    Forgetting spares what the latest samples do not show. `information` is the mean of theirs, and
+    `reference` the covariance that one sample of the training data would leave. `origin`
+    holds the parameters from before anything was forgotten.
     """
 
     free: tuple[str, ...]
@@ -40,6 +45,23 @@ class RLSState:
     state: Array | None = None
     sensitivities: Array | None = None
     next_time: float | None = None
+    information: Array | None = None
+    reference: Array | None = None
+    origin: Array | None = None
+
+    def uncertainty(self, system: System, noise: float) -> Array:
+        """The covariance of the `system`'s free parameters, for errors of the variance `noise`.
+
+        A change that several parameters could explain was shared out among them by guess.
+        """
+        if self.information is None or self.reference is None or self.origin is None:
+            return noise * self.covariance
+        held = forgetting.unseen(self.information, self.reference)
+        guessed = held * (np.abs(self.values(system) - self.origin) @ np.abs(held)) / 2
+        return np.asarray(noise * self.covariance + guessed @ guessed.T)
+
+    def values(self, system: System) -> Array:
+        return np.concatenate([system.parameters[name].values for name in self.free])
 
 
 def rls_state(trainer: Trainer, objective: Objective, step: Step, plant: System) -> RLSState | None:
@@ -75,8 +97,6 @@ def update(
     n, n_state = len(simulator.theta), len(simulator.state)
     if rls.covariance.shape != (n, n):
         raise WorkbenchError("The model's covariance does not match its parameters.")
-    trainer = RecursiveLeastSquares(forgetting=rls.forgetting)
-    rule, covariance = trainer.rule(rls.covariance, rls.measured)
     segments = record.segments(system, rls.measured)
     resumed = continues and rls.state is not None and not np.isnan(record.u[0]).any()
     if resumed:
@@ -93,13 +113,44 @@ def update(
                 first - system.lag, min(first + 10 * len(estimated_entries(system)), rows.stop)
             )
             start(simulator, record.u[lead], record.y[lead], variance, prior)
-        at = slice(first, rows.stop)
-        fed = record.y[at] if rls.measured else None
-        simulator.learn(record.u[at], fed, record.y[at], np.ones(len(rows)), s, rule)
+        length = forgetting.span(rls.forgetting, n) if rls.forgetting < 1 else len(record)
+        edges = np.linspace(first, rows.stop, max(len(rows) // length, 1) + 1).astype(int)
+        for at in map(slice, edges, edges[1:]):
+            rls = _learned(simulator, rls, record.u[at], record.y[at], s)
     ended = segments[-1].stop == len(record)
     return simulator.with_theta(simulator.theta.copy()), replace(
         rls,
-        covariance=covariance.copy(),
         state=simulator.state.copy() if ended else None,
         sensitivities=s[:n_state].copy() if ended else None,
     )
+
+
+def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) -> RLSState:
+    """RLS over some rows. With forgetting, the directions that they do not show stand still."""
+    trainer, reference = RecursiveLeastSquares(rls.forgetting), rls.reference
+
+    def rows(at: slice) -> tuple[Array, Array | None, Array, Array]:
+        return u[at], y[at] if rls.measured else None, y[at], np.ones(len(y[at]))
+
+    def learn(covariance: Array, at: slice) -> Array:
+        rule, covariance = trainer.rule(covariance, rls.measured)
+        simulator.learn(*rows(at), s, rule)
+        return covariance.copy()
+
+    if rls.forgetting == 1 or reference is None:
+        return replace(rls, covariance=learn(rls.covariance, slice(None)))
+    state, theta = simulator.state.copy(), simulator.theta.copy()
+    blocks = simulator.jacobians(*rows(slice(None)), s.copy())
+    total = sum((jacobian.T @ jacobian for jacobian, _ in blocks), 0 * reference)
+    simulator.state[:], count = state, int((~np.isnan(y)).any(axis=1).sum())
+    if rls.information is not None:  # Earlier rows make up a whole span.
+        earlier = max(forgetting.span(rls.forgetting, len(theta)) - count, 0)
+        total, count = total + earlier * rls.information, count + earlier
+    held = forgetting.unseen(information := total / max(count, 1), reference)
+    moving, kept = forgetting.split(rls.covariance, held)
+    for at in simulator.chunks(len(u), max(round(1 / (1 - rls.forgetting)), len(theta))):
+        # Rounding must not leave a negative variance for forgetting to blow up.
+        looser = forgetting.without(learn(moving + 1e-12 * kept, at), held)
+        moving = forgetting.capped(looser, moving, reference, rls.forgetting)
+    simulator.theta[:] -= held @ (held.T @ (simulator.theta - theta))
+    return replace(rls, covariance=moving + kept, information=information)

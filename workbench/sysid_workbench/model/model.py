@@ -165,7 +165,8 @@ class Model(DynamicModel):
 
         If the data's times follow on from the last update, as the parts of a split do, the run goes
         on unbroken. Otherwise they are a new experiment. `forgetting` below 1 lets old samples
-        fade; it stays in force for later updates. Wild samples are left out, with a warning.
+        fade, but only where the new ones can replace them; it stays in force for later updates.
+        Wild samples are left out, with a warning.
         """
         if self.rls is None:
             raise WorkbenchError(
@@ -178,6 +179,10 @@ class Model(DynamicModel):
         if forgetting is not None:
             rls = check_settings(RecursiveLeastSquares(forgetting))
             state = replace(state, forgetting=rls.forgetting)
+        if state.forgetting < 1 and state.reference is None and self.training:
+            count = 1 / max(1 - self.rls.forgetting, 1 / self.training.n_samples)
+            origin = state.values(self.system)
+            state = replace(state, reference=count * state.covariance, origin=origin)
         step = data.sample_time or float(np.median(np.diff(data.time)) if len(data) > 1 else 0)
         expected = state.next_time
         continues = expected is not None and abs(data.time[0] - expected) <= step / 2
@@ -196,7 +201,8 @@ class Model(DynamicModel):
             self.channels, u=self.channels.u.widened(data.u), y=self.channels.y.widened(data.y)
         )
         state = replace(state, next_time=float(data.time[-1] + step))
-        return replace(self, system=system, channels=channels, rls=state)
+        known = self._forgotten(state, system) if state.forgetting < 1 else self.uncertainty
+        return replace(self, system=system, channels=channels, rls=state, uncertainty=known)
 
     def local_models(self) -> "LocalModels":
         """Returns each local model's centre, named terms, poles and gains, in the user's units."""
@@ -227,6 +233,17 @@ class Model(DynamicModel):
 
     def _models(self) -> list["Model"]:
         return [self]
+
+    def _forgotten(self, rls: updating.RLSState, system: System) -> Uncertainty | None:
+        """The uncertainty once the parameters rest on the samples that RLS remembers."""
+        if not (self.uncertainty and self.training):
+            return self.uncertainty
+        groups = self.system.trainable
+        owners = np.repeat(groups, [self.system.parameters[name].values.size for name in groups])
+        free = np.concatenate([np.flatnonzero(owners == name) for name in rls.free])
+        errors = innovations(self) if rls.measured else self.training.rmse
+        noise = float(np.mean((errors / self.channels.y.std) ** 2))
+        return self.uncertainty.with_covariance(free, rls.uncertainty(system, noise))
 
     def _without_wild(self, data: Dataset) -> tuple[Dataset, tuple[int, ...]]:
         """New data with gaps where an output is absurdly far from the free run, and those rows."""

@@ -1,0 +1,58 @@
+"""Forgetting only what new data can teach again.
+
+Plain forgetting loosens every parameter. One that the new data do not show then follows whichever
+of the others it was correlated with in training, and its covariance winds up.
+"""
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+
+UNSEEN = 0.05**2
+"""A direction is unseen if a sample tells less of it than this share of what one did in training:
+it is excited at under a twentieth of the amplitude."""
+LOOSEST = 4.0
+"""The variance of a direction stays below so many times what one memory's worth of training samples
+would leave. So one that is weakly excited is remembered for longer."""
+
+
+def span(forgetting: float, n_parameters: int) -> int:
+    """Over how many rows the excitation is judged: about the memory, and enough to show it all."""
+    memory = 1 / (1 - forgetting)
+    return int(np.clip(max(5 * n_parameters, 100), memory, 10 * memory))
+
+
+def unseen(information: Array, reference: Array) -> Array:
+    """An orthonormal basis, in columns, of the directions that a sample's mean `information` does
+    not show. `reference` is the covariance that one sample of the training data would leave."""
+    variances, axes = np.linalg.eigh(reference)
+    root = axes * np.sqrt(np.maximum(variances, 0.0))
+    shares, directions = np.linalg.eigh(root.T @ information @ root)
+    return np.asarray(np.linalg.qr(root @ directions[:, shares < UNSEEN]).Q)
+
+
+def capped(covariance: Array, before: Array, reference: Array, forgetting: float) -> Array:
+    """The covariance, with no direction looser than `LOOSEST` allows or than any was `before`."""
+    variances, axes = np.linalg.eigh(reference)
+    sizes = np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
+    root, whiten = axes * sizes, (axes / sizes).T
+    most = max(LOOSEST * (1 - forgetting), np.linalg.eigvalsh(whiten @ before @ whiten.T)[-1])
+    shares, directions = np.linalg.eigh(whiten @ covariance @ whiten.T)
+    if shares[-1] <= most:
+        return covariance
+    loose = root @ directions * np.sqrt(np.clip(shares, 0.0, most))
+    return np.asarray(loose @ loose.T)
+
+
+def split(covariance: Array, held: Array) -> tuple[Array, Array]:
+    """The covariance if nothing moves along the columns of `held`, and that along them."""
+    across, own = covariance @ held, held.T @ covariance @ held
+    rest = covariance - across @ np.linalg.lstsq(own, across.T)[0]
+    return without(rest, held), held @ own @ held.T
+
+
+def without(covariance: Array, held: Array) -> Array:
+    """The symmetric part of a covariance that is orthogonal to the columns of `held`."""
+    for _ in range(2):
+        covariance = (covariance - held @ (held.T @ covariance)).T
+    return (covariance + covariance.T) / 2
