@@ -48,7 +48,7 @@ def test_y_picks_one_of_several_steady_states():
 
 def test_what_has_no_operating_point_says_so(first_order, residual):
     with pytest.raises(wb.WorkbenchError, match="no steady state at u = 1"):
-        first_order(1.0).linearize(1.0)
+        first_order(1.0).steady_state(1.0)
     with pytest.raises(wb.WorkbenchError, match="needs measured"):
         residual[0].linearize()
 

@@ -46,10 +46,9 @@ def test_a_plant_that_overshoots_gets_a_damping():
     assert row[["K", "tau", "zeta", "theta"]].tolist() == pytest.approx([2, 5, 0.3, 3], rel=1e-3)
 
 
-def test_an_integrator_has_no_operating_points():
-    model = wb.MultiModel(na=1, nb=1, nk=1, n_models=1).from_coefficients([[0.5, 1.0, 0.1]])
-    with pytest.raises(wb.WorkbenchError, match="settles at no level"):
-        model.process_summary()
+def test_an_unstable_model_has_no_operating_points(first_order):
+    with pytest.raises(wb.WorkbenchError, match="neither settles nor ramps"):
+        first_order(1.1).process_summary()
 
 
 def test_a_level_that_does_not_ring_gets_one_lag_and_no_damping():

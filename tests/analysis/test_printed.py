@@ -96,3 +96,49 @@ def test_results_print_in_the_code_page_of_windows(family):
     )
     for result in (*results, wb.Study(data), tree, tree.behaviours[0], groups):
         assert str(result).encode("cp1252").decode("cp1252") == str(result)
+
+
+def test_a_first_order_process_model_prints_as_one_line():
+    u = wb.signals.pulses(300, 4, 6, width=(5, 30), seed=0)
+    y = 10 + signal.lfilter([0, 0, 0, 0.12, 0.08], [1, -0.9], u - u[0])
+    (equation,) = wb.ProcessModel(poles=1).fit(wb.Dataset(u, y)).equations()
+    terms = {str(term): float(c) for term, c in equation.rhs.as_coefficients_dict().items()}
+    truth = {"y[k-1]": 0.9, "u[k-3]": 0.12, "u[k-4]": 0.08, "1": 1 - 0.2 * u[0]}
+    assert str(equation.lhs) == "y[k]" and terms == pytest.approx(truth, abs=1e-3)
+
+
+@pytest.mark.parametrize("held", [True, False])
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"poles": 1, "zero": True},
+        {"poles": 3, "oscillating": True, "dead_time": False},
+        {"poles": 1, "integrator": True, "zero": True},
+    ],
+    ids=str,
+)
+def test_retyped_process_models_reproduce_simulate(form, held):
+    u = wb.signals.pulses(200, 4, 6, width=(5, 30), seed=0)
+    y = 10 + signal.lfilter([0, 0, 0.3, -0.1], [1, -1.5, 0.55], u - u[0])
+    model = wb.ProcessModel(**form, noise="none").fit(wb.Dataset(u, y, held=held))
+    run = model.simulate(u)
+    np.testing.assert_allclose(retyped(model, u[:, None], run[:40]), run, rtol=0, atol=1e-7)
+
+
+def test_a_process_models_output_is_the_sum_of_its_paths():
+    u = np.column_stack([wb.signals.pulses(300, 4, 6, width=(5, 30), seed=i) for i in (0, 1)])
+    y = (
+        3
+        + signal.lfilter([0, 0.2], [1, -0.9], u[:, 0])
+        - signal.lfilter([0, 1], [1, -0.5], u[:, 1])
+    )
+    model = wb.ProcessModel(poles=1).fit(wb.Dataset(u, y))
+    first, second, total = model.equations()
+    assert str(total.rhs) == "y_u1[k] + y_u2[k]"
+
+    def settled(equation):
+        at = {s: 5.0 if s.name.startswith("u") else 0.0 for s in equation.rhs.free_symbols}
+        (own,) = (s for s in at if not at[s])
+        return float(equation.rhs.subs(at) / (1 - equation.rhs.coeff(own)))
+
+    assert settled(first) + settled(second) == pytest.approx(model.steady_state([5, 5])[0])

@@ -66,3 +66,51 @@ def test_a_study_scores_a_dead_time_of_over_half_its_test_data():
     study = wb.Study(record(0, 1200))
     study.split(0.9)
     assert study.fit(RECIPES["process"]).validation().errors().rmse[0] < 2 * NOISE
+
+
+def test_a_dead_time_has_no_poles_but_at_the_origin(model):
+    linear = model.linearize()
+    assert linear.poles[linear.poles != 0] == pytest.approx([np.exp(-1 / 20)], abs=1e-3)
+    assert np.sort(np.abs(np.linalg.eigvals(linear.A)))[-2] < 1e-9
+    marks = [line for line in wb.plots.plot_poles(model).axes[0].lines if line.get_marker() == "x"]
+    assert sum(len(line.get_xdata()) for line in marks) == 1
+
+
+@pytest.mark.parametrize("nk", [1, 71])
+def test_a_zero_near_the_origin_survives_a_dead_time(nk):
+    recipe = wb.MultiModel(n_models=1, na=2, nb=2, nk=nk)
+    linear = recipe.from_coefficients([[0, 1.1, -0.18, 1.0, 0.02]]).linearize()
+    assert linear.poles == pytest.approx([0.9, 0.2, *[0] * (nk - 1)])
+    assert linear.zeros == pytest.approx([-0.02])
+
+
+def test_two_dead_times_into_one_output_add_no_poles():
+    recipe = wb.MultiModel(n_models=1, na=2, nb=3, nk=[60, 75])
+    u = np.random.default_rng(0).standard_normal((600, 2))
+    pushed = lfilter([0] * 60 + [1, 0.3], 1, u[:, 0]) + lfilter([0] * 75 + [1, 0, 2], 1, u[:, 1])
+    poles = recipe.fit(wb.Dataset(u, lfilter([1], [1, -1.4, 0.45], pushed))).linearize().poles
+    assert poles[poles != 0] == pytest.approx([0.9, 0.5], abs=1e-3)
+
+
+def test_an_impulse_response_model_does_not_ring():
+    recipe = wb.MultiModel(n_models=1, na=0, nb=60, nk=1)
+    pulse = np.append([1e-3, -1e-3, 1e-3, 0], 0.2 * 0.9 ** np.arange(56))
+    model = recipe.from_coefficients([[0, *pulse]])
+    assert not model.linearize().poles.any()
+    assert "Time constants" not in str(model) and "dead time 4 samples" in str(model)
+
+
+@pytest.mark.parametrize("name", ["state space", "arx"])
+def test_the_printed_dead_time_is_theta(name):
+    gain, lags = fitted(name).headline[1:3]
+    assert gain.endswith(f"dead time {DELAY}")
+    assert float(lags.removeprefix("Time constants:")) == pytest.approx(20, abs=0.2)
+    assert fitted(name).process_summary(points=1)["theta"][0] == pytest.approx(DELAY, abs=0.1)
+
+
+def test_theta_is_the_same_everywhere_for_a_smooth_input():
+    fine = lfilter([1], np.poly([0.98] * 2), np.random.default_rng(0).standard_normal(8000))
+    y = lfilter([0] * 43 + [0.005, 0.005], [1, -0.99], fine)
+    model = wb.ProcessModel(poles=1).fit(wb.Dataset(fine[::10], y[::10], 1.0, held=False))
+    thetas = model.values()["theta"], model.process_summary(points=1)["theta"][0]
+    assert thetas == pytest.approx((4.3, 4.3), abs=0.1)

@@ -99,7 +99,7 @@ from sysid_workbench.registry.protocols import (
     Variable,
 )
 from sysid_workbench.registry.settings import changed_settings, setting
-from sysid_workbench.registry.views import Chart, Graph, Line, View
+from sysid_workbench.registry.views import Chart, Graph, Line, Transfer, View
 from sysid_workbench.remedies import Caution, Remedy
 from sysid_workbench.storable import storable
 
@@ -113,7 +113,7 @@ __all__ = [
     "OrderCurve", "OrderEstimator", "Outcome", "Parameters", "Partition", "PerChannel",
     "PluginError", "Record", "Recording", "Regression", "Remedy", "RuleBase", "RuleProblem", "Run",
     "Scale", "SearchProblem", "Signal", "Simulator", "Starts", "Step", "Symbolic", "System", "Tape",
-    "Task", "Trainer", "TrainingData", "Tuning", "Variable", "View", "WorkbenchError",
+    "Task", "Trainer", "TrainingData", "Transfer", "Tuning", "Variable", "View", "WorkbenchError",
     "WorkbenchWarning", "Writer", "aligned", "as_text", "at_lag", "blame", "build_structure",
     "c_comment", "c_name", "c_numbers", "changed_settings", "check_bytes", "check_kernel",
     "check_needs", "check_shape", "check_size", "choose_lags", "compiled", "curve_chart",

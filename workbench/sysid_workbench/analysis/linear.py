@@ -21,6 +21,7 @@ class Linearisation(StateSpace, dlti):  # type: ignore[misc]
         A state stands for the model's state of that name, in its units, together with the effect
         of any that were dropped.
     poles, zeros : in the z-plane, largest first; with several channels, the transmission zeros
+        Each sample of delay is a pole at the origin.
     gains : shape (outputs, inputs); in steady state, and NaN for an integrator
     """
 
@@ -54,8 +55,10 @@ class Linearisation(StateSpace, dlti):  # type: ignore[misc]
 
 def linearize(view: StateSpaceView, state: Array, inputs: Array) -> Linearisation:
     per_x, per_u, per_y = view.state_std[:, None], view.channels.u.std, view.channels.y.std[:, None]
-    (a, b, c, d), kept = realisation.minimal(*realisation.scaled(view, state, inputs))
-    poles, zeros, per_x = realisation.eigenvalues(a), realisation.zeros(a, b, c, d), per_x[kept]
+    whole = realisation.scaled(view, state, inputs)
+    (a, b, c, d), kept = realisation.minimal(*whole)
+    poles = np.append(realisation.poles(*whole), np.zeros(len(a)))[: len(a)]
+    zeros, per_x = realisation.zeros(a, b, c, d), per_x[kept]
     matrices = a * per_x / per_x.T, b * per_x / per_u, c * per_y / per_x.T, d * per_y / per_u
     linear = Linearisation(*matrices, dt=view.sample_time or True)
     linear.poles, linear.zeros, linear.gains = poles, zeros, realisation.gains(*matrices)

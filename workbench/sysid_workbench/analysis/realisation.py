@@ -11,6 +11,13 @@ Matrices = tuple[Array, Array, Array, Array]
 
 TOLERANCE = 1e-10
 """Directions weaker than this count as none. The matrices must be in scaled units."""
+ROUNDING = 1e-13
+"""Entries below this are set to zero. Noise of that size in a delay line of 70 samples would
+scatter its poles from the origin onto a circle of radius 0.65."""
+LEAK = 1e-10
+"""An integrator's gain is computed as if it leaked at this rate."""
+ENDLESS = 1e-5 / LEAK
+"""A scaled gain above this is that of an integrator."""
 
 
 def scaled(view: StateSpaceView, x: Array, u: Array) -> Matrices:
@@ -25,11 +32,16 @@ def minimal(a: Array, b: Array, c: Array, d: Array) -> tuple[Matrices, Indices]:
 
     Each is that state together with the effect of the dropped ones on later outputs.
     """
-    (a, b, c, d), kept = wired(a, b, c, d)
-    rows, spread = _spanning(a, b)  # Only the states that the inputs reach.
-    a, b, c, kept = a[rows] @ spread, b[rows], c @ spread, kept[rows]
-    rows, spread = _spanning(a.T, c.T)  # Only those that the outputs see.
-    return (spread.T @ a[:, rows], spread.T @ b, c[:, rows], d), kept[rows]
+    return _without_unseen(*_reduced(a, b, c, d), [0.0])
+
+
+def poles(a: Array, b: Array, c: Array, d: Array) -> Any:
+    """Those of the minimal system that are not at the origin, largest first.
+
+    They are found before delay lines are merged, which would blur theirs into a ring.
+    """
+    values = eigenvalues(_reduced(a, b, c, d)[0][0])
+    return values[np.abs(values) > 1e-8]
 
 
 def wired(a: Array, b: Array, c: Array, d: Array) -> tuple[Matrices, Indices]:
@@ -57,6 +69,41 @@ def gains(a: Array, b: Array, c: Array, d: Array) -> Array:
     if np.any(np.abs(np.linalg.eigvals(a) - 1) < 1e-8):
         return np.full(d.shape, np.nan)
     return np.asarray(c @ np.linalg.solve(np.eye(len(a)) - a, b) + d)
+
+
+def leaky_gains(a: Array, b: Array, c: Array, d: Array, leak: float = LEAK) -> Array:
+    """The same if every state leaked at this rate, which gives an integrator a gain."""
+    return np.asarray(c @ settled(a, b, leak) + d)
+
+
+def settled(a: Array, push: Array, leak: float = LEAK) -> Array:
+    """The states in which each column of a constant `push` ends, with that leak."""
+    try:
+        return np.asarray(np.linalg.solve((1 + leak) * np.eye(len(a)) - a, push))
+    except np.linalg.LinAlgError:  # Two integrators square the leak, and rounding loses it.
+        return settled(a, push, 100 * leak)
+
+
+def ramps(a: Array, b: Array, c: Array, d: Array) -> tuple[Array, Array]:
+    """How many times each output integrates each input, and what is left: the gain, the change in
+    a sample, or the change of that. Both have the shape (outputs, inputs)."""
+    gain, slow, slower = (leaky_gains(a, b, c, d, leak) for leak in (LEAK, 1e-5, 1e-6))
+    twice = np.abs(slower) > 50 * np.abs(slow)
+    orders = np.where(np.abs(gain) > ENDLESS, 1 + twice, 0)
+    return orders, np.choose(orders, [gain, gain * LEAK, slower * 1e-12])
+
+
+def first_answers(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """The samples until each output first answers each input; -1 if it never does.
+
+    What comes before an answer twenty times as large is a fit's noise, and does not count.
+    """
+    first, largest = np.where(np.abs(d) > 1e-9, 0, -1), np.abs(d)
+    for sample in range(1, len(a) + 1):
+        answer, b = np.abs(c @ b), a @ b
+        first[answer > np.maximum(20 * largest, 1e-9)] = sample
+        largest = np.maximum(largest, answer)
+    return first
 
 
 def frequency_response(matrices: Matrices, cycles: Array) -> Any:
@@ -94,10 +141,30 @@ def zeros(a: Array, b: Array, c: Array, d: Array) -> Any:
     return eigenvalues(a - b @ np.linalg.solve(d, c))
 
 
+def _reduced(a: Array, b: Array, c: Array, d: Array) -> tuple[Matrices, Indices]:
+    """Minimal, but for modes at the origin that no output sees."""
+    (a, b, c, d), kept = wired(a, b, c, d)
+    rows, spread = _spanning(a, b)  # Only the states that the inputs reach.
+    a = _rounded(a[rows] @ spread)
+    others = [pole for pole in eigenvalues(a) if pole and pole.imag >= 0]
+    return _without_unseen((a, b[rows], c @ spread, d), kept[rows], others)
+
+
+def _without_unseen(matrices: Matrices, kept: Indices, at: list[Any]) -> tuple[Matrices, Indices]:
+    """Pole by pole: over a long delay, one test of them all would trade a zero near the origin for
+    a ring of poles."""
+    a, b, c, d = matrices
+    for pole in at:
+        while (unseen := _unseen(a, c, pole)).size:
+            rows, dropped = _fixing(unseen, first=False)
+            effect = _rounded(unseen[rows] @ np.linalg.inv(unseen[dropped]))
+            a = _rounded(a[np.ix_(rows, rows)] - effect @ a[np.ix_(dropped, rows)])
+            b, c, kept = b[rows] - effect @ b[dropped], c[:, rows], kept[rows]
+    return (a, b, c, d), kept
+
+
 def _spanning(a: Array, b: Array) -> tuple[Indices, Array]:
     """Entries that fix any state reached through b, and the matrix that gives it from them."""
-    from scipy.linalg import qr
-
     basis, new = np.empty((len(a), 0)), b
     while new.size and basis.shape[1] < len(a):
         for _ in range(2):  # Once more, for what rounding left.
@@ -107,6 +174,37 @@ def _spanning(a: Array, b: Array) -> tuple[Indices, Array]:
         new = a @ directions[:, sizes > TOLERANCE]
     if not basis.size:
         return np.empty(0, dtype=int), basis
-    preference = np.geomspace(1, 0.01, len(a))  # Hidden states and outputs come before inputs.
-    rows = np.sort(qr(basis.T * preference, pivoting=True)[2][: basis.shape[1]])
-    return rows, basis @ np.linalg.inv(basis[rows])
+    rows, _ = _fixing(basis, first=True)
+    return rows, _rounded(basis @ np.linalg.inv(basis[rows]))
+
+
+def _unseen(a: Array, c: Array, pole: complex) -> Array:
+    """A real basis of the modes at this pole that no output sees (Hautus' test)."""
+    test = np.vstack([a - (pole if pole.imag else pole.real) * np.eye(len(a)), c])
+    reads, free = np.abs(test) > TOLERANCE, np.ones(len(a), dtype=bool)
+    # A row that reads one entry alone makes it zero, which spares the work on a delay line.
+    while (alone := reads.sum(axis=1) == 1).any():
+        free &= ~reads[alone].any(axis=0)
+        reads &= free
+    _, sizes, directions = np.linalg.svd(test[:, free], full_matrices=False)
+    modes = np.zeros((len(a), int(np.sum(sizes <= TOLERANCE))), dtype=test.dtype)
+    modes[free] = directions[sizes <= TOLERANCE].conj().T
+    if not (pole.imag and modes.size):
+        return modes.real
+    basis, sizes, _ = np.linalg.svd(np.hstack([modes.real, modes.imag]), full_matrices=False)
+    return np.asarray(basis[:, sizes > 1e-3])
+
+
+def _fixing(basis: Array, first: bool) -> tuple[Indices, Indices]:
+    """The entries that stay and those that go: as many as fix a vector in the `basis` are taken
+    from the `first` ones and stay, or else from the last ones and go."""
+    from scipy.linalg import qr
+
+    preference = np.geomspace(1, 0.01, len(basis))  # Hidden states and outputs come before inputs.
+    order = qr(basis.T * (preference if first else preference[::-1]), pivoting=True)[2]
+    chosen, others = map(np.sort, np.split(order, [basis.shape[1]]))
+    return (chosen, others) if first else (others, chosen)
+
+
+def _rounded(matrix: Array) -> Array:
+    return np.where(np.abs(matrix) < ROUNDING, 0.0, matrix)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_workbench.analysis import realisation
+from sysid_workbench.analysis.operating import integrating, local_state
 from sysid_workbench.analysis.view import StateSpaceView
-from sysid_workbench.arrays import Array
+from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.errors import WorkbenchError
 
 MAX_SAMPLES = 1_000_000
@@ -29,7 +31,8 @@ class StepResponse:
     """Free runs from the outputs `rest` at the inputs `u`, as each input in turn steps by `size`.
 
     The step is at time 0. `y` has the shape (samples, outputs, inputs), with NaN after a run has
-    diverged. Unless it is `timed`, time counts samples.
+    diverged. Unless it is `timed`, time counts samples. `integrating`, shape (outputs, inputs),
+    says which responses ramp. If some do, the model may drift under `u`, and `y` leaves that out.
     """
 
     time: Array
@@ -39,6 +42,7 @@ class StepResponse:
     size: Array
     channels: Any
     timed: bool
+    integrating: Mask
 
 
 def step_response(
@@ -61,12 +65,24 @@ def step_response(
     except WorkbenchError:
         raise WorkbenchError("size needs one finite number, or one for each input.") from None
     sizes = sizes if only is None else sizes * (np.arange(len(sizes)) == only)
-    state, rows = view.equilibrium(inputs), (samples or _LONGEST_UNASKED, 1)
-    rest = view.output(state, inputs)
+    state = local_state(view, inputs)
+    rest, ramps = view.output(state, inputs), integrating(view, state, inputs)
+    samples = samples or (_ramping(view, state, inputs) if ramps.any() else None)
+    rows = samples or _LONGEST_UNASKED, 1
     y = np.stack([view.run(state, np.tile(inputs + step, rows)) for step in np.diag(sizes)], axis=2)
+    if ramps.any():
+        y -= (view.run(state, np.tile(inputs, rows)) - rest)[:, :, None]
     y = y[: samples or _settling(y, rest)]
     time = np.arange(len(y), dtype=np.float64) * (view.sample_time or 1.0)
-    return StepResponse(time, y, inputs, rest, sizes, channels, view.sample_time is not None)
+    return StepResponse(time, y, inputs, rest, sizes, channels, view.sample_time is not None, ramps)
+
+
+def _ramping(view: StateSpaceView, x: Array, u: Array) -> int:
+    """Enough samples for the delays and the lags to pass, and to show the ramp after them."""
+    a = realisation.wired(*realisation.scaled(view, x, u))[0][0]
+    radii = np.abs(np.linalg.eigvals(a))
+    slowest = 1 / (1 - radii[radii < 1 - 1e-6].max(initial=0))
+    return int(np.clip(2 * len(a) + 8 * slowest, 20, _LONGEST_UNASKED))
 
 
 def _settling(y: Array, rest: Array) -> int:

@@ -63,5 +63,6 @@ def _workbook(frame: "pd.DataFrame") -> bytes:
 
 def roots_text(roots: Iterable[complex]) -> str:
     upper = [root for root in roots if root.imag >= 0]
-    texts = (f"{r.real:.4g} ± {r.imag:.4g}j" if r.imag else f"{r.real:.4g}" for r in upper)
-    return ", ".join(texts) or "none"
+    texts = [f"{r.real:.4g} ± {r.imag:.4g}j" if r.imag else f"{r.real:.4g}" for r in upper if r]
+    at_origin = len(upper) - len(texts)
+    return ", ".join(texts + [f"{at_origin} at the origin"] * bool(at_origin)) or "none"

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -19,10 +19,6 @@ from sysid_workbench.storable import storable
 
 MAX_ROWS = 3000
 START_ROWS, START_VARIANCE = 100, 1e-3
-FITTED_ROWS = 20
-"""Hidden states are fitted to at least so many rows of y0, if it has them."""
-PAST_MOVES, PAST_MOVE = 4, 0.7
-"""Before the first row, each input is taken to have made so many moves, of this deviation."""
 
 
 def estimated_entries(system: System) -> list[int]:
@@ -41,6 +37,11 @@ class StartPrior:
     a noisy record that keeps a run from starting with a slope which the plant never has.
     """
 
+    FITTED_ROWS: ClassVar[int] = 20
+    """Hidden states are fitted to at least so many rows of y0, if it has them."""
+    PAST_MOVES: ClassVar[int] = 4
+    PAST_MOVE: ClassVar[float] = 0.7
+    """Before the first row, each input is taken to have made so many moves, of this deviation."""
     guide: Array
     spread: Array
 
@@ -61,7 +62,7 @@ class StartPrior:
             simulator.run(record.u[rows], fed, trace, strict=False)
             states.append(trace[:, estimated_entries(system)])
             columns = [
-                record.columns([o], rows)[:, 0] if isinstance(o, Lagged) else 0 * rows
+                record.columns([o], rows)[:, 0] if isinstance(o, Lagged) else o + 0 * rows
                 for o in system.origins
             ]
             filled.append(np.column_stack([*columns, np.ones(len(rows))]))
@@ -112,7 +113,7 @@ def start(
     if not segments and np.isnan(y0).any():
         raise WorkbenchError(f"y0 needs {system.output_lag} consecutive rows without a gap.")
     first = row = segments[0].start if segments else len(y0)
-    early = max(len(y0) - FITTED_ROWS, system.output_lag)
+    early = max(len(y0) - StartPrior.FITTED_ROWS, system.output_lag)
     if system.hidden and early < row and np.isfinite(y0[early - system.output_lag : early]).all():
         first = early
     simulator.start(u, y0, first)
@@ -147,10 +148,12 @@ def _past_moves(system: System, row: int) -> Array:
 
     The moves are ramps, one after the other, back to the oldest input that the state holds.
     """
-    moves = np.zeros((len(system.delays), system.n_inputs, PAST_MOVES))
+    moves = np.zeros((len(system.delays), system.n_inputs, StartPrior.PAST_MOVES))
     for i in system.entries("u"):
-        age = PAST_MOVES * (system.delays[i].lag - row) / (system.lag - row)
-        moves[i, system.delays[i].channel] = PAST_MOVE * np.clip(age - np.arange(PAST_MOVES), 0, 1)
+        age = StartPrior.PAST_MOVES * (system.delays[i].lag - row) / (system.lag - row)
+        moves[i, system.delays[i].channel] = StartPrior.PAST_MOVE * np.clip(
+            age - np.arange(StartPrior.PAST_MOVES), 0, 1
+        )
     return moves.reshape(len(moves), -1)
 
 

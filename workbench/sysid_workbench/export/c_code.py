@@ -14,7 +14,6 @@ from sympy.printing.c import C99CodePrinter
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.system import Lagged, System
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.estimation.initial_state import FITTED_ROWS, PAST_MOVE, PAST_MOVES
 from sysid_workbench.export.c_text import c_comment, c_name, c_numbers
 from sysid_workbench.export.symbolic import Definitions, one_sample
 
@@ -54,7 +53,8 @@ def c_source(
         lines.append(f"dt is the time since the last sample: above 0, and at most {longest:.9g}.")
     if not view.can_simulate:
         lines.append("This model needs the measured outputs at every step.")
-    n_moves = PAST_MOVES * len(view.inputs)
+    prior = view.members[0].prior
+    n_moves = prior.PAST_MOVES * len(view.inputs)
     n_unknowns = max(1, *(len(m.estimated) + n_moves * bool(m.system.hidden) for m in view.members))
     fields = {
         "name": name,
@@ -70,9 +70,9 @@ def c_source(
         "widest": max(n_unknowns, *(len(system.delays) for system in systems)),
         "order": max(n_unknowns, *(len(s.delays) - len(s.entries("u", "dt")) for s in systems)),
         "n_estimated": n_unknowns,
-        "fitted_rows": FITTED_ROWS,
-        "past_moves": PAST_MOVES,
-        "past_move": PAST_MOVE,
+        "fitted_rows": prior.FITTED_ROWS,
+        "past_moves": prior.PAST_MOVES,
+        "past_move": prior.PAST_MOVE,
         "dt_parameter": ", double dt" if view.timed else "",
         "dt_array": ", const double dt[]" if view.timed else "",
         "dt": "&dt" if view.timed else "0",

@@ -14,6 +14,7 @@ from sympy.printing.str import StrPrinter
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.blocks import Blend
 from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.registry.views import Transfer
 
 
 class Scaled(Protocol):
@@ -79,16 +80,18 @@ class Quantity:
         return scaled if (self.offset, self.std) == (0, 1) else self.offset + self.std * scaled
 
 
-def equations(members: Sequence[tuple[System, Sides]]) -> Equations:
-    """The labelled signals and hidden states in order, and then the outputs.
+def equations(members: Sequence[tuple[System, Sides, Sequence[Transfer]]]) -> Equations:
+    """The labelled signals and hidden states in order, and then the outputs. A member that gives
+    its transfer functions is written as those.
 
     Several members each get their own names, and the outputs are their medians.
     """
-    if len(members) == 1:
-        return _Writer(*members[0]).write()
-    writers = [_Writer(*member, f"member{i}_") for i, member in enumerate(members, 1)]
-    found = Equations(equation for writer in writers for equation in writer.write())
-    for j, name in enumerate(members[0][1].y.names):
+    prefixes = [f"member{i + 1}_" if members[1:] else "" for i in range(len(members))]
+    writers = [_Writer(*member[:2], p) for member, p in zip(members, prefixes, strict=True)]
+    found = Equations()
+    for writer, (_, _, transfers) in zip(writers, members, strict=True):
+        found += writer.write_transfers(transfers) if transfers else writer.write()
+    for j, name in enumerate(members[0][1].y.names if members[1:] else ()):
         median = sympy.Function("median")(*(writer.y[j].at(0) for writer in writers))
         found.append(sympy.Eq(Quantity(name).at(0), median, evaluate=False))
     return found
@@ -165,6 +168,19 @@ class _Writer:
         for output, signal in zip(self.y, system.outputs, strict=True):
             same = replace(self.quantities[signal], name=output.name) == output
             self.equate(output.at(0), values[signal] if same else output.value(scaled(signal)))
+        return self.found
+
+    def write_transfers(self, transfers: Sequence[Transfer]) -> Equations:
+        for j, output in enumerate(self.y):
+            own, parts = [each for each in transfers if each.output == j], []
+            for _, place, below, above, constant in own:
+                source = Quantity("") if place is None else self.u[place]
+                part = Quantity(self.unique(f"{output.name}_{source.name}")) if own[1:] else output
+                terms = [-a * part.at(lag) for lag, a in enumerate(below.tolist()) if lag and a]
+                terms += [b * source.at(lag) for lag, b in enumerate(above.tolist()) if b]
+                parts.append(self.equate(part.at(0), sympy.Add(*terms, constant)))
+            if own[1:]:
+                self.equate(output.at(0), sympy.Add(*parts))
         return self.found
 
     def local_terms(self, unknowns: Collection[Any] = ()) -> list[dict[str, dict[str, Any]]]:

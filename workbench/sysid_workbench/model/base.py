@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench.analysis import responses, scores
+from sysid_workbench.analysis.operating import TypicalPoint, local_state, typical_point
 from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
@@ -28,6 +29,7 @@ from sysid_workbench.model.observer import Disturbance, Observer, observer
 from sysid_workbench.model.operating_points import process_summary
 from sysid_workbench.model.running import Runner
 from sysid_workbench.model.stepper import Stepper
+from sysid_workbench.registry.kinds import option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,8 +70,17 @@ class DynamicModel(ABC):
 
     @cached_property
     def headline(self) -> list[str]:
-        """Each gain with its interval, the delays, the time constants, and what the data held."""
+        """Each gain with its interval, the dead times, time constants, and what the data held."""
         return headline(self)
+
+    @cached_property
+    def typical_point(self) -> TypicalPoint:
+        """Its `u` is where gains, responses and linearisations are taken by default.
+
+        That is the middle of the training range, unless the model hardly responds there or settles
+        outside its data.
+        """
+        return typical_point(self.dynamics())
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -179,12 +190,14 @@ class DynamicModel(ABC):
     def gains(self, u: ArrayLike | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Returns a row for each output and input: the steady-state gain, as for `parameters`.
 
-        `u`, shape (inputs,), is the operating point, and by default the middle of the training
-        range. `level` is the intervals' probability. An integrator's gain is infinite.
+        `u`, shape (inputs,), is by default that of the `typical_point`.
+        `level` is the intervals' probability. An integrator's gain is infinite.
         """
         import pandas as pd
 
-        values, variances = intervals.gains(self, u)
+        values, variances = intervals.gains(self, self._at(u))
+        if u is None and self.typical_point.remote:
+            variances[:] = np.inf
         index = pd.MultiIndex.from_product([self.outputs, self.inputs], names=["output", "input"])
         return intervals.table(index, values.ravel(), variances.ravel(), level)
 
@@ -258,17 +271,17 @@ class DynamicModel(ABC):
         """Returns the free runs from the operating point `u` after a step in each input.
 
         The `size` is one number or has the shape (inputs,), and is by default a tenth of the
-        training range. A run lasts some `samples`, or until it settles. See `steady_state` for
-        `sample_time`.
+        training range. A run lasts some `samples`, or until it settles or ramps steadily. See
+        `steady_state` for `sample_time`.
         """
-        return responses.step_response(self.dynamics(sample_time), u, size, samples)
+        return responses.step_response(self.dynamics(sample_time), self._at(u), size, samples)
 
     def frequency_response(self, frequency: ArrayLike, u: ArrayLike | None = None) -> Any:
         """Returns the complex response to small sines, shape (frequencies, outputs, inputs).
 
         `frequency` is in cycles per unit of time, and `u`, shape (inputs,), is the operating point.
         """
-        return response(self.dynamics(), frequency, u)
+        return response(self.dynamics(), frequency, self._at(u))
 
     def process_summary(
         self,
@@ -281,11 +294,11 @@ class DynamicModel(ABC):
         range.
 
         That is the first by default; the others stay at `u`, shape (inputs,). There is a row for
-        each output and each point at which the model settles. K, tau and theta have intervals of
-        this `level`, and so has the damping zeta of an output that overshoots. "match %" says how
-        well they describe the model's response to a small step.
+        each output and each point at which the model settles or ramps; if it is "integrating", K
+        is the rate. K, tau and theta have intervals of this `level`, and so has the damping zeta of
+        an output that overshoots. "match %" says how well they describe a small step's response.
         """
-        return process_summary(self, input, u, points, level)
+        return process_summary(self, input, self._at(u), points, level)
 
     def linearize(
         self,
@@ -297,17 +310,18 @@ class DynamicModel(ABC):
         """Returns a minimal `scipy.signal.StateSpace` in deviations from an operating point.
 
         It has `poles`, `zeros`, `gains`, named `states` and `to_control()`. `u`, shape (inputs,),
-        `y`, shape (outputs,), and `sample_time` are as for `steady_state`. Given neither, a model
-        that does not settle, such as an integrator, is linearised where a run starts.
+        `y`, shape (outputs,), and `sample_time` are as for `steady_state`, but the default is the
+        `typical_point`. Without `y`, an integrator is linearised at a state like its data's.
         """
         from sysid_workbench.analysis.linear import linearize
 
         view = self.dynamics(sample_time)
         responses.place_of(view.channels.u.names)
-        inputs = view.operating_input(u)
-        if u is None and y is None:
-            return linearize(view, intervals.operating_state(view, inputs), inputs)
-        return linearize(view, view.equilibrium(inputs, y), inputs)
+        inputs = view.operating_input(self._at(u) if y is None else u)
+        if y is not None:
+            return linearize(view, view.equilibrium(inputs, y), inputs)
+        state = intervals.gain_state if u is None else local_state
+        return linearize(view, state(view, inputs), inputs)
 
     def to_control(
         self,
@@ -383,7 +397,10 @@ class DynamicModel(ABC):
         """Returns the plant as SymPy equations, in the user's names and units; outputs last."""
         from sysid_workbench.export.equations import equations
 
-        return equations([(model.system, model.channels) for model in self._models()])
+        def transfers(model: Any) -> Any:
+            return own(model) if (own := option(model.family, "transfers")) else ()
+
+        return equations([(m.system, m.channels, transfers(m)) for m in self._models()])
 
     def c_source(self, name: str = "model", start: Stepper | None = None) -> str:
         """Returns the text that `export_c` writes for `start`, with C names that begin `name`."""
@@ -426,6 +443,9 @@ class DynamicModel(ABC):
     def save(self, path: Location) -> None:
         """Write the model as a JSON file at `path`, for `load`."""
         saving.write(path, "model", self)
+
+    def _at(self, u: ArrayLike | None) -> ArrayLike:
+        return self.typical_point.u if u is None else u
 
     def _state_of(self, start: Stepper | None) -> Array | None:
         own = isinstance(start, Stepper) and np.array_equal(

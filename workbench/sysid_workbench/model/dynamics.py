@@ -114,6 +114,12 @@ class Dynamics:
         votes = [m.run(state[at], u, dt, None, m.channels.limit)[1] for m, at in self._parts()]
         return median(np.array(votes), strict=False)
 
+    def after(self, x: ArrayLike, u: Array) -> Array:
+        """Returns the state, shape (states,), in which `run` ends for the same `x` and `u`."""
+        state, dt = self._state(x), self.sample_time
+        ends = [m.run(state[at], u, dt, None, m.channels.limit)[0] for m, at in self._parts()]
+        return np.concatenate(ends)
+
     def jacobians(
         self, x: ArrayLike, u: ArrayLike, *, measured: bool = False
     ) -> tuple[Array, Array, Array, Array]:
@@ -148,6 +154,14 @@ class Dynamics:
     def operating_input(self, u: ArrayLike | None = None) -> Array:
         """Returns `u` in order, or else the middle of the training range; shape (inputs,)."""
         return self.channels.u.across(0.5) if u is None else one_sample(u, self.inputs, "u")
+
+    def typical_state(self, u: ArrayLike | None = None) -> Array:
+        """Returns a state like those in training, shape (states,), which need not be at rest.
+
+        Its past inputs are `u`, shape (inputs,), and its past outputs the middle of their range.
+        """
+        inputs = self.operating_input(u)
+        return np.concatenate([m.typical_state(inputs, self.sample_time) for m in self.members])
 
     def equilibrium(
         self, u: ArrayLike | None = None, y: ArrayLike | None = None, *, stable: bool = False

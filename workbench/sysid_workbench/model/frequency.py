@@ -59,7 +59,7 @@ def response(
     step, inputs = view.sample_time or 1.0, view.operating_input(u)
     cycles = _checked(frequency, 0.5 / step) * step
     if near is None:
-        x = intervals.operating_state(view, inputs)
+        x = intervals.gain_state(view, inputs)
     else:
         a = view.jacobians(near, inputs)[0]
         x = near + np.linalg.lstsq(np.eye(len(a)) - a, view.advance(near, inputs) - near, 1e-9)[0]
@@ -74,8 +74,8 @@ def log_deviations(model: Any, frequency: Array, u: ArrayLike | None) -> tuple[A
     if not single.uncertainty:
         return None
     view = single.dynamics()
-    inputs = view.operating_input(u)
-    x = intervals.operating_state(view, inputs)
+    inputs = view.operating_input(model.typical_point.u if u is None else u)
+    x = intervals.gain_state(view, inputs)
     centre, changes = response(view, frequency, inputs, x) + 1e-300, []
     for direction in single.uncertainty.directions(DIRECTIONS):
         moved = view.with_parameters(intervals.shifted(view, 1e-4 * direction))

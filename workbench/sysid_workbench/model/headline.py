@@ -1,4 +1,4 @@
-"""What an engineer needs first of a model: gains, time constants, delays, and what the data
+"""What an engineer needs first of a model: gains, time constants, dead times, and what the data
 held."""
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ MAX_GAINS = 12
 
 
 def headline(model: Any) -> list[str]:
-    """A line for each fact, at the middle of the inputs' training range."""
+    """A line for each fact, at the model's operating point."""
     family, lines = getattr(model, "family", None), []
     if family and (own := option(family, "sentences")):
         lines += own(model)
@@ -37,44 +37,55 @@ def with_intervals(table: Any) -> list[str]:
 
 
 def _dynamics(model: Any) -> Iterator[str]:
-    view = model.dynamics()
-    channels, u = view.channels, view.operating_input()
-    (values, variances), x = intervals.gains(model, u), intervals.operating_state(view, u)
-    (a, b, c, d), _ = realisation.minimal(*realisation.scaled(view, x, u))
+    view, point = model.dynamics(), model.typical_point
+    channels, u = view.channels, point.u
+    matrices = realisation.scaled(view, x := intervals.gain_state(view, u), u)
     step, unit = (
         view.sample_time or 1.0,
         channels.units.get("time", "") if view.sample_time else "samples",
     )
-    delays, rates = _delays(a, b, c, d), intervals.leaky_gains(view, x, u) * intervals.LEAK / step
+    if point.remote:
+        yield "It settles only outside the outputs' training range, so the data show no gain."
+        return
     if view.inputs:
-        yield f"At {_point(view.inputs, u)}:"
+        moved = "" if (u == channels.u.across(0.5)).all() else ", since mid-range is not typical"
+        yield f"At {_point(view.inputs, u)}{moved}:"
+        yield from _gains(model, realisation.wired(*matrices)[0], step, unit)
+        poles = realisation.poles(*matrices)
     else:  # No input reaches any state, and so the minimal system has none.
-        a = view.jacobians(x, u)[0][np.ix_(*[intervals.plant_states(view)] * 2)]
         yield f"With no input, it rests at {_point(view.outputs, view.output(x, u))}."
-    strength = np.abs(values) * channels.u.std / channels.y.std[:, None]
-    shown = np.sort(np.argsort(-strength.ravel(), kind="stable")[:MAX_GAINS])
+        poles = realisation.eigenvalues(matrices[0][np.ix_(*[intervals.plant_states(view)] * 2)])
+    poles = [p for p in poles if p.imag >= 0 and abs(p) > 0.05 and abs(p - 1) > 1e-7]
+    if modes := [_mode(pole, step, unit) for pole in poles[:3]]:
+        yield f"Time constants: {', '.join(modes)}"
+
+
+def _gains(model: Any, matrices: realisation.Matrices, step: float, unit: str) -> Iterator[str]:
+    channels = model.channels
+    values, variances = intervals.gains(model, model.typical_point.u)
+    scale = channels.y.std[:, None] / channels.u.std
+    (orders, rates), answers = realisation.ramps(*matrices), realisation.first_answers(*matrices)
+    # A plant with no dead time first answers a held input one sample later.
+    dead_times = step * np.maximum(answers - (1 if channels.held else 0.5), 0)
+    shown = np.sort(np.argsort(-np.abs(values / scale).ravel(), kind="stable")[:MAX_GAINS])
     for i, j in zip(*np.unravel_index(shown, values.shape), strict=True):
         value, width = values[i, j], intervals.deviations(0.95) * np.sqrt(variances[i, j])
-        pair = f"{view.inputs[j]} -> {view.outputs[i]}"
-        if np.isinf(value):
+        pair = f"{model.inputs[j]} -> {model.outputs[i]}"
+        if order := orders[i, j]:
             per = "sample" if unit == "samples" else unit or "unit of time"
-            text = f"{pair} is integrating, at a rate of {rates[i, j]:.4g} per {per}"
-        elif np.isinf(width):
+            rate = f"{rates[i, j] * scale[i, j] / step**order:.4g}" + f" per {per}" * order
+            text = f"{pair} is integrating{' twice' * (order - 1)}, at a rate of {rate}"
+        elif np.isinf(width) or np.isinf(value):
             text = f"Gain {pair}: undetermined"
         else:
             text = f"Gain {pair}: {value:.4g}" + (
                 f" ({value - width:.4g} to {value + width:.4g} at 95 %)" if width else ""
             )
-        if delays[i, j] >= 0:
-            text += f"; delay {_duration(delays[i, j] * step, unit)}"
+        if answers[i, j] >= 0:
+            text += f"; dead time {_duration(dead_times[i, j], unit)}"
         yield text
     if values.size > MAX_GAINS:
         yield f"These are the {MAX_GAINS} strongest of {values.size} gains."
-    poles = [
-        p for p in realisation.eigenvalues(a) if p.imag >= 0 and abs(p) > 0.05 and abs(p - 1) > 1e-8
-    ]
-    if modes := [_mode(pole, step, unit) for pole in poles[:3]]:
-        yield f"Time constants: {', '.join(modes)}"
 
 
 def _point(names: tuple[str, ...], values: Array) -> str:
@@ -93,13 +104,3 @@ def _mode(pole: complex, step: float, unit: str) -> str:
 def _duration(time: float, unit: str) -> str:
     rounded = float(f"{time:.3g}")
     return f"{rounded:g} {'sample' if (rounded, unit) == (1, 'samples') else unit}".rstrip()
-
-
-def _delays(a: Array, b: Array, c: Array, d: Array) -> Array:
-    """The samples until each output first answers each input; -1 if it never does."""
-    answers = [d]
-    for _ in range(len(a)):
-        answers.append(c @ b)
-        b = a @ b
-    moved = np.abs(answers) > 1e-9
-    return np.where(moved.any(axis=0), moved.argmax(axis=0), -1)

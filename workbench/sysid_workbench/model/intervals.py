@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_workbench.analysis import realisation
+from sysid_workbench.analysis.operating import nearest_state
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.errors import DivergenceError, WorkbenchError
@@ -18,9 +20,6 @@ from sysid_workbench.registry.kinds import option
 
 if TYPE_CHECKING:
     import pandas as pd
-
-LEAK = 1e-10
-"""An integrator's gain is computed as if it leaked at this rate."""
 
 
 def deviations(level: float) -> float:
@@ -62,18 +61,39 @@ def parameters(model: Any) -> tuple[list[str], Array, Array]:
             }
     values = np.array([value for value, _ in found.values()])
     gradients = np.reshape([gradient for _, gradient in found.values()], (len(found), len(theta)))
-    return list(found), values, _variance(model, gradients)
+    variances = _like_gains(model, gradients, variance_of(model, gradients))
+    # A curve's rows are named as in "drain(2.5)".
+    variances[[name.partition("(")[0] in model.findings.undetermined for name in found]] = np.inf
+    return list(found), values, variances
+
+
+def _like_gains(model: Any, gradients: Array, variances: Array) -> Array:
+    """A parameter that alone sets a gain, like a process model's K, shares that gain's doubt."""
+    if not (model.inputs and model.can_simulate and option(model.family, "values")):
+        return variances
+    with suppress(DivergenceError):
+        values, own, by_theta = _own_gains(model, model.dynamics(), model.typical_point.u)
+        sizes = np.linalg.norm(gradients, axis=1)
+        for variance, gradient in zip(
+            *(x[np.isfinite(values)] for x in (own, by_theta)), strict=True
+        ):
+            size = np.linalg.norm(gradient)
+            parallel = np.abs(gradients @ gradient) > (1 - 1e-8) * sizes * size
+            widened = variance * (sizes[parallel] / size) ** 2
+            variances[parallel] = np.maximum(variances[parallel], widened)
+    return variances
 
 
 def gains(model: Any, u: ArrayLike | None) -> tuple[Array, Array]:
     """Values and variances, shape (outputs, inputs). An integrator's gain is infinite."""
     view = model.dynamics()
     inputs, single = view.operating_input(u), getattr(model, "best_single", model)
-    own, variance = _own_gains(single, single.dynamics(view.sample_time), inputs)
+    own, variance, _ = _own_gains(single, single.dynamics(view.sample_time), inputs)
     if single is model:
         return own, variance
-    middle = steady_gains(view, inputs)
-    each = np.array([steady_gains(m.dynamics(view.sample_time), inputs) for m in model.members])
+    views = [view, *(member.dynamics(view.sample_time) for member in model.members)]
+    middle, *others = (leaky_gains(each, gain_state(each, inputs), inputs) for each in views)
+    each = np.array(others)
     return np.where(np.isinf(own), own, middle), variance + scatter(each, middle)
 
 
@@ -100,10 +120,15 @@ def step_reach(model: Any, response: Any, j: int, level: float = 0.95) -> Array:
     """How far to either side the true response to a step in input j may lie."""
     single, variance = getattr(model, "best_single", model), np.zeros(response.y.shape[:2])
     gradients, changes = step_doubts(model, response, j)
+    change = response.y[:, :, j] - response.rest
     if single.uncertainty:
         variance = single.uncertainty.variance(gradients)
+        if (doubt := single.uncertainty.doubt) is not None:  # So that it ends as the gain's does.
+            size = response.size[j] / single.channels.u.std[j] * single.channels.y.std
+            shape = change / (np.abs(change).max(axis=0) + 1e-300)
+            variance = variance + doubt[:, j] * (size * shape) ** 2 * ~response.integrating[:, j]
     if changes:
-        variance = variance + scatter(np.array(changes), response.y[:, :, j] - response.rest)
+        variance = variance + scatter(np.array(changes), change)
     return np.asarray(deviations(level) * np.sqrt(variance))
 
 
@@ -111,22 +136,38 @@ def step_doubts(model: Any, response: Any, j: int) -> tuple[Array, list[Array]]:
     """The gradients of the response to a step in input j, shape (samples, outputs, parameters), and
     the responses of a committee's members."""
     single, n = getattr(model, "best_single", model), len(response.time)
-    u, rest = np.tile(response.u, (2 * n, 1)), response.rest[None]
-    u[n:, j] += response.size[j]
-    time = np.arange(2 * n) * (response.time[1] - response.time[0]) if single.system.timed else None
-    rows = np.vstack([*_sensitivities(single, u, rest, time)]).reshape(2 * n, rest.size, -1)
+    # The step comes once other parameters have had time to settle, which an integrator never does.
+    lead = 1 if response.integrating.any() else n
+    held, rest = np.tile(response.u, (lead + n, 1)), response.rest[None]
+    stepped = held.copy()
+    stepped[lead:, j] += response.size[j]
+    time = (
+        np.arange(lead + n) * (response.time[1] - response.time[0]) if single.system.timed else None
+    )
+    after, before = (np.vstack([*_sensitivities(single, u, rest, time)]) for u in (stepped, held))
     changes = []
     for member in getattr(model, "members", ()):
         with suppress(DivergenceError):
-            run = member.runner.simulate(u, rest, time)
-            changes.append(run[n:] - run[n - 1])
-    return (rows[n:] - rows[n - 1]) * single.channels.y.std[:, None], changes
+            runs = [member.runner.simulate(u, rest, time)[lead:] for u in (stepped, held)]
+            changes.append(runs[0] - runs[1])
+    gradients = (after - before).reshape(lead + n, rest.size, -1)[lead:]
+    return gradients * single.channels.y.std[:, None], changes
 
 
 def operating_state(view: Dynamics, u: Array) -> Array:
     """The equilibrium at u or, for a model that has none, where a run starts."""
     try:
         return view.equilibrium(u)
+    except WorkbenchError:
+        if not view.can_simulate:
+            raise
+        return starting_state(view, u)
+
+
+def gain_state(view: Dynamics, u: Array) -> Array:
+    """The `nearest_state` or, for a model that has none, where a run starts."""
+    try:
+        return nearest_state(view, u)
     except WorkbenchError:
         if not view.can_simulate:
             raise
@@ -150,25 +191,23 @@ def plant_states(view: Dynamics) -> list[int]:
 
 
 def leaky_gains(view: Dynamics, x: Array, u: Array) -> Array:
-    a, b, c, d = view.jacobians(x, u)
-    return np.asarray(c @ np.linalg.solve((1 + LEAK) * np.eye(len(a)) - a, b) + d)
+    return realisation.leaky_gains(*view.jacobians(x, u))
 
 
-def _own_gains(model: Any, view: Dynamics, u: Array) -> tuple[Array, Array]:
-    """A gain's gradient is the change, with the input, of that of the steady output."""
-    x, (per_u, per_y) = operating_state(view, u), (view.channels.u.std, view.channels.y.std)
+def _own_gains(model: Any, view: Dynamics, u: Array) -> tuple[Array, Array, Array]:
+    """Values, variances and gradients by the parameters. A gain's gradient is the change, with the
+    input, of that of the steady output."""
+    x, (per_u, per_y) = gain_state(view, u), (view.channels.u.std, view.channels.y.std)
     if not len(u):
-        return np.empty((len(per_y), 0)), np.empty((len(per_y), 0))
+        return np.empty((len(per_y), 0)), np.empty((len(per_y), 0)), np.empty((len(per_y), 0, 0))
     plant = plant_states(view)
     a, b, _, _ = view.jacobians(x, u)
     value, unit = leaky_gains(view, x, u), per_y[:, None] / per_u
-    endless = np.abs(value / unit) > 1e-5 / LEAK
+    endless = np.abs(value / unit) > realisation.ENDLESS
 
     def settled(a: Array, push: Array) -> Array:
         moved = np.zeros(push.shape)
-        moved[plant] = np.linalg.solve(
-            (1 + LEAK) * np.eye(len(plant)) - a[np.ix_(plant, plant)], push[plant]
-        )
+        moved[plant] = realisation.settled(a[np.ix_(plant, plant)], push[plant])
         return moved
 
     def by_theta(x: Array, u: Array) -> Array:
@@ -181,12 +220,12 @@ def _own_gains(model: Any, view: Dynamics, u: Array) -> tuple[Array, Array]:
     ):
         change = by_theta(x + along @ step, u + step) - by_theta(x - along @ step, u - step)
         gradients.append(change / (2 * step[j]))
-    variance = _variance(model, np.stack(gradients, axis=1))
+    variance = variance_of(model, by_parameter := np.stack(gradients, axis=1))
     if model.uncertainty and model.uncertainty.doubt is not None:
         variance = variance + model.uncertainty.doubt * unit**2
     variance[:, [name in model.findings.unexcited for name in view.inputs]] = np.inf
     variance[:, view.channels.u.low == view.channels.u.high] = np.inf
-    return np.where(endless, np.copysign(np.inf, value), value), variance
+    return np.where(endless, np.copysign(np.inf, value), value), variance, by_parameter
 
 
 def _physical(model: Any, theta: Array) -> dict[str, tuple[float, Array]]:
@@ -212,7 +251,7 @@ def _physical(model: Any, theta: Array) -> dict[str, tuple[float, Array]]:
     return {name: (value, gradient) for (name, value), gradient in pairs if gradient.any()}
 
 
-def _variance(model: Any, gradients: Array) -> Array:
+def variance_of(model: Any, gradients: Array) -> Array:
     """Given coefficients are exact. A fitted model that keeps no uncertainty may have any."""
     if model.uncertainty:
         return np.asarray(model.uncertainty.variance_or_infinity(gradients))

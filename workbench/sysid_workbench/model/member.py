@@ -28,6 +28,8 @@ class Member:
         quantities = [self._quantity(delay) for delay in self.system.delays]
         self.names = [name for name, _, _ in quantities]
         self.offset, self.std = (np.array([q[i] for q in quantities], float) for i in (1, 2))
+        hidden = (state.signal for state in self.system.states if state.kind == "hidden")
+        self.physical = {own[0] for own in map(self.system.quantity, hidden) if own}
         self._own = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,6 +56,13 @@ class Member:
         row = runner.begin(scaled, y0)
         runner.simulator.run(scaled[row : len(y0)], y0[row:], strict=False)
         return np.asarray(self.offset + self.std * runner.simulator.state)
+
+    def typical_state(self, u: Array, dt: float | None) -> Array:
+        """What training expects of the hidden states after u and the typical outputs."""
+        simulator, hidden = self._simulator(), self.system.hidden
+        simulator.start(self._scaled(u[None], dt), self.channels.typical_output[None], 0)
+        simulator.state[hidden] = self.prior.guide[: len(hidden)] @ np.append(simulator.state, 1.0)
+        return np.asarray(self.offset + self.std * simulator.state)
 
     def equilibrium(self, u: Array, dt: float | None, y: Array | None, stable: bool) -> Array:
         """That near y, or else the one in which it settles, or else any. NaN if there is none."""

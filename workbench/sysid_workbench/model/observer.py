@@ -47,7 +47,10 @@ class Observer:
 
     @property
     def std(self) -> dict[str, float]:
-        """The standard deviation of each, which allows for the uncertain parameters too."""
+        """The standard deviation of each, which allows for the uncertain parameters too.
+
+        It is infinite for a hidden state whose offset or scale the data cannot tell.
+        """
         return {name: variance**0.5 for name, (_, variance) in self._known().items()}
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
@@ -196,12 +199,18 @@ def _step(own: Filter, u: Array, dt: float | None) -> Estimates:
     white = member.system.has_noise_model and (not model.noise or model.noise.is_white)
     of_outputs = np.sum(c @ p * c, axis=1) + (0 if white else own.setup.noise)
     variances = np.append(of_outputs, np.diag(belief.covariance))
-    if bias.shape[1]:
-        variances += model.uncertainty.variance(np.vstack([c @ bias + by_theta, belief.bias]))
     disturbed = [model.inputs[j] for j in own.tuning.inputs]
     disturbed += [model.outputs[j] for j in own.tuning.outputs]
     names = [*model.outputs, *(_present(member.names[i]) for i in own.entries)]
     names += [f"{name} disturbance" for name in disturbed]
+    if bias.shape[1]:
+        gradients, known = np.vstack([c @ bias + by_theta, belief.bias]), model.uncertainty
+        # Only a physical state has a true value, which the prior alone cannot bound.
+        physical = [name in member.physical for name in names]
+        variances += np.where(
+            physical, known.variance_or_infinity(gradients), known.variance(gradients)
+        )
+    variances[[name in model.findings.undetermined for name in names]] = np.inf
     offset = np.concatenate([scale.offset, member.offset[own.entries], 0 * own.scale])
     std = np.concatenate([scale.std, member.std[own.entries], own.scale])
     values = offset + std * np.append(outputs, belief.state[own.setup.uncertain])

@@ -17,7 +17,6 @@ from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.estimation.initial_state import (
-    FITTED_ROWS,
     StartPrior,
     estimated_entries,
     start,
@@ -176,7 +175,7 @@ class Runner:
 
 def default_window(system: System, data: Dataset) -> int:
     """The rows that fill the delays, and more to which the estimated entries can be fitted."""
-    rows = system.lag + (min(FITTED_ROWS, len(data) // 10) if system.hidden else 0)
+    rows = system.lag + (min(StartPrior.FITTED_ROWS, len(data) // 10) if system.hidden else 0)
     rows = max(rows, min(50, len(data) // 5) if estimated_entries(system) else 0)
     return min(rows, _longest_window(system, data))
 

@@ -25,6 +25,8 @@ class Findings:
     drifting, integrating : the outputs whose noise drifts, and those that never settle
     wild : the rows that were left out as wild, counting on through the experiments
     at_rest : whether a start at rest counted as an equilibrium
+    undetermined : the hidden states whose offset or scale the data cannot tell, and the constants
+        and curves that move with them
     """
 
     controlled: tuple[str, ...] = ()
@@ -33,6 +35,7 @@ class Findings:
     integrating: tuple[str, ...] = ()
     wild: tuple[int, ...] = ()
     at_rest: bool = False
+    undetermined: tuple[str, ...] = ()
 
     def notes(self) -> Iterator[str]:
         """Yields what the user must be warned of."""
@@ -59,6 +62,9 @@ class Findings:
             yield f"Drift in {_listed(self.drifting)} was taken as noise, and not as the plant."
         if self.at_rest:
             yield "The record starts at rest, which counted as an equilibrium."
+        if self.undetermined:
+            names = _listed(self.undetermined)
+            yield f"The data fit as well with another offset or scale of {names}."
         yield from self.notes()
 
 

@@ -105,16 +105,18 @@ def plot_distortion(measured: FrequencyResponse | Dataset) -> Figure:
 def plot_poles(model: Any, u: ArrayLike | None = None) -> Figure:
     """Returns the poles and zeros of a `model` in the z-plane, at `u`, shape (inputs,).
 
-    By default they are at a low, a middle and a high level of the first input, if those differ.
+    By default they are at the operating point and at a low and a high level of the first input, if
+    those differ. The poles at the origin, which only delay, are counted and not drawn.
     """
     scale, found = model.channels.u, dict[str, Any]()
     place_of(model.channels.u.names)
-    for share in (0.5, 0.15, 0.85) if u is None else (0.5,):
-        at = np.append(scale.across(share)[0], scale.across(0.5)[1:]) if u is None else u
+    usual = model.typical_point.u if u is None else model.dynamics().operating_input(u)
+    others = [np.append(scale.across(share)[0], usual[1:]) for share in (0.15, 0.85) if u is None]
+    for at in (points := [usual, *others]):
         try:
             linear = model.linearize(at)
         except WorkbenchError:
-            if found or (u is None and share < 0.8):
+            if found or at is not points[-1]:
                 continue
             raise
         same = (
@@ -131,18 +133,16 @@ def plot_poles(model: Any, u: ArrayLike | None = None) -> Figure:
         axes.plot(circle.real, circle.imag, color=style.GREY, linewidth=0.8)
         for n, (label, linear) in enumerate(ordered):
             look: dict[str, Any] = {"color": style.colour(n), "fillstyle": "none", "markersize": 8}
-            poles = axes.plot(linear.poles.real, linear.poles.imag, "x", **look)[0]
+            own = linear.poles[linear.poles != 0]
+            poles = axes.plot(own.real, own.imag, "x", **look)[0]
+            left_out = len(linear.poles) - len(own)
+            text = f"{label}; {left_out} at the origin not drawn" if left_out else label
             axes.plot(linear.zeros.real, linear.zeros.imag, "o", **look)
-            entries += [(poles, label)] if axes is panels[0] else []
+            entries += [(poles, text)] if axes is panels[0] else []
         style.dress(axes, "real part", "imaginary part" if axes is panels[0] else "")
         axes.set_aspect("equal")
-    slow = (
-        max(
-            min(np.sort(np.abs(1 - each.poles))[:2].max(initial=0.3) for _, each in ordered[:1]),
-            1e-4,
-        )
-        * 1.8
-    )
+    distances = np.sort(np.abs(1 - ordered[0][1].poles))[:2]
+    slow = 1.8 * max(distances[(distances > 1e-6) & (distances < 0.3)], default=0.3)
     panels[0].set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), title="the unit circle")
     panels[1].set(
         xlim=(1 - 1.5 * slow, 1 + 0.5 * slow), ylim=(-slow, slow), title="the slowest poles"

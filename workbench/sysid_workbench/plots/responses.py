@@ -75,7 +75,7 @@ def plot_process_summary(model: Any, input: str | None = None, table: Any = None
     clock = channels.units.get("time", "") if model.sample_time else "samples"
     clock = f" ({clock})" if clock else ""
     labels = {
-        "K": "gain",
+        "K": "gain, or rate if integrating" if "integrating" in table else "gain",
         "tau": f"time constant{clock}",
         "theta": f"dead time{clock}",
         "zeta": "damping",
@@ -98,6 +98,8 @@ def plot_process_summary(model: Any, input: str | None = None, table: Any = None
             size = 4 * max(own[key].abs().max(), least)
             if 0 < size < np.inf:
                 axes.set_ylim(*np.clip(axes.get_ylim(), -size, size))
+            if key in ("tau", "theta") and not own[key].any():
+                axes.set_ylim(np.array([-0.05, 1.0]) * (model.sample_time or 1.0))
             style.dress(axes, "", output if key == "K" else "", 20)
             axes.set_title(
                 style.plain(labels[key]) if output == outputs[0] else "", fontsize="medium"
@@ -115,7 +117,7 @@ def _across_range(model: Any, j: int) -> list[StepResponse]:
     """Steps from three levels of input j, of which some may have no steady state."""
     found, scale = [], model.channels.u
     for share in (0.15, 0.45, 0.75):
-        u = scale.across(0.5)
+        u = model.typical_point.u.copy()
         u[j] = scale.across(share)[j]
         try:
             found.append(model.step_response(u))

@@ -226,7 +226,11 @@ def states_timeline(data: Dataset, table: Any, names: Sequence[str] | None = Non
             measured = data.y[:, data.outputs.index(name)]
             series.insert(0, Series(measured, style.GREY, "measured", width=0.8))
         bottom, top = extent(series)  # The first band is as wide as ignorance, and may be cut.
-        room = max(3 * np.nanmedian(reach), (top - bottom) / 10)
-        series.append(Series(values - reach, style.BLUE, INTERVAL, upper=values + reach))
+        room = (top - bottom) / 10
+        if np.isinf(reach).any():
+            series = [Series(values, style.BLUE, "estimate; its offset or scale is undetermined")]
+        else:
+            room = max(3 * np.nanmedian(reach), room)
+            series.append(Series(values - reach, style.BLUE, INTERVAL, upper=values + reach))
         strips.append(Strip(data.label(name), series, limits=(bottom - room, top + room)))
     return Timeline(data, "The observer's estimates, from the measurements so far", strips)

@@ -36,7 +36,7 @@ KINDS = {
     "family": Kind(
         ("fit", "describe"),
         dict.fromkeys(["title", "views", "rules", "curves", "values", "clocked", "sentences"])
-        | {"states_dynamics": False}
+        | {"states_dynamics": False, "transfers": None}
         | dict.fromkeys(["candidates", "guess", "fit_within", "enlarged", "summary"]),
     ),
     "reader": Kind(("recognises", "read"), {"suffixes": ()}),

@@ -47,3 +47,17 @@ class View:
     name: str
     help: str
     make: Callable[[], Any]
+
+
+class Transfer(NamedTuple):
+    """A linear part p of an `output`: ``Σ below[i]·p[k-i] = Σ above[i]·u[k-i] + constant``.
+
+    u is this `input`, or None. `below` and `above` have the shape (lags,), and ``below[0]`` is 1.
+    They and the `constant` are in the user's units. An output is the sum of its parts.
+    """
+
+    output: int
+    input: int | None
+    below: Array
+    above: Array
+    constant: float

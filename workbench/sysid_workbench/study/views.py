@@ -107,11 +107,13 @@ class FitView:
         keys = [key for key in ("K", "tau", "theta", "zeta") if key in table]
         parts = []
         for output, own in table.groupby("output", sort=False):
-            rows = [["input", "output rests at", *keys, "match %"]]
+            ramps = "integrating" in own and own["integrating"].any()
+            rows = [["input", "output near" if ramps else "output rests at", *keys, "match %"]]
             for _, row in own.iterrows():
                 cells = (_ranged(*(row[k + end] for end in ("", " low", " high"))) for k in keys)
                 rows.append([f"{row['u']:.4g}", f"{row['y']:.4g}", *cells, f"{row['match %']:.0f}"])
             title = f"Operating points, {table['input'][0]} → {output}"
+            title += "; where it integrates, K is the rate" if ramps else ""
             parts.append(markup.tag("h4", title) + markup.table(rows))
         return "".join(parts)
 
@@ -121,9 +123,12 @@ class FitView:
     def parameters(self) -> str:
         """HTML with each gain and each parameter, and their intervals."""
         model, head = self.fit.model, ["value", "95 % interval"]
-        tables = [[["parameter", *head], *_cells(model.parameters())]]
+        whose = "best single model's parameter" if isinstance(model, Committee) else "parameter"
+        tables = [[[whose, *head], *_cells(model.parameters())]]
         with suppress(WorkbenchError):
-            tables.insert(0, [["gain", *head], *_cells(model.gains())])
+            at = zip(model.inputs, model.typical_point.u, strict=True)
+            gain = f"gain at {', '.join(f'{name} = {value:.4g}' for name, value in at)}"
+            tables.insert(0, [[gain, *head], *_cells(model.gains())])
         return "".join(markup.table(table) for table in tables if table[1:])
 
     def equations(self) -> str:

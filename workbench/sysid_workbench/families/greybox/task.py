@@ -19,6 +19,7 @@ from sysid_workbench.families.greybox.domains import check_measurements, restric
 from sysid_workbench.families.greybox.knowledge import Knowledge, Problem
 from sysid_workbench.families.greybox.sizes import typical_sizes
 from sysid_workbench.families.greybox.survey import faults, surveyed
+from sysid_workbench.families.greybox.symmetries import undetermined
 from sysid_workbench.families.greybox.trials import Attempt, Trials
 from sysid_workbench.families.greybox.unknowns import Draft, Scheme
 from sysid_workbench.plugin_api import (
@@ -251,7 +252,12 @@ class GreyBoxTask:
             self.data, channels=replace(self.channels, held=not best.draft.scheme.degree)
         )
         model = finish(self.recipe, data, LevenbergMarquardt(), outcome)
-        return replace(model, system=_with_visited(model.system, best))
+        assert model.training
+        starts = outcome.step.theta[model.n_parameters :]
+        names = undetermined(outcome.system, best.wiring.unknowns, outcome.objective.record, starts)
+        findings = replace(model.findings, undetermined=tuple(names))
+        training = replace(model.training, findings=findings)
+        return replace(model, system=_with_visited(model.system, best), training=training)
 
 
 def _distinct(attempts: list[Attempt]) -> list[Attempt]:

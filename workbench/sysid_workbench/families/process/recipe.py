@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 from sysid_workbench.families.process.paths import Path
-from sysid_workbench.families.process.sampling import paths_of
+from sysid_workbench.families.process.sampling import paths_of, transfers_of
 from sysid_workbench.families.process.task import ProcessTask
 from sysid_workbench.plugin_api import (
     Allowance,
@@ -16,6 +16,7 @@ from sysid_workbench.plugin_api import (
     Knowledge,
     Model,
     SearchProblem,
+    Transfer,
     View,
     WorkbenchError,
     setting,
@@ -121,6 +122,10 @@ class ProcessModel(Family):
             lines += ["  " + line for line in with_intervals(own.set_axis(list(numbers)).dropna())]
         unit = model.channels.units.get("time") if model.sample_time else "samples"
         return lines + ([f"Times are in {unit}."] if unit else [])
+
+    def transfers(self, model: Model) -> list[Transfer]:
+        """Returns the difference equation of each path of the `model`."""
+        return transfers_of(model.system, model.channels)
 
     def views(self, model: Model) -> list[View]:
         """Returns what the panels show of the `model` beyond that of any other."""

@@ -17,12 +17,14 @@ import numpy as np
 from sysid_workbench.families.process.paths import Path
 from sysid_workbench.plugin_api import (
     Array,
+    Channels,
     Circuit,
     Formula,
     Lagged,
     Parameters,
     System,
     Tape,
+    Transfer,
     Writer,
     storable,
 )
@@ -80,6 +82,34 @@ def paths_of(system: System) -> list[list[Path]]:
     for node in system.nodes:
         if isinstance(node.block, Sampling):
             found[node.block.output].append(node.block.path(system.values(node)))
+    return found
+
+
+def transfers_of(system: System, channels: Channels) -> list[Transfer]:
+    """Each path as a difference equation. The first of each output also carries its level."""
+    found: list[Transfer] = []
+    for node in system.nodes:
+        if not isinstance(block := node.block, Sampling):
+            continue
+        i, j, n = block.output, block.centre.input, block.centre.form.order
+        values = block.evaluate(np.empty((1, 0)), system.values(node))[0]
+        rows, (direct, whole, balance) = values[:-3].reshape(-1, n), values[-3:]
+        transition, (recent, early, output) = rows[:n], rows[n:]
+        below, above, constant = np.array(np.poly(transition).real, float), np.zeros(0), 0.0
+        if j is not None:
+            pulse, x = [], recent
+            for k in range(n + 1):
+                pulse.append(output @ x + direct * (k == 0))
+                x = transition @ x + early * (k == 0)
+            lag = window(block.centre, channels.held).start + 1 + round(whole)
+            above = np.append(np.zeros(lag), np.convolve(below, pulse)[: n + 1])
+            above[np.abs(above) < 1e-14 * np.abs(above).max()] = 0.0
+            above *= channels.y.std[i] / channels.u.std[j]
+            constant = -above.sum() * (channels.u.offset[j] + channels.u.std[j] * balance)
+        if all(each.output != i for each in found):
+            level = system.parameters[level_group(i)].values[0]
+            constant += below.sum() * (channels.y.offset[i] + channels.y.std[i] * level)
+        found.append(Transfer(i, j, below, above, float(constant)))
     return found
 
 
