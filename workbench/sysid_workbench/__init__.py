@@ -33,6 +33,8 @@ from sysid_workbench.registry.problems import OrderCurve, Partition
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.search import identify
 
+__version__ = "0.3.0"
+
 __all__ = [
     "MPC",
     "PID",

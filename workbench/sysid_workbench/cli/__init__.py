@@ -4,10 +4,10 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Any
 
+from sysid_workbench import __version__
 from sysid_workbench.cli import authoring, course, fit, launch, listing, reproduce
 from sysid_workbench.cli.wording import on_command_line
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="sysid-workbench", description="Turn a logged experiment into a dynamic model."
     )
-    parser.add_argument("--version", action="version", version=version("sysid-workbench"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in MODULES:
         module.add_to(commands)
