@@ -5,6 +5,7 @@ import pytest
 
 import sysid_workbench as wb
 from sysid_workbench import plugin_api as api
+from sysid_workbench.plots.loop import loop_timeline
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 
@@ -111,3 +112,29 @@ def test_a_step_towards_an_output_that_is_still_on_its_way_is_no_overshoot():
     model = first_order(0.97)
     run = wb.closed_loop(model, Open().design(model), np.repeat([0.0, 4.0, 3.9], [10, 10, 300]))
     assert run.overshoot == [0] and np.isnan(run.steps["overshoot %"][1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Integral(Open):
+    rate: float = 0.0
+
+    def step(self, y, setpoint, u):
+        return u + self.rate * (setpoint - y)
+
+
+def test_a_plugin_that_is_unstable_on_its_own_model_is_refused(identified):
+    assert Integral(rate=0.02).design(identified("lag"))
+    for rate in (-0.02, 0.5):
+        with pytest.raises(wb.WorkbenchError, match="unstable on its own model"):
+            Integral(rate=rate).design(identified("lag"))
+
+
+def test_every_limit_in_force_is_printed_and_drawn_and_no_other(tanks):
+    controller = wb.MPC(limits={"pump": (None, 90), "level": (1, None)}).design(tanks)
+    low = tanks.channels.u.low[0]
+    assert f"pump stays within {low:.4g} to 90. {low:.4g} is the end of" in str(controller)
+    assert "level stays above 1, as a soft limit" in str(controller)
+    level, pump = loop_timeline(wb.closed_loop(tanks, controller, [2.0] * 40)).strips
+    drawn = [[s for s in strip.series if "limit" in s.name] for strip in (level, pump)]
+    assert [s.values[0] for s in drawn[0]] == [1] and drawn[1][0].values[0] == low
+    assert drawn[1][1].name == "limit at 90, off the scale"

@@ -52,7 +52,7 @@ def test_a_failed_solve_holds_the_input_and_says_so(tanks, monkeypatch):
             wb.WorkbenchWarning, match="failed, with the code -4. The inputs are held"
         ):
             assert controller.step(2.7, 5.0) == [4.0]
-    assert controller.step(2.7, 5.0) > 6 and controller.status == "ok"
+    assert controller.step(2.7, 5.0) > 5 and controller.status == "ok"
 
 
 def test_one_wild_sample_moves_nothing_and_a_long_outage_holds(identified):
@@ -61,7 +61,7 @@ def test_one_wild_sample_moves_nothing_and_a_long_outage_holds(identified):
         [controller.step(y, 0.4) for y in [0.4] * 20 + [1.5] + [0.4] * 9], 0.2, atol=0.01
     )
     u = [controller.step(None, 0.4 + k / 100) for k in range(controller.tuned.horizon + 5)]
-    assert u[-1] == u[-5] and "whole horizon" in controller.status
+    assert u[-1] == u[-4] == pytest.approx(0.2, abs=0.01) and "whole horizon" in controller.status
 
 
 def test_mpc_beats_the_pid_on_the_true_tanks(tanks):
@@ -95,3 +95,22 @@ def test_a_load_is_met_as_fast_on_a_model_whose_zeros_cancel_its_poles(plant, id
             ).iae
         ]
     assert errors[1] == pytest.approx(errors[0], rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["lag", "ringing", "integrating", "unstable"])
+def test_it_bears_the_errors_that_its_margins_allow(name, plant, identified):
+    controller = wb.MPC().design(identified(name))
+    gain, delay = controller.margins().iloc[0][["gain margin", "delay margin"]]
+    assert gain >= 2 and delay >= 3 and "delay margin" in str(controller)
+
+    def swing(**error):
+        run = wb.closed_loop(plant(name, **error), controller, [0.1] * 500, noise=0.02, u0=0)
+        return np.nan_to_num(run.errors[-100:].std(), nan=1.0)
+
+    assert max(swing(later=int(0.9 * delay)), swing(gain=0.9 * gain)) < 0.03
+    assert min(swing(later=int(3 * delay)), swing(gain=3 * gain)) > 0.05
+
+
+def test_a_design_that_is_unstable_on_its_own_model_is_refused(identified):
+    with pytest.raises(wb.WorkbenchError, match="keeps the model stable"):
+        wb.MPC(horizon=3, weights={"u": 1e-3}).design(identified("inverse response"))

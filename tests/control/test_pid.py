@@ -92,3 +92,29 @@ def test_c_does_what_python_does(name, request, tmp_path):
         missing = library.pid_step(state.ctypes, measured.ctypes, setpoint.copy().ctypes, u.ctypes)
         assert u[order] == pytest.approx(controller.step(measured, setpoint), abs=1e-10)
         assert missing == np.isnan(measured).sum()
+
+
+def test_settings_in_per_cent_are_the_same_controller_on_a_plc(plant):
+    """The simulated PLC scales by its spans, counts minutes, and takes a gain and an action."""
+    own, u = plant("reversed"), wb.signals.pulses(600, -1, 1, width=(10, 60))
+    y = np.ravel([[0.0], *map(own, u[:-1])])
+    data = wb.Dataset(u, y, 3.0, inputs=["OP"], outputs=["PV"], units={"time": "s"})
+    controller = wb.PID(derivative=False).design(wb.ProcessModel(poles=2).fit(data))
+    row = controller.settings(spans={"OP": (-5, 5), "PV": (-40, 160)}, time_unit="min").iloc[0]
+    assert row["action"] == "direct" and row["band %"] == pytest.approx(100 / row["Kc"])
+    per_cent = 100 / row["band %"] * (1 + 0.05 / row["Ti"]) * (100 * 0.1 / 200)
+    assert controller.start(0.0, 0.0).step(0.1, 0.0) == pytest.approx([per_cent / 100 * 10])
+    assert "band %" not in controller.settings() and controller.settings()["Kc"][0] > 0
+    for given, message in [
+        ({"spans": {"OP": (0, 100)}}, "span of: PV"),
+        ({"spans": {"OP": (1, 0), "PV": (0, 1)}}, "spans must map"),
+        ({"spans": {"MV": (0, 1)}}, "which is no channel"),
+        ({"time_unit": "moons"}, "time_unit must be"),
+    ]:
+        with pytest.raises(wb.WorkbenchError, match=message):
+            controller.settings(**given)
+
+
+def test_a_log_with_no_unit_of_time_gives_no_minutes(identified):
+    with pytest.raises(wb.WorkbenchError, match="states no unit of time"):
+        wb.PID().design(identified("lag")).settings(time_unit="min")

@@ -155,3 +155,21 @@ def test_a_new_controller_takes_away_the_old_script(fitted, press, words):
     assert not panel.code.value and not panel.links["reproduce.py"].value
     press(panel, panel.buttons["reproduce.py"])
     assert "wb.MPC()" in words(panel.code)
+
+
+def test_spans_give_per_cent_and_are_saved(fitted, press, words):
+    panel, study = fitted.tab("Control"), fitted.study
+    press(panel, panel.design)
+    kept = study.chosen.controllers["pid"]
+    assert "band %" not in words(panel.tables) and "reverse" in words(panel.tables)
+    for name, ends in {"pump": ("0", "10"), "level": ("0", "40")}.items():
+        for cell, end in zip(panel.plc.spans[name], ends, strict=True):
+            assert "band %" not in words(panel.tables)
+            cell.value = end
+            panel.wait(120)
+    panel.plc.time_unit.value = "min"
+    panel.wait(120)
+    kc, ti = kept.settings().loc[0, ["Kc", "Ti"]]
+    assert f"{4 * kc:.3g}{ti / 60:.3g}" in words(panel.tables) and "% per %" in words(panel.tables)
+    assert study.chosen.controllers["pid"] is kept and not words(panel._stale)
+    assert wb.Study().open(study.dumps().encode()).control == study.control

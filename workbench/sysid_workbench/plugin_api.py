@@ -3,9 +3,9 @@
 from sysid_workbench.analysis.curves import LearnedCurve, curve_chart
 from sysid_workbench.analysis.realisation import Matrices, frequency_response
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.control.controller import Law
 from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.recipe import ControllerRecipe
+from sysid_workbench.control.takeover import Law
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.encoding import as_text
 from sysid_workbench.data.limits import check_bytes, check_shape

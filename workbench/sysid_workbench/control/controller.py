@@ -1,25 +1,27 @@
 """A controller that is ready to run, whatever its law: checked, within limits, and never NaN."""
 
 import copy
-import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
+from sysid_workbench.control.guard import Guard, screen
+from sysid_workbench.control.limits import MARGIN, Limits
 from sysid_workbench.control.loop import Loop
+from sysid_workbench.control.supervision import guard_of, new_state
+from sysid_workbench.control.takeover import OK, Takeover
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.summary import plain
-from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
+from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.model import saving
-from sysid_workbench.model.channels import Scale
 from sysid_workbench.model.matching import as_table, check_step, first_outputs, one_sample
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame
@@ -28,24 +30,8 @@ from sysid_workbench.storable import storable
 if TYPE_CHECKING:
     import pandas as pd
 
-OK = "ok"
-ABSURD = 100.0
-"""A reading so many times the size of those in training is a sensor's fault."""
-
-
-class Law(Protocol):
-    """The running part of a controller. All its arrays are in the user's units."""
-
-    def start(self, u: Array, y: Array) -> None:
-        """Take over after these rows of `u` and `y`, shape (rows, channels), without a bump."""
-
-    def step(self, y: Array, setpoint: Array, u: Array) -> Array:
-        """Returns the inputs to apply, shape (moved,), or raises `WorkbenchError` to hold them.
-
-        `y`, shape (outputs,), has NaN where it is missing, and `setpoint` has the shape
-        (controlled,). `u`, shape (inputs,), holds what was last applied, after any limit, and the
-        present disturbances.
-        """
+REMEMBERED = 500, 5000
+"""The fewest and the most steps that are kept for a saved file: three settling times."""
 
 
 @storable("workbench.Controller")
@@ -54,18 +40,21 @@ class Controller:
     """A controller's `recipe`, `tuned` on a `model`. A recipe's `design` makes one.
 
     `notes` are what the design warned of. After each step, `status` is "ok" or says what went
-    wrong. A copy or a saved file holds the design; a copy goes on from the present state too.
+    wrong. A copy or a saved file goes on where this controller is: `history` has the latest rows of
+    applied inputs, outputs, disturbances and setpoints, the last NaN before it took over.
     """
 
     recipe: Any
     tuned: Any
     model: Any
     notes: tuple[str, ...] = ()
+    history: Sequence[Sequence[float]] = ()
 
     def __post_init__(self) -> None:
         self.status, self.warns = OK, True
-        self._law: Any = None
-        self._u = np.empty(0)
+        self._running: Takeover | None = None
+        self._rows = list(self.history)
+        self.history = self._rows
 
     def __repr__(self) -> str:
         title = option(self.recipe, "title") or self.recipe.name
@@ -99,18 +88,17 @@ class Controller:
         return tuple(self.model.outputs[i] for i in self.loop.controlled)
 
     @property
+    def limits(self) -> Limits:
+        """Those in force. One that was not given takes in the input at the takeover."""
+        return (self._running or self).loop.limits
+
+    @property
     def sentences(self) -> list[str]:
         """How it is tuned, its limits, and the setpoints that it can hold."""
-        loop, limits, lines = self.loop, self.loop.limits, []
+        loop, lines = self.loop, []
         if own := option(self.tuned, "sentences"):
             lines = list(own(loop))
-        for j, name in zip(loop.moved, self.inputs, strict=True):
-            rate = (
-                f", and moves by at most {limits.move[j]:.4g} in a sample"
-                if limits.move[j] < np.inf
-                else ""
-            )
-            lines.append(f"{name} stays within {limits.low[j]:.4g} to {limits.high[j]:.4g}{rate}.")
+        lines += self.limits.sentences(loop.channels, loop.moved.tolist())
         for name, (low, high) in zip(self.outputs, loop.reach.values(), strict=True):
             lines.append(f"By the model, {name} can be held from {low:.4g} to {high:.4g}.")
         return lines
@@ -135,13 +123,12 @@ class Controller:
             raise WorkbenchError(
                 f"u has {len(inputs)} rows, and y needs as many, not {len(outputs)}."
             )
+        largest = [sensor.largest for sensor in self._guard.sensors[: len(model.outputs)]]
+        outputs = np.where(np.abs(outputs) < largest, outputs, np.nan)
         first = np.flatnonzero(np.isnan(inputs).any(axis=1)).max(initial=-1) + 1
         if not np.isfinite(outputs[first:]).any(axis=0).all():
             raise WorkbenchError("The last rows need every input, and some value of every output.")
-        with blame(self.tuned):
-            law = self.tuned.law(self.loop)
-            law.start(inputs[first:], outputs[first:])
-        self._law, self._u, self.status = law, inputs[-1].copy(), OK
+        self._take_over(inputs[first:], outputs[first:])
         return self
 
     def step(
@@ -149,7 +136,7 @@ class Controller:
     ) -> Array:
         """Returns the inputs to apply now, shape (inputs,), within their limits.
 
-        If a measurement is missing or the law fails, they are still safe, `status` says why, and
+        If a reading is bad or the loop fails, they are still safe, `status` says why, and
         the first such step in a row warns, unless `warns` is set to False.
 
         Parameters
@@ -160,51 +147,54 @@ class Controller:
         disturbances : array_like, shape (disturbances,), or a mapping by name, optional
             As measured now. One that is NaN keeps its last value.
         """
-        loop, sensors = self.loop, self._sensors
-        measured, missing = sensors[0].read(y)
+        readings = _readings(y, self.model.outputs, "y")
         wanted = one_sample(setpoint, self.outputs, "setpoint")
         if (disturbances is None) == bool(self.disturbances):
             listed = ", ".join(self.disturbances) or "none"
             raise WorkbenchError(
                 f"Give each step the measured disturbances of its design: {listed}."
             )
-        if self._law is None:
-            self._start_at_rest(measured, wanted)
-        u = self._u
         if self.disturbances:
-            present, lost = sensors[1].read(disturbances)
-            u[loop.measured] = np.where(np.isnan(present), u[loop.measured], present)
-            missing = missing + lost
-        status = f"No measurement of {', '.join(missing)}." if missing else OK
-        try:
-            asked = np.ravel(self._law.step(measured, wanted, u.copy())).tolist()
-            if len(asked) != len(self.inputs) or not math.isfinite(sum(asked)):
-                raise WorkbenchError("The control law gave no number for each input.")
-        except Cancelled:
-            raise
-        except (WorkbenchError, np.linalg.LinAlgError) as error:
-            asked, status = u[loop.moved].tolist(), f"{error} The inputs are held."
-        for value, (j, low, high, move) in zip(asked, self._actuators, strict=True):
-            # An input that starts outside its limits comes back at its own rate.
-            u[j] = min(max(min(max(value, low), high), u[j] - move), u[j] + move)
-        before, self.status = self.status, status
-        if self.warns and status not in (OK, before):
-            warnings.warn(status, WorkbenchWarning, stacklevel=2)
-        return np.asarray(u[loop.moved])
+            readings += _readings(disturbances, self.disturbances, "disturbances")
+        running = self._running or self._resume(readings) or self._start_at_rest(readings, wanted)
+        before, self.status = self.status, self._step(running, readings, wanted)
+        if self.warns and self.status not in (OK, before):
+            warnings.warn(self.status, WorkbenchWarning, stacklevel=2)
+        return np.asarray(running.u[self.loop.moved])
 
     def fresh(self) -> "Controller":
         """Returns the same design, not yet started."""
         other = copy.copy(self)
+        other.history = ()
         other.__post_init__()
         return other
 
-    def settings(self, form: str = "ideal") -> "pd.DataFrame":
-        """Returns a PID's gains at each operating point, in the `form` that a PLC takes: "ideal",
-        "parallel" or "series"."""
-        return self._ask("settings", form)  # type: ignore[no-any-return]
+    def settings(
+        self,
+        form: str = "ideal",
+        *,
+        spans: Mapping[str, tuple[float, float]] | None = None,
+        time_unit: str | None = None,
+    ) -> "pd.DataFrame":
+        """Returns a PID's gains at each operating point, as a PLC takes them.
+
+        Parameters
+        ----------
+        form : "ideal", "parallel" or "series"
+        spans : mapping by name, optional
+            The values that the PLC takes as 0 and 100 % of each input and output. With them, gains
+            are in per cent for each per cent, and come with a proportional band.
+        time_unit : str, optional
+            Such as "s" or "min"; by default the model's.
+        """
+        given = {"spans": spans, "time_unit": time_unit}
+        table: pd.DataFrame = self._ask(
+            "settings", form, **{key: value for key, value in given.items() if value is not None}
+        )
+        return table
 
     def margins(self) -> "pd.DataFrame":
-        """Returns a PID's margins at each operating point, and the worst over the model's
+        """Returns the margins at each operating point, and the worst over the model's
         uncertainty."""
         return self._ask("margins")  # type: ignore[no-any-return]
 
@@ -218,54 +208,87 @@ class Controller:
         write_atomically(path, self.c_source(Path(path).stem))
 
     def save(self, path: Location) -> None:
-        """Write the design and its model as a JSON file at `path`, for `load`."""
+        """Write the design, its model and its latest steps as a JSON file at `path`, for `load`."""
         saving.write(path, "controller", self)
 
     @cached_property
-    def _sensors(self) -> tuple["_Sensors", "_Sensors"]:
-        channels = self.model.channels
-        return _Sensors(channels.y, self.model.outputs, "y"), _Sensors(
-            channels.u, self.disturbances, "disturbances"
-        )
+    def _guard(self) -> Guard:
+        pairs, coast = (option(self.tuned, name) for name in ("pairs", "coast"))
+        return guard_of(self.loop, pairs, coast or 0)
 
     @cached_property
-    def _actuators(self) -> list[tuple[int, float, float, float]]:
-        limits = self.loop.limits
-        return [
-            (j, limits.low[j].item(), limits.high[j].item(), limits.move[j].item())
-            for j in self.loop.moved.tolist()
-        ]
+    def _remembered(self) -> int:
+        return int(np.clip(3 * self.loop.response_times[2], *REMEMBERED))
 
-    def _ask(self, what: str, *arguments: Any) -> Any:
+    def _ask(self, what: str, *arguments: Any, **named: Any) -> Any:
         if (method := option(self.tuned, what)) is None:
             raise WorkbenchError(
                 f"This controller ({self.recipe.name}) has no {what.replace('c_source', 'C code')}."
             )
         with blame(self.tuned):
-            return method(self.loop, *arguments)
+            return method(self.loop, *arguments, **named)
 
-    def _start_at_rest(self, y: Array, setpoint: Array) -> None:
+    def _take_over(self, u: Array, y: Array) -> Takeover:
+        with blame(self.tuned):
+            self._running = Takeover(self.loop, self._guard, self.tuned.law, u, y)
+        none = np.full((len(u), len(self.outputs)), np.nan)
+        self._rows[:] = np.hstack([u, y, u[:, self.loop.measured], none])[
+            -self._remembered :
+        ].tolist()
+        self.status = OK
+        return self._running
+
+    def _step(self, running: Takeover, readings: list[float], setpoint: Array) -> str:
+        status = running.step(readings, setpoint)
+        self._rows.append(running.u.tolist() + readings + setpoint.tolist())
+        del self._rows[: -self._remembered]
+        return status
+
+    def _resume(self, readings: list[float]) -> Takeover | None:
+        """Live through the `history` again, unless the plant is no longer where that ends."""
+        if not self._rows:
+            return None
+        n_u, n_y, sensors = len(self.model.inputs), len(self.model.outputs), self._guard.sensors
+        u, seen, setpoints = np.split(np.array(self._rows), [n_u, n_u + len(sensors)], axis=1)
+        good = np.abs(seen[:, :n_y]) < [sensor.largest for sensor in sensors[:n_y]]
+        y = np.where(good, seen[:, :n_y], np.nan)
+        if not good.any(axis=0).all():
+            return None
+        for sensor, column, now in zip(sensors, y.T, readings, strict=False):
+            recent = column[~np.isnan(column)][-3:]
+            if abs(now) < sensor.largest and np.abs(recent - now).min() > sensor.jump:
+                return None
+        first = max(int(np.isnan(setpoints[:, 0]).sum()), int(good.argmax(axis=0).max()) + 1)
+        running = self._take_over(u[:first], y[:first])
+        for k in range(first, len(u)):
+            running.step(seen[k].tolist(), setpoints[k])
+            running.applied(u[k])
+        self._rows[:] = np.hstack([u, seen, setpoints]).tolist()
+        return running
+
+    def _start_at_rest(self, readings: list[float], setpoint: Array) -> Takeover:
         """Under the inputs that would hold the plant where it is."""
-        loop = self.loop
-        here = np.where(np.isnan(y[loop.controlled]), setpoint, y[loop.controlled])
+        loop, state, n = self.loop, new_state(self._guard), len(self.model.outputs)
+        targets, y = np.zeros(len(readings)), readings.copy()
+        targets[loop.controlled] = setpoint
+        screen(self._guard, state, y, targets.tolist())
+        here = np.where(np.isnan(y), targets, y)[loop.controlled]
         point = loop.steady(here) or loop.middle
-        self.start(point.u[None], np.where(np.isnan(y), point.y, y)[None])
+        short = (point.y[loop.controlled] - [here, setpoint]) / loop.y_span[loop.controlled]
+        at_ends = np.isclose([loop.limits.low, loop.limits.high], point.u) & ~loop.limits.given
+        if at_ends[:, loop.moved].any() and np.any(
+            (np.abs(short).min(axis=0) > MARGIN) & (short[0] * short[1] > 0)
+        ):
+            raise WorkbenchError(
+                "The plant and its setpoint are outside the training range, where the model cannot "
+                "tell which input is applied now. Call start(u, y) first, or give limits."
+            )
+        u = point.u.copy()
+        u[loop.measured] = np.where(np.isnan(y[n:]), u[loop.measured], y[n:])
+        return self._take_over(u[None], np.where(np.isnan(y[:n]), point.y, y[:n])[None])
 
 
-class _Sensors:
-    """A sensor that fails may give nothing, or a vast number."""
-
-    def __init__(self, scale: Scale, names: tuple[str, ...], label: str) -> None:
-        sizes = np.maximum(np.abs(scale.low), np.abs(scale.high)) + scale.std
-        self.names, self.label = names, label
-        self.largest = [ABSURD * sizes[scale.names.index(name)].item() for name in names]
-
-    def read(self, given: Any) -> tuple[Array, list[str]]:
-        """The values, with NaN for those that are missing, and the names of those."""
-        given, missing = [np.nan] * len(self.names) if given is None else given, []
-        values = one_sample(given, self.names, self.label, any_value=True)
-        for j, value in enumerate(values.tolist()):
-            if not abs(value) < self.largest[j]:
-                values[j] = np.nan
-                missing.append(self.names[j])
-        return values, missing
+def _readings(given: ArrayLike | None, names: tuple[str, ...], label: str) -> list[float]:
+    given = [np.nan] * len(names) if given is None else given
+    values: list[float] = one_sample(given, names, label, any_value=True).tolist()
+    return values

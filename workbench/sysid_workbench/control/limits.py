@@ -17,7 +17,7 @@ MARGIN = 0.1
 """A model is trusted this share of its training range beyond either end."""
 
 
-def checked_ranges(given: Any) -> Ranges:
+def checked_ranges(given: Any, label: str = "limits") -> Ranges:
     """Pairs of plain numbers by name. None leaves an end at its default."""
     if given is None:
         return None
@@ -31,7 +31,7 @@ def checked_ranges(given: Any) -> Ranges:
     except (AttributeError, TypeError, ValueError):
         pass
     raise WorkbenchError(
-        f'limits must map names to a rising pair of numbers, as in {{"pump": (0, 10)}}, '
+        f'{label} must map names to a rising pair of numbers, as in {{"pump": (0, 10)}}, '
         f"not {given!r}."
     )
 
@@ -69,25 +69,63 @@ def require_among(given: Any, names: Sequence[str], label: str, role: str) -> No
 @dataclass(frozen=True, eq=False)
 class Limits:
     """In the user's units. `low`, `high` and `move`, the largest change in a sample, have the shape
-    (inputs,), and `y_low` and `y_high` the shape (outputs,)."""
+    (inputs,), and `y_low` and `y_high` the shape (outputs,). `given`, shape (2, inputs), says which
+    of `low` and `high` the user gave."""
 
     low: Array
     high: Array
     move: Array
     y_low: Array
     y_high: Array
+    given: Any
 
     @classmethod
-    def of(cls, channels: Channels, limits: Ranges, rates: Rates, step: float) -> Self:
+    def of(
+        cls,
+        channels: Channels,
+        limits: Ranges,
+        rates: Rates,
+        step: float,
+        output_margin: float = np.inf,
+    ) -> Self:
         """Returns the `limits` and `rates` of these `channels`, for a time `step`.
 
-        By default, inputs keep to their training range, and outputs near theirs.
+        By default, inputs keep to their training range, and outputs to theirs, widened by the share
+        `output_margin`.
         """
-        u, y = channels.u, channels.y
+        u, y, limits = channels.u, channels.y, limits or {}
         require_among(limits, u.names + y.names, "limits", "channel")
         require_among(rates, u.names, "rates", "input")
         move = step * np.array([(rates or {}).get(name, np.inf) for name in u.names])
-        return cls(*_ends(u, limits or {}, 0.0), move, *_ends(y, limits or {}, MARGIN))
+        given = [[limits.get(n, (None, None))[end] is not None for n in u.names] for end in (0, 1)]
+        return cls(*_ends(u, limits, 0.0), move, *_ends(y, limits, output_margin), np.array(given))
+
+    def sentences(
+        self, channels: Channels, moved: Sequence[int], outputs: bool = True
+    ) -> list[str]:
+        """Returns every limit in force on these `channels`, of whose inputs some are `moved`.
+
+        Those of the `outputs` may be left out.
+        """
+        lines = []
+        for j in moved:
+            ends = self.low[j], self.high[j]
+            line = f"{channels.u.names[j]} {_staying(*ends)}"
+            if self.move[j] < np.inf:
+                line += f", and moves by at most {self.move[j]:.4g} in a sample"
+            unasked = [
+                f"{end:.4g}"
+                for end, given in zip(ends, self.given[:, j], strict=True)
+                if np.isfinite(end) and not given
+            ]
+            if unasked:
+                which = "That is" if unasked[1:] else f"{unasked[0]} is the end of"
+                line += f". {which} the range that it is known to have had"
+            lines.append(f"{line}.")
+        for name, low, high in zip(channels.y.names, self.y_low, self.y_high, strict=True):
+            if outputs and np.isfinite([low, high]).any():
+                lines.append(f"{name} {_staying(low, high)}, as a soft limit.")
+        return lines
 
     def beyond_training(self, scale: Scale) -> list[str]:
         """Returns a note for each input of this `scale` that may go far outside its range."""
@@ -101,8 +139,16 @@ class Limits:
         ]
 
 
+def _staying(low: float, high: float) -> str:
+    if np.isfinite([low, high]).all():
+        return f"stays within {low:.4g} to {high:.4g}"
+    if np.isfinite([low, high]).any():
+        return f"stays above {low:.4g}" if high == np.inf else f"stays below {high:.4g}"
+    return "has no limit"
+
+
 def _ends(scale: Scale, limits: Mapping[str, Any], margin: float) -> tuple[Array, Array]:
-    slack = np.nan_to_num(margin * (scale.across(1) - scale.across(0)))
+    slack = margin * (scale.across(1) - scale.across(0)) if margin < np.inf else margin
     low, high = scale.low - slack, scale.high + slack
     for j, name in enumerate(scale.names):
         if name in limits:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from sysid_workbench import progress
-from sysid_workbench.analysis.realisation import frequency_response
+from sysid_workbench.analysis.realisation import Matrices, frequency_response
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.limits import Limits, Ranges, Rates, require_among
 from sysid_workbench.control.plausible import plausible, representatives
@@ -22,6 +23,11 @@ CYCLES = np.geomspace(1e-4, 0.1, 7)
 """The frequencies at which the models of a committee are compared."""
 LONGEST = 3000
 """Step responses are followed for so many samples."""
+CLOSE = 0.01
+"""An output within this share of its training range has reached its setpoint."""
+WEAK, DEAD = 0.3, 0.05
+"""With under these shares of their usual gain, inputs are weak, or have no effect to speak of."""
+PROBES = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +44,8 @@ class OperatingPoint:
 
 class Loop:
     """A `model` under a controller's `limits`, `rates`, `disturbances`, `outputs` and
-    `sample_time`. A plugin tunes itself from this.
+    `sample_time`. A plugin tunes itself from this. With an `output_margin`, outputs that have no
+    limits keep within that share of their training range.
 
     Attributes
     ----------
@@ -58,6 +65,7 @@ class Loop:
         disturbances: Sequence[str] | None = None,
         outputs: Sequence[str] | None = None,
         sample_time: float | None = None,
+        output_margin: float = np.inf,
     ) -> None:
         if not isinstance(model, DynamicModel):
             raise WorkbenchError(
@@ -86,8 +94,10 @@ class Loop:
                 f'"{u.names[j]}" never moved in training, so the model does not know its effect. '
                 "Name it among the disturbances."
             )
-        self.limits = Limits.of(self.channels, limits, rates, self.step)
+        self.limits = Limits.of(self.channels, limits, rates, self.step, output_margin)
         self.noise = np.median([innovations(each) for each in self.models], axis=0)
+        self._strengths: dict[Trim, float] = {}
+        self._along: dict[tuple[int, int], list[OperatingPoint]] = {}
 
     @cached_property
     def span(self) -> Array:
@@ -96,14 +106,14 @@ class Loop:
         return np.nan_to_num(np.minimum(allowed, 2 * (u.high - u.low)), posinf=2.0)
 
     @cached_property
+    def y_span(self) -> Array:
+        """The width of each output's training range, shape (outputs,)."""
+        return np.asarray(self.channels.y.across(1) - self.channels.y.across(0) + 1e-300)
+
+    @cached_property
     def middle(self) -> OperatingPoint:
         """The steady state in the middle of the inputs' range or, failing that, the outputs'."""
-        u, limits = self.channels.u, self.limits
-        ends = np.array([np.maximum(limits.low, u.low), np.minimum(limits.high, u.high)])
-        inputs = np.clip(
-            np.nan_to_num(ends, posinf=0, neginf=0).mean(axis=0), limits.low, limits.high
-        )
-        rests = [at_rest(each.dynamics(self.view.sample_time), inputs) for each in self.models]
+        rests = self._rests(self._inputs_across(0.5))
         y, scale = np.median([rest.y for rest in rests], axis=0), self.channels.y
         usual = np.all((scale.low <= y) & (y <= scale.high))
         found = self._steady(rests, (y if usual else scale.across(0.5))[self.controlled])
@@ -114,11 +124,42 @@ class Loop:
             )
         return found
 
+    @cached_property
+    def probes(self) -> list[Trim]:
+        """One model where it settles, or else starts, under inputs across their range."""
+        shares = (np.arange(PROBES) + 0.5) / PROBES
+        return [at_rest(self.middle.trims[0].view, self._inputs_across(s)) for s in shares]
+
+    @cached_property
+    def nominal(self) -> OperatingPoint:
+        """Where the plant answers as it usually does: the middle, or the nearest point to it at
+        which the inputs are not weak. In a dead zone, a gain has not even a sign."""
+        if self.strength(self.middle.trims[0]) >= WEAK:
+            return self.middle
+        nearest_first = sorted(self.probes, key=lambda at: np.abs(at.u - self.middle.u).sum())
+        best = max(nearest_first, key=lambda at: (not at.is_unstable, min(self.strength(at), 0.8)))
+        return self._point(self._rests(best.u))
+
     @property
     def typical(self) -> Any:
-        """The single model whose response in the middle is the most like the others'."""
-        own = self.middle.trims[0].view.members[0].system
+        """The single model whose response at the nominal point is the most like the others'."""
+        own = self.nominal.trims[0].view.members[0].system
         return next(model for model in self.models if model.predictor is own)
+
+    def strength(self, at: Trim) -> float:
+        """Returns the weakest input's gain `at` a trim, as a share of its usual one.
+
+        It is negative where the gain has turned. An unstable equilibrium has no gain, and gets 1.
+        """
+        if at not in self._strengths:
+            self._strengths[at] = 1.0 if at.is_unstable else self._strength(at.matrices())
+        return self._strengths[at]
+
+    def _strength(self, matrices: Matrices) -> float:
+        usual = self._usual_response
+        sizes = np.linalg.norm(usual, axis=0) + 1e-300
+        shares = (self._slow_response(matrices) * usual.conj() / sizes).sum(axis=0).real / sizes
+        return float(shares[sizes >= 0.2 * sizes.max()].min()) if sizes.max() > 1e-100 else 1.0
 
     def steady(self, setpoint: Array) -> OperatingPoint | None:
         """Returns the steady state within the inputs' limits that is nearest to the `setpoint`.
@@ -126,27 +167,76 @@ class Loop:
         That has the shape (controlled,), with NaN for a free output. None if there is no such
         state.
         """
-        return self._steady(self.middle.trims, setpoint)
+
+        def miss(at: OperatingPoint | Trim | None) -> float:
+            errors = ((at.y - self._target(setpoint)) / self.y_span) if at else np.inf
+            return float(np.nanmax(np.abs(errors)))
+
+        found = self._steady(self.nominal.trims, setpoint)
+        if miss(found) > CLOSE and self.dead_share:  # Newton's method cannot cross a flat stretch.
+            alive = [each for each in self.probes if self.strength(each) >= DEAD] or self.probes
+            other = self._steady(self._rests(min(alive, key=miss).u), setpoint)
+            return other if miss(other) < miss(found) - CLOSE else found
+        return found
 
     def along(self, output: int, points: int) -> list[OperatingPoint]:
         """Returns up to so many `points` across the reach of this `output`, with the others at the
-        middle or as near as they can stay."""
-        low, high = self.reach[output]
-        setpoints = np.tile(self.middle.y[self.controlled], (points, 1))
-        setpoints[:, self.controlled == output] = np.linspace(low, high, 2 * points + 1)[1::2, None]
-        found = sorted(filter(None, map(self.steady, setpoints)), key=lambda p: p.y[output])
-        apart = np.diff([p.y[output] for p in found], prepend=-np.inf) > 0.1 * (high - low) / points
-        return [point for point, kept in zip(found, apart, strict=True) if kept] or [self.middle]
+        middle or as near as they can stay. The inputs have an effect at each."""
+        (low, high), own = self.reach[output], self.controlled == output
+        spacing = (high - low) / points
+
+        def near(level: float) -> list[tuple[float, OperatingPoint]]:
+            point = self.steady(np.where(own, level, self.middle.y[self.controlled]))
+            return [(self.strength(point.trims[0]), point)] if point else []
+
+        if (output, points) not in self._along:
+            found: list[OperatingPoint] = []
+            for level in low + spacing * (np.arange(points) + 0.5):
+                tried = near(level)
+                if tried and tried[0][0] < WEAK:  # It must stand for its neighbourhood.
+                    tried += near(level - spacing / 3) + near(level + spacing / 3)
+                tried.sort(key=lambda pair: pair[0])
+                found += [point for share, point in tried[len(tried) // 2 :][:1] if share >= DEAD]
+            found.sort(key=lambda point: point.y[output])
+            apart = np.diff([p.y[output] for p in found], prepend=-np.inf) > 0.1 * spacing
+            self._along[output, points] = list(compress(found, apart)) or [self.nominal]
+        return self._along[output, points]
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the linearisation is the same across the inputs' range and the outputs' reach."""
+        ends = [p.trims[0] for i in self.controlled.tolist() for p in self.along(i, 5)]
+        return all(
+            a.shape == b.shape and np.allclose(a, b, 1e-3, 1e-9)
+            for each in (*self.probes, *ends)
+            for a, b in zip(each.matrices(), self.nominal.trims[0].matrices(), strict=True)
+        )
+
+    @cached_property
+    def dead_share(self) -> float:
+        """The share of the inputs' range over which they have no effect, or the reverse one."""
+        return float(np.mean([self.strength(each) < DEAD for each in self.probes]))
 
     @cached_property
     def reach(self) -> dict[int, tuple[float, float]]:
         """For each controlled output, the least and the most at which the inputs can hold it."""
         return {i: (self._farthest(i, 0), self._farthest(i, 1)) for i in self.controlled.tolist()}
 
+    @property
+    def tour(self) -> list[Array]:
+        """Setpoints that take each output in turn from the middle well up, and well down."""
+        middle = self.middle.y[self.controlled]
+        share, places = 0.6 if len(middle) == 1 else 0.2, np.eye(len(middle))
+        return [
+            middle + own * share * (end - middle)
+            for own, (low, high) in zip(places, self.reach.values(), strict=True)
+            for end in (high, low)
+        ]
+
     @cached_property
     def step_responses(self) -> Array:
-        """Of the linearised model in the middle; shape (samples, outputs, inputs)."""
-        a, b, c, d = self.middle.trims[0].matrices()
+        """Of the model linearised at the nominal point; shape (samples, outputs, inputs)."""
+        a, b, c, d = self.nominal.trims[0].matrices()
         x, responses = np.zeros(b.shape), list[Array]()
         runaway = 1e12 * np.abs(b).max(initial=1)
         while len(responses) < LONGEST and np.abs(x).max(initial=0) < runaway:
@@ -160,8 +250,7 @@ class Loop:
 
         A way ends at the training range, which an integrating or unstable plant would leave.
         """
-        scale = self.channels.y
-        per = self.span / (scale.across(1) - scale.across(0) + 1e-300)[:, None]
+        per = self.span / self.y_span[:, None]
         paths = (self.step_responses * per)[:, self.controlled][..., self.moved]
         paths = np.clip(paths.reshape(len(paths), -1), -3, 3)
         swings = np.abs(paths).max(axis=0)
@@ -169,6 +258,34 @@ class Loop:
         first, most = (int(np.argmax(np.abs(shares) >= s, axis=0).max()) for s in (0.05, 0.63))
         moving = np.flatnonzero((np.abs(shares - shares[-1]) > 0.05).any(axis=1))
         return max(first, 1), max(most, 1), max(int(moving.max(initial=0)) + 1, most, 2)
+
+    @cached_property
+    def as_lags(self) -> tuple[Array, Array, Array]:
+        """Each step response until it settles, by its tangent: its last value, its steepest slope
+        towards that, and its dead time in samples. Each has the shape (outputs, inputs)."""
+        responses = self.step_responses[: self.response_times[2] + 1].copy()
+        responses[0] = 0.0  # An output is read before the new input acts.
+        rises = np.diff(responses, axis=0) * np.sign(responses[-1])
+        steepest = np.argmax(rises >= 0.9 * rises.max(axis=0), axis=0)[None]
+        slopes, levels = (
+            np.take_along_axis(each, steepest, 0)[0]
+            for each in (np.diff(responses, axis=0), responses)
+        )
+        dead_times = steepest[0] - levels / np.where(slopes == 0, np.inf, slopes)
+        return responses[-1], slopes, np.maximum(dead_times, 0.0)
+
+    @property
+    def dead_time(self) -> float:
+        """In samples: the longest, over the outputs, of that of the quickest input that matters."""
+        gains, _, dead_times = (each[np.ix_(self.controlled, self.moved)] for each in self.as_lags)
+        sizes = np.abs(gains) * self.span[self.moved]
+        matter = sizes >= 0.2 * sizes.max(axis=1, keepdims=True)
+        return float(np.where(matter, dead_times, np.inf).min(axis=1).max())
+
+    @property
+    def time_unit(self) -> str:
+        """That of `step`; empty if the log states none."""
+        return self.channels.units.get("time", "") if self.view.sample_time else "samples"
 
     @cached_property
     def plausible(self) -> list[Dynamics]:
@@ -186,9 +303,9 @@ class Loop:
         return list(filter(None, found))
 
     def gains(self, at: Trim | None = None) -> Array:
-        """Returns the steady-state gains `at` a trim or in the middle; shape (controlled,
+        """Returns the steady-state gains `at` a trim or at the nominal point; shape (controlled,
         moved)."""
-        a, b, c, d = (at or self.middle.trims[0]).matrices()
+        a, b, c, d = (at or self.nominal.trims[0]).matrices()
         gains = c @ np.linalg.solve((1 + LEAK) * np.eye(len(a)) - a, b) + d
         return np.asarray(gains[np.ix_(self.controlled, self.moved)])
 
@@ -207,12 +324,38 @@ class Loop:
         trims = list(filter(None, (self._trim(each, self._target(setpoint)) for each in starts)))
         if 2 * len(trims) < len(starts) or not trims:
             return None
+        return self._point(trims)
+
+    def _point(self, trims: Sequence[Trim]) -> OperatingPoint:
         responses = np.array([frequency_response(each.matrices(), CYCLES) for each in trims])
         middle = np.median(responses.real, axis=0) + 1j * np.median(responses.imag, axis=0)
         sizes = np.abs(middle * self.channels.u.std).max(axis=2, keepdims=True) + 1e-300
         distances = (np.abs(responses - middle) * self.channels.u.std / sizes).sum(axis=(1, 2, 3))
         u, y = (np.median([getattr(each, side) for each in trims], axis=0) for side in "uy")
         return OperatingPoint(u, y, tuple(trims[i] for i in np.argsort(distances)))
+
+    def _inputs_across(self, share: float) -> Array:
+        """The moved inputs at this share of their range, and the others in its middle."""
+        u, limits = self.channels.u, self.limits
+        ends = np.array([np.maximum(limits.low, u.low), np.minimum(limits.high, u.high)])
+        (low, high), shares = np.nan_to_num(ends, posinf=0, neginf=0), np.full(len(u.names), 0.5)
+        shares[self.moved] = share
+        return np.asarray(np.clip(low + shares * (high - low), limits.low, limits.high))
+
+    def _rests(self, u: Array) -> list[Trim]:
+        return [at_rest(each.dynamics(self.view.sample_time), u) for each in self.models]
+
+    def _slow_response(self, matrices: Matrices) -> Any:
+        """The scaled gains, of an integrator too; shape (controlled, moved)."""
+        response = frequency_response(matrices, CYCLES[:1])[0] * self.span / self.y_span[:, None]
+        return np.nan_to_num(response[np.ix_(self.controlled, self.moved)])
+
+    @cached_property
+    def _usual_response(self) -> Any:
+        """For each input, one that a third of the probes exceed. A dead zone may be wide."""
+        each = np.array([self._slow_response(probe.matrices()) for probe in self.probes])
+        chosen = np.argsort(np.linalg.norm(each, axis=1), axis=0)[2 * PROBES // 3]
+        return each[chosen, :, np.arange(len(self.moved))].T
 
     def _trim(self, start: Trim, target: Array) -> Trim | None:
         return trim(start, target, self.moved, self.limits.low, self.limits.high)

@@ -6,11 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.control.loop import Loop
+from sysid_workbench.control.limits import MARGIN
+from sysid_workbench.control.loop import CLOSE, Loop
 from sysid_workbench.errors import WorkbenchError
-
-CLOSE = 0.01
-"""An output within this share of its training range has reached its setpoint."""
 
 
 def design_notes(loop: Loop) -> Iterator[str]:
@@ -27,23 +25,29 @@ def design_notes(loop: Loop) -> Iterator[str]:
 def unreachable(loop: Loop, setpoint: Array) -> Iterator[str]:
     """A note for each output that cannot be held at its setpoint."""
     scale, limits, point = loop.channels.y, loop.limits, loop.steady(setpoint)
+    width = loop.y_span
     for i, value in zip(loop.controlled, setpoint, strict=True):
         lead = f'The setpoint {value:.4g} of "{scale.names[i]}"'
         if not limits.y_low[i] <= value <= limits.y_high[i]:
             yield (
                 f"{lead} is unreachable: it is outside {limits.y_low[i]:.4g} to "
-                f"{limits.y_high[i]:.4g}, which is what the limits or the training range allow."
+                f"{limits.y_high[i]:.4g}, which is what its limits allow."
             )
         elif point is None:
             yield f"{lead} may be unreachable: the model has no steady state there."
-        elif abs(point.y[i] - value) > CLOSE * (scale.across(1) - scale.across(0))[i]:
+        elif abs(point.y[i] - value) > CLOSE * width[i]:
             at = ", ".join(f"{loop.model.inputs[j]} = {point.u[j]:.4g}" for j in loop.moved)
             yield f"{lead} is unreachable: the model gets no nearer than {point.y[i]:.4g}, at {at}."
+        elif not scale.low[i] - MARGIN * width[i] <= value <= scale.high[i] + MARGIN * width[i]:
+            yield (
+                f"{lead} is outside its training range of {scale.low[i]:.4g} to "
+                f"{scale.high[i]:.4g}, where the model has seen nothing."
+            )
 
 
 def _open_signs(loop: Loop) -> Iterator[str]:
     """Only a gain that the loop relies on counts: an input's largest, or an output's."""
-    table, u, y = loop.model.gains(loop.middle.u), loop.channels.u, loop.channels.y
+    table, u, y = loop.model.gains(loop.nominal.u), loop.channels.u, loop.channels.y
     sizes = np.abs(loop.gains()) * u.std[loop.moved] / y.std[loop.controlled, None]
     relied_on = (sizes == sizes.max(axis=0)) | (sizes == sizes.max(axis=1, keepdims=True))
     for row, column in np.argwhere(relied_on):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sysid_workbench.control.controller import Controller, Law
+from sysid_workbench.control.controller import Controller
 from sysid_workbench.control.limits import (
     Ranges,
     Rates,
@@ -19,6 +19,8 @@ from sysid_workbench.control.limits import (
 )
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.notes import design_notes, unreachable
+from sysid_workbench.control.takeover import Law
+from sysid_workbench.control.trial import require_stable
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.model.matching import one_sample
@@ -34,7 +36,8 @@ class ControllerRecipe(ABC):
     name: ClassVar[str]
     speed: float = setting(0.5, at_least=0.0, at_most=1.0, help="From gentle, 0, to fast, 1.")
     limits: Ranges = setting(
-        None, help="The least and the most of channels, by name; by default the training range."
+        None,
+        help="The least and the most of channels, by name; by default the inputs' training range.",
     )
     rates: Rates = setting(None, help="The most that inputs may change in a unit of time, by name.")
     disturbances: Any = setting(None, help="The inputs that are measured, but cannot be moved.")
@@ -67,6 +70,7 @@ class ControllerRecipe(ABC):
                 notes += unreachable(loop, one_sample(setpoint, names, "setpoint"))
             with blame(self):
                 tuned = self.tune(loop)
+                require_stable(loop, tuned.law)
                 notes += tuned.doubts(loop)
         controller = Controller(self, tuned, model, tuple(notes))
         vars(controller)["loop"] = loop  # With all that it has worked out.

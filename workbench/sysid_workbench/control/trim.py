@@ -1,6 +1,7 @@
 """The steady state at which a model's outputs come nearest to their setpoints."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,15 @@ class Trim:
 
     def matrices(self) -> realisation.Matrices:
         """Returns A, B, C and D there, with inputs and outputs in the user's units."""
+        return self._matrices
+
+    @cached_property
+    def is_unstable(self) -> bool:
+        """An integrator is not."""
+        return bool(np.abs(np.linalg.eigvals(self.matrices()[0])).max(initial=0) > 1 + 1e-4)
+
+    @cached_property
+    def _matrices(self) -> realisation.Matrices:
         (a, b, c, d), _ = realisation.wired(*realisation.scaled(self.view, self.x, self.u))
         per_u, per_y = self.view.channels.u.std, self.view.channels.y.std[:, None]
         return a, b / per_u, c * per_y, d * per_y / per_u
@@ -59,7 +69,9 @@ def trim(start: Trim, target: Array, moved: Any, low: Array, high: Array) -> Tri
         gains, left = np.split((c[:, plant] @ settled)[aimed], [len(per_u)], axis=1)
         gains, miss = gains + d[aimed][:, moved], ((target - y) / per_y)[aimed] - left[:, 0]
         # Of several inputs that would do, prefer those that move least.
-        ridge, reach = 1e-5 * np.eye(len(per_u)), 0.8 * 0.93**attempt
+        ridge = 1e-5 * np.eye(len(per_u))
+        away = np.abs(u - view.channels.u.across(0.5))[moved] / per_u
+        reach = 0.8 * 0.93**attempt * np.maximum(away / 2, 1.0)
         ends = ((limit - u)[moved] / per_u for limit in (low, high))
         bounds = np.maximum(next(ends), -reach), np.minimum(next(ends), reach)
         move = lsq_linear(np.vstack([gains, ridge]), np.append(miss, 0 * per_u), bounds, "bvls").x
@@ -67,6 +79,9 @@ def trim(start: Trim, target: Array, moved: Any, low: Array, high: Array) -> Tri
         size = max(np.abs(step).max(initial=0), np.abs(move).max())
         if size < 1e-5:
             break
+        if size > 1e-4 / LEAK:  # An integrator has no steady state until its input balances.
+            u[moved] += per_u * move
+            continue
         x[plant] += per_x * step / max(size, 1.0)
         u[moved] += per_u * move / max(size, 1.0)
     # On a crest of the steady curve, the steps shrink but do not end.

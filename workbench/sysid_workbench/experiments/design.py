@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.limits import (
+    MARGIN,
     Ranges,
     Rates,
     checked_names,
@@ -77,7 +78,7 @@ def next_experiment(
     rng, from_step_test = signals.random_generator(seed), isinstance(model, Dataset)
     with one_thread():
         model = ProcessModel().fit(model) if from_step_test else model
-        loop = Loop(model, *given, sample_time=sample_time)
+        loop = Loop(model, *given, sample_time=sample_time, output_margin=MARGIN)
         single = getattr(model, "best_single", model)
         search = _Search(
             loop, loop.middle.u if u0 is None else one_sample(u0, model.inputs, "u0"), rng

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
-from sysid_workbench.control.controller import OK, Controller
+from sysid_workbench.control.controller import Controller
 from sysid_workbench.control.limits import require_among
 from sysid_workbench.control.notes import unreachable
+from sysid_workbench.control.takeover import OK
 from sysid_workbench.data.signals import Seed, random_generator
 from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
@@ -104,10 +105,11 @@ def closed_loop(
     scenario = _Scenario(wanted, u, added[:, : len(inputs)], added[:, len(inputs) :], drawn)
     others = loop.plausible if uncertainty else []
     with one_thread():
-        notes, runs = _out_of_reach(controller, wanted), []
+        runs = []
         for i, (each, start) in enumerate([(plant, x0), *((view, None) for view in others)]):
             with progress.stage(i / (1 + len(others)), (i + 1) / (1 + len(others))):
                 runs.append(_run(each, start, controller.fresh(), scenario))
+        notes = _out_of_reach(controller, wanted)
     if uncertainty and not others:
         notes.append("This model keeps no uncertainty, so there is only the one run.")
     result = replace(runs[0], others=tuple(runs[1:]), notes=(*notes, *runs[0].notes))
@@ -165,12 +167,7 @@ def _tour(controller: Controller) -> tuple[Array, dict[str, Array]]:
     loop = controller.loop
     hold = int(np.clip(2 * loop.response_times[2], 30, 600 + 4 * loop.response_times[0]))
     middle = loop.middle.y[loop.controlled]
-    levels = [middle]
-    for place, (low, high) in enumerate(loop.reach.values()):
-        for end in (high, low):
-            share = 0.6 if len(middle) == 1 else 0.2
-            levels.append(middle + (np.arange(len(middle)) == place) * share * (end - middle))
-    setpoints = np.repeat([*levels, middle, middle], hold, axis=0)[hold * 3 // 4 :]
+    setpoints = np.repeat([middle, *loop.tour, middle, middle], hold, axis=0)[hold * 3 // 4 :]
     load = 0.1 * loop.span[loop.moved[0]] * (np.arange(len(setpoints)) >= len(setpoints) - hold)
     return setpoints, {controller.inputs[0]: load}
 

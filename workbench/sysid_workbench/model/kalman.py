@@ -39,8 +39,9 @@ class Tuning:
     to one side, both in deviations of the noise. That deviation is the fitted one, and at least
     `least_noise` in scaled units. In the user's units, `noise`, shape (outputs,), replaces it, and
     `fixed_drift`, shape (disturbances,), replaces `drift`. A `guarded` filter keeps each input's
-    disturbance within half its training range, and gives up on an absurd innovation. A `white`
-    one leaves all that lasts to the disturbances, and nothing to the noise model.
+    disturbance within its size at the start and half its training range more, and gives up on an
+    absurd innovation. A `white` one leaves all that lasts to the disturbances, and nothing to the
+    noise model.
     """
 
     inputs: Sequence[int] = ()
@@ -83,6 +84,7 @@ class Filter:
         self.scale = np.append(u.std[list(tuning.inputs)], y.std[list(tuning.outputs)])
         """The size of each disturbance's 1, in the user's units."""
         self.setup = kalman_kernels.Setup(**self._wiring(), **self._tuning())
+        self._most = self.setup.most.copy()
         (n_states, n), n_y = self.setup.to_state.shape, len(y.names)
         shapes = n_states, (n, n), (n, n), (n, len(self._simulator.theta)), n_y, n_y, n_y
         self.belief = kalman_kernels.Belief(*map(np.zeros, shapes))
@@ -91,7 +93,8 @@ class Filter:
         self._tables = tuple(self.setup), tuple(self.belief)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Filter, (self.model, self.tuning, self.step, self.by_parameters), self.remember()
+        state = self.remember(), self.setup.most
+        return Filter, (self.model, self.tuning, self.step, self.by_parameters), state
 
     def remember(self) -> list[Array]:
         """Returns a copy of the belief, each part in its own shape, for `restore`."""
@@ -102,25 +105,41 @@ class Filter:
         for own, part in zip(self.belief, parts, strict=True):
             own[:] = part
 
-    __setstate__ = restore
+    def __setstate__(self, state: tuple[list[Array], Array]) -> None:
+        self.restore(state[0])
+        self.setup.most[:] = state[1]
 
-    def start(self, u: Array, y: Array, steps: Array | None = None) -> None:
+    def start(
+        self,
+        u: Array,
+        y: Array,
+        steps: Array | None = None,
+        loads: Array | None = None,
+        unknown: float | None = None,
+    ) -> None:
         """Stand after the rows of `u` and `y`, shape (rows, channels), or with no y at rest.
 
-        `steps`, shape (rows,), are the times since the row before.
+        `steps`, shape (rows,), are the times since the row before. The disturbances begin at
+        any `loads`, shape (disturbances,), with any deviation `unknown` in place of the tuning's.
         """
         runner, belief, channels = self._runner, self.belief, self.model.channels
         system, steps = runner.system, np.full(len(u), self.step) if steps is None else steps
         first = max(len(y) - FILTERED_ROWS - system.lag, 0)
-        scaled = np.column_stack([channels.u.apply(u), *[steps] * system.timed])[first : len(y) + 1]
-        row = runner.begin(scaled, channels.y.apply(y[first : first + system.lag + START_ROWS]))
+        known = np.zeros(len(belief.covariance))
+        known[len(self.entries) :] = 0.0 if loads is None else loads / self.scale
+        self.setup.most[:] = self._most + np.abs(known[len(self.entries) :])
+        inputs = channels.u.apply(u) + self.setup.to_u @ known
+        outputs = channels.y.apply(y[first:][: system.lag + START_ROWS]) - self.setup.to_y @ known
+        scaled = np.column_stack([inputs, *[steps] * system.timed])[first : len(y) + 1]
+        row = runner.begin(scaled, outputs)
         self.restore([np.zeros(())] * len(belief))
-        belief.state[: len(system.delays)] = runner.simulator.state
+        belief.state[:] = np.append(runner.simulator.state, known[len(self.entries) :])
         spread = (runner.prior or StartPrior.vague(system)).spread
         fitted = [self.entries.index(i) for i in estimated_entries(system)]
         belief.covariance[np.ix_(fitted, fitted)] = spread @ spread.T
         added = np.arange(len(self.entries), len(belief.covariance))
-        belief.covariance[added, added] = self.tuning.unknown**2 * self.setup.shares
+        unknown = self.tuning.unknown if unknown is None else unknown
+        belief.covariance[added, added] = unknown**2 * self.setup.shares
         for k in range(first + row, len(y)):
             self.correct(u[k].copy(), y[k].copy(), steps[k])
             self.advance(u[k].copy(), steps[k])

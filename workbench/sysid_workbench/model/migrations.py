@@ -48,6 +48,7 @@ def _noise_model(disturbance: dict[str, Any] | None) -> dict[str, Any] | None:
 
 
 def upgraded(content: Any, version: int) -> Any:
+    """Format 3 only added to format 2."""
     for migration in [_from_format_1][version - 1 :]:
         content = _rewritten(content, migration)
     return content

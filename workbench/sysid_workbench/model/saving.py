@@ -16,7 +16,7 @@ from sysid_workbench.registry.kinds import KINDS
 from sysid_workbench.registry.loading import plugin, registry
 from sysid_workbench.storable import STORABLE, tag_of
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 1_000_000_000
 
 

@@ -14,7 +14,6 @@ from sysid_workbench.panels.parts import (
     columns,
     download,
     empty,
-    field,
     heading,
     hint,
     offer,
@@ -24,18 +23,19 @@ from sysid_workbench.panels.parts import (
     warning,
 )
 from sysid_workbench.panels.picture import Drawing, Picture
+from sysid_workbench.panels.plc import PlcFields
 from sysid_workbench.plots.loop import loop_timeline
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of, summary_of
 from sysid_workbench.study import Fit, markup
-from sysid_workbench.study.control import BY_CHANNEL, control_view
+from sysid_workbench.study.control import BY_CHANNEL, PLC, control_view
 from sysid_workbench.study.settings import Draft
 from sysid_workbench.study.state import CONTROLLERS
 
 LIMITS = (
-    "The least, the most, and the largest change in a unit of time. Left empty, they are those of "
-    "the training data."
+    "The least, the most, and the largest change in a unit of time. Left empty, they are as shown "
+    "in grey."
 )
 STALE = "The present settings are not this controller's."
 
@@ -64,8 +64,7 @@ class ControlPanel(Panel):
         )
         self.which = self.on(styled(w.Dropdown(), "which"), lambda _: self._recall())
         self.recall = self.button("Use its settings", "recall", self._recall)
-        self.form = self.on(styled(w.Dropdown(options=["ideal", "parallel", "series"]), "form"))
-        self._form, self.links = field("PLC form", self.form), styled(w.HTML(), "link")
+        self.plc, self.links = PlcFields(self.guarded(self._edit_plc)), styled(w.HTML(), "link")
         self.text = styled(w.HTML(), "result")
         self.picture = Picture()
         self.tables = styled(w.HTML(), "details")
@@ -81,7 +80,7 @@ class ControlPanel(Panel):
                 hint(LIMITS),
                 self.limits,
                 self._settings,
-                self._form,
+                self.plc,
                 self.links,
             ]
         )
@@ -103,14 +102,15 @@ class ControlPanel(Panel):
         self._settings.children = [self._forms[cls]]
         show(self._side, fit)
         show(self.remove, controller)
-        show(self._form, controller and option(cls, "settings"))
+        show(self.plc, controller and option(cls, "settings"))
         if fit:
             self.limits.show(choice.settings, fit.model)
+            self.plc.show(choice.settings.get(PLC, {}), fit.model.channels)
         stale = controller and not self._is_described(controller)
         self._stale.value = warning(STALE) if stale else ""
         show(self.recall, stale)
         if fit and controller:
-            state = fit, controller, self.form.value
+            state = fit, controller, choice.settings.get(PLC, {})
             self.present(state, "Simulating", lambda: _render(*state), self._put)
         else:
             self.present_nothing()
@@ -146,6 +146,9 @@ class ControlPanel(Panel):
         if self._controller():
             self._design()
 
+    def _edit_plc(self, draft: Draft) -> None:
+        self.study.edit_control(self.kind.value, {**self.study.control.settings, PLC: draft})
+
     def _design(self) -> None:
         self.study.edit_control(self.kind.value)
         fit, recipe, name = self.study.require_fit(), self.study.control_recipe(), self.which.value
@@ -160,10 +163,10 @@ class ControlPanel(Panel):
         self.picture.draw(drawing)
 
 
-def _render(fit: Fit, controller: Controller, form: str) -> tuple[str, Drawing, str, str]:
+def _render(fit: Fit, controller: Controller, plc: Draft) -> tuple[str, Drawing, str, str]:
     view = control_view(fit, controller)
     files = {"controller.json": saving.dumps("controller", controller)}
     if option(controller.tuned, "c_source"):
         files["controller.c"] = controller.c_source()
     links = "".join(f"<p>{download(*file)}</p>" for file in files.items())
-    return view.summary(), loop_timeline(view.run), view.tables(form), links
+    return view.summary(), loop_timeline(view.run), view.tables(plc), links

@@ -33,10 +33,10 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         before, self._channels = self._channels, model.channels
         if before is None or _labels(before) != _labels(model.channels):
             self._build(model.channels)  # Only then, since what is being typed goes with a cell.
-        for scale in (model.channels.u, model.channels.y):
+        for scale, limited in ((model.channels.u, True), (model.channels.y, not self._setpoints)):
             for name, *ends in zip(scale.names, scale.low, scale.high, strict=True):
                 for key, end in zip(("low", "high"), ends, strict=True):
-                    self.cells[name][key].placeholder = f"{end:.3g}"
+                    self.cells[name][key].placeholder = f"{end:.3g}" if limited else "none"
         own = for_model(draft, model)
         for name, cells in self.cells.items():
             low, high = (own["limits"] or {}).get(name, (None, None))

@@ -19,13 +19,12 @@ def plot_loop(run: Any, span: Span = None) -> Figure:
 
 def loop_timeline(run: Any) -> Timeline:
     loop, model = run.controller.loop, run.controller.model
-    names, limits = model.outputs + model.inputs, loop.limits
+    names, limits = model.outputs + model.inputs, run.controller.limits
     clock = _clock(loop.channels, len(run.time), loop.view.sample_time)
     idle = loop.measured[~np.ptp(run.u[:, loop.measured], axis=0).astype(bool)]
     setpoints = dict(zip(loop.controlled.tolist(), run.setpoints.T, strict=True))
     loads = np.roll(run.loads, len(model.outputs), axis=1)
     low, high = np.append(limits.y_low, limits.low), np.append(limits.y_high, limits.high)
-    limited = (*run.controller.inputs, *(run.controller.recipe.limits or ()))
     own, *others = (np.hstack([each.y, each.u]) for each in (run, *run.others))
     strips = []
     for n in np.delete(np.arange(len(names)), len(model.outputs) + idle).tolist():
@@ -41,11 +40,12 @@ def loop_timeline(run: Any) -> Timeline:
             Series(other[:, n], style.ORANGE, "other models", width=0.6, held=is_input)
             for other in others
         ]
-        series += [
-            Series(np.full(len(clock), limit), style.VERMILION, "limit", "dotted", 1)
-            for limit in (low[n], high[n])
-            if names[n] in limited and bottom - room < limit < top + room
-        ]
+        for limit in (low[n], high[n]):
+            if np.isfinite(limit) and names[n] not in run.controller.disturbances:
+                drawn = np.clip(limit, bottom - room, top + room)
+                name = "limit" if drawn == limit else f"limit at {limit:.4g}, off the scale"
+                look: Any = "dotted" if drawn == limit else "dashed"
+                series.append(Series(np.full(len(clock), drawn), style.VERMILION, name, look, 1))
         shown = np.clip(extent(series), bottom - 1.1 * room, top + 1.1 * room).tolist()
         shades = _while_acting(clock.time, loads[:, n])
         strips.append(Strip(loop.channels.label(names[n]), series, shades, tuple(shown)))

@@ -41,7 +41,8 @@ KINDS = {
     ),
     "reader": Kind(("recognises", "read"), {"suffixes": ()}),
     "controller": Kind(
-        ("design", "law"), dict.fromkeys(["title", "sentences", "settings", "margins", "c_source"])
+        ("design", "law"),
+        dict.fromkeys(["title", "sentences", "settings", "margins", "c_source", "pairs", "coast"]),
     ),
 }
 

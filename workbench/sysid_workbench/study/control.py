@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.loop import ClosedLoop, closed_loop
 from sysid_workbench.model import saving
 from sysid_workbench.registry.kinds import option
@@ -15,6 +16,8 @@ from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.settings import Choice, Draft, configured
 
 BY_CHANNEL = ("limits", "rates", "disturbances", "outputs")
+PLC = "plc"
+"""Under this key, a draft holds the arguments of `Controller.settings`."""
 
 
 def for_model(draft: Mapping[str, Any], model: Any) -> dict[str, Any]:
@@ -85,14 +88,20 @@ class ControlView:
             + f'<div class="sysid-verdict">{markup.paragraphs(self.run.sentences)}</div>'
         )
 
-    def tables(self, form: str = "ideal") -> str:
-        """HTML with the figures of each step, and any settings and margins."""
-        own, tables = self.controller, {"Each step": self.run.steps}
+    def tables(self, plc: Draft | None = None) -> str:
+        """HTML with the figures of each step, any settings for a `plc`, and any margins."""
+        own, tables, given = self.controller, {"Each step": self.run.steps}, dict(plc or {})
+        refusal, form = [], given.pop("form", "ideal")
         if option(own.tuned, "settings"):
-            tables[f"Settings, in the {form} form"] = own.settings(form)
+            names = own.model.inputs + own.model.outputs
+            given["spans"] = {n: e for n, e in given.get("spans", {}).items() if n in names} or None
+            try:
+                tables[f"Settings, in the {form} form"] = own.settings(form, **given)
+            except WorkbenchError as error:  # The spans are typed one end at a time.
+                refusal = [str(error)]
         if option(own.tuned, "margins"):
             tables["Margins, and the worst over the model's uncertainty"] = own.margins()
-        return "".join(
+        return markup.paragraphs(refusal, "sysid-warning") + "".join(
             markup.tag("h4", title) + markup.table(_rows(frame)) for title, frame in tables.items()
         )
 

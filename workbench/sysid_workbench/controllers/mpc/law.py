@@ -1,12 +1,18 @@
 """One sample of predictive control: correct the state, improve the plan, apply its first move."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sysid_workbench.control.loop import WEAK
+from sysid_workbench.control.margins import Linear
+from sysid_workbench.control.trim import Trim, at_rest, trim
 from sysid_workbench.controllers.mpc.plan import Programme, Quadratic, Terms
+from sysid_workbench.model.kalman import FILTERED_ROWS
 from sysid_workbench.plugin_api import Array, DivergenceError, Filter, Loop, Tuning, WorkbenchError
 
 ROUNDS = 6
@@ -15,12 +21,19 @@ SMALL = 0.1
 """A step of the plan shorter than so many deviations of the inputs is taken on trust."""
 LEAST_NOISE = 3e-3
 """No model is trusted to less than this share of an output's deviation."""
+UNKNOWN_LOAD = 0.5
+"""In deviations of the inputs: the doubt about the load on a plant that is moving at a takeover."""
+SETTLING = 3000
+"""A filter's gains have settled after at most so many samples."""
+NUDGE = 1e-5
+"""The scaled step of a finite difference."""
 
 
 class PredictiveLaw:
     """Sequential quadratic programming, from the last plan.
 
-    Each of the `models` has a filter of its own, and the forecast is their median.
+    Each of the `models` has a filter of its own, and the forecast is their median. The filters
+    take the noise, and so the drift, to be smaller by the factor `quiet`, which changes no gain.
     """
 
     def __init__(
@@ -31,6 +44,7 @@ class PredictiveLaw:
         weights: Mapping[str, float],
         drift: tuple[float, float],
         models: Sequence[Any],
+        quiet: float = 1.0,
     ) -> None:
         (u, y), limits, moved = (loop.channels.u, loop.channels.y), loop.limits, loop.moved
         self.loop, self.horizon, self._std = loop, horizon, u.std[moved]
@@ -38,6 +52,8 @@ class PredictiveLaw:
         tuning = Tuning(
             moved.tolist(), range(len(y.names)), 0.0, drift, LEAST_NOISE, guarded=True, white=True
         )
+        self._noise = np.maximum(loop.noise, LEAST_NOISE * y.std)
+        tuning = replace(tuning, noise=quiet * self._noise)
         self.filters = [Filter(model, tuning, loop.step) for model in models]
         by_input, by_output = (
             np.array([weights.get(name, 0.0) for name in s.names]) for s in (u, y)
@@ -47,31 +63,89 @@ class PredictiveLaw:
         self.programme = Programme(horizon, n_knots, self._inputs, outputs, limits.move[moved])
         self._moves = np.ascontiguousarray(np.kron(self.programme.basis, np.diag(u.std)[:, moved]))
         self._given = 1.0 * np.isin(np.arange(len(u.names)), loop.measured)
-        self._target, self._blind = np.zeros(len(y.names)), 0
+        self._target = np.zeros(len(y.names))
         self._plan = self.programme.steady(0 * self._std)
         self._last: Array | None = None
+        live = [each.u for each in loop.probes if loop.strength(each) >= WEAK]
+        self._elsewhere = deque(map(self._applied, live if loop.dead_share else ()))
 
     def start(self, u: Array, y: Array) -> None:
         """Take over after these rows of `u` and `y`, shape (rows, channels)."""
         for each in self.filters:
-            _restart(each, u, y)
+            self._restart(each, u, y)
         self._plan, self._last = self.programme.steady(self._applied(u[-1])), None
 
     def step(self, y: Array, setpoint: Array, u: Array) -> Array:
         """Returns the inputs to move, for `y`, the `setpoint` and the last `u`, as in `Law`."""
         self._observe(u, y)
         self._target[self.loop.controlled], applied = setpoint, self._applied(u)
-        self._blind = 0 if any(value == value for value in y.tolist()) else self._blind + 1
         try:
-            if self._blind > self.horizon:
-                raise WorkbenchError("Nothing has been measured for a whole horizon.")
-            self._plan = self._optimise(self.programme.shift @ self._plan, applied, u * self._given)
+            self._plan = self._best_plan(applied, u * self._given)
         except WorkbenchError as error:
             self._plan = self.programme.steady(applied)
             for each in self.filters if isinstance(error, DivergenceError) else ():
-                _restart(each, u[None], y[None])
+                self._restart(each, u[None], y[None])
             raise
         return np.asarray(self._std * self._plan[: len(applied)])
+
+    def linearised(self, point: Trim) -> Linear:
+        """The first model's law near a steady state, away from limits, once its filter has settled.
+
+        Its state is the filter's and the last inputs.
+        """
+        own, moved, scale = self.filters[0], self.loop.moved, self.loop.channels.y
+        self._target[:], u = _settle(own, point), point.u.copy()
+        rest = own.remember()
+        n, m = len(rest[0]), len(moved)
+
+        def sample(values: Array) -> Array:
+            state, applied, y = np.split(values, [n, n + m])
+            own.restore([state, *rest[1:]])
+            u[moved] = applied * self._std
+            own.correct(u, y * scale.std)
+            plan = self.programme.steady(applied)
+            if (cost := self._forecast(plan, applied, u * self._given)) is None:
+                raise DivergenceError("The model diverges over the horizon.")
+            applied = applied - np.linalg.solve(cost.curvature, cost.slope)[:m]
+            u[moved] = applied * self._std
+            own.advance(u)
+            return np.append(own.belief.state, applied)
+
+        at = np.concatenate([rest[0], u[moved] / self._std, self._target / scale.std])
+        nudges = NUDGE * np.eye(len(at))
+        if self.loop.is_linear:
+            changes = np.array([sample(at + row) for row in nudges]) - sample(at)
+        else:
+            changes = np.array([sample(at + row / 2) - sample(at - row / 2) for row in nudges])
+        a, b = np.split(changes.T / NUDGE, [n + m], axis=1)
+        b, to_u = b / scale.std, -self._std[:, None]
+        return Linear((a, b, to_u * a[n:], to_u * b[n:]))
+
+    def _restart(self, own: Filter, u: Array, y: Array) -> None:
+        """The loads are those that explain a rest, in the first row or, if the plant is still, in
+        their mean. A model that cannot start votes again when it can."""
+        loop, scale = self.loop, self.loop.channels.u
+        u, y = u[-FILTERED_ROWS:], y[-FILTERED_ROWS:]
+        seen = [column[~np.isnan(column)] for column in y.T]
+        if not all(map(len, seen)):
+            return
+        still = np.all([each.std() for each in seen] <= 2 * self._noise)
+        still &= np.all(u.std(axis=0) < 0.2 * scale.std)
+        inputs = u.mean(axis=0) if still else u[0]
+        level = np.array([each.mean() if still else each[0] for each in seen])
+        with suppress(WorkbenchError):
+            rest = at_rest(own.model.dynamics(loop.view.sample_time), inputs)
+            target = np.where(np.abs(level - rest.y) < 3 * self._noise, rest.y, level)
+            rest = (
+                trim(
+                    rest, target, loop.moved, *np.sort([inputs, scale.low, scale.high], axis=0)[::2]
+                )
+                or rest
+            )
+            loads = np.append((rest.u - inputs)[loop.moved], level - rest.y)
+            if still:
+                u, y = (np.tile(row, (own.model.predictor.lag + 1, 1)) for row in (inputs, level))
+            own.start(u, y, loads=loads, unknown=0.0 if still else UNKNOWN_LOAD)
 
     def _observe(self, u: Array, y: Array) -> None:
         """The last sample is finished only now, when it is known what was applied in it."""
@@ -84,9 +158,20 @@ class PredictiveLaw:
                     each.advance(before)
                 each.correct(u, y)
             except DivergenceError:
-                _restart(each, u[None], y[None])
+                self._restart(each, u[None], y[None])
 
-    def _optimise(self, plan: Array, applied: Array, given: Array) -> Array:
+    def _best_plan(self, applied: Array, given: Array) -> Array:
+        """Where inputs have no effect, as in a dead zone, no slope leads a plan out. So one that
+        ends off the setpoints must also beat a plan from elsewhere, in turn."""
+        plan, found = self._optimise(self.programme.shift @ self._plan, applied, given)
+        misses = np.abs(found.outputs[-len(self._target) :] - self._target) / self._noise
+        if self._elsewhere and misses[self.loop.controlled].max() > 0.5:
+            self._elsewhere.rotate()
+            other, rival = self._optimise(self.programme.steady(self._elsewhere[0]), applied, given)
+            return other if rival.cost < 0.8 * found.cost else plan
+        return plan
+
+    def _optimise(self, plan: Array, applied: Array, given: Array) -> tuple[Array, Quadratic]:
         now, step = self._forecast(plan, applied, given), None
         if now is None:
             now = self._forecast(plan := self.programme.steady(applied), applied, given)
@@ -96,13 +181,13 @@ class PredictiveLaw:
             if step is None:
                 step = self.programme.step(plan, now)
             if step @ step < SMALL**2:
-                return plan + step
+                return plan + step, now
             then = self._forecast(plan + step, applied, given)
             if then and then.cost < now.cost:
                 plan, now, step = plan + step, then, None
             else:
                 step = step / 3
-        return plan
+        return plan, now
 
     def _forecast(self, plan: Array, applied: Array, given: Array) -> Quadratic | None:
         """None if half of the models diverge."""
@@ -123,10 +208,24 @@ class PredictiveLaw:
         return np.asarray(within / self._std)
 
 
-def _restart(own: Filter, u: Array, y: Array) -> None:
-    """A model that cannot start votes again when it can."""
-    with suppress(WorkbenchError):
-        own.start(u, y)
+def _settle(own: Filter, point: Trim) -> Array:
+    """Run a filter at rest until its gains are steady. Returns the outputs that it expects."""
+    own.start(point.u[None], point.y[None])
+    rest, covariance = own.belief.state.copy(), own.belief.covariance
+    covariance[:], recent = 0.0, deque[Array](maxlen=3)
+    for k in range(SETTLING):
+        own.correct(point.u, point.y)
+        own.advance(point.u)
+        own.belief.state[:] = rest
+        if k % 20 == 0:  # What no output shows keeps growing, but evenly.
+            recent.append(covariance.copy())
+            bends = np.abs(np.diff(recent, 2, axis=0))
+            if bends.size and bends.max() * (k / 20) ** 2 < 0.01 * np.abs(covariance).max():
+                break
+    settled = own.remember()
+    expected = own.advance(point.u)[0]
+    own.restore(settled)
+    return np.asarray(own.model.channels.y.undo(expected))
 
 
 def _median(votes: Sequence[Array]) -> Array:

@@ -1,15 +1,33 @@
 """The settings of model predictive control, and their defaults from the model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from sysid_workbench.control.margins import (
+    Linear,
+    Margins,
+    margin_doubts,
+    margin_sentence,
+    margin_table,
+)
 from sysid_workbench.controllers.mpc.law import PredictiveLaw
-from sysid_workbench.controllers.mpc.robustness import boldest
-from sysid_workbench.plugin_api import ControllerRecipe, Loop, WorkbenchError, setting
+from sysid_workbench.controllers.mpc.robustness import Rung, least_detuning, margins_on
+from sysid_workbench.plugin_api import (
+    ControllerRecipe,
+    Loop,
+    Matrices,
+    OperatingPoint,
+    WorkbenchError,
+    setting,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_HORIZON = 2000
 DRIFT = 0.03
@@ -108,32 +126,71 @@ class MPC(ControllerRecipe):
                 alertness=self.alertness or alertness,
             )
 
-        def at_its_keenest(caution: float, alertness: float) -> PredictiveLaw:
-            own = tuned(caution, alertness)
-            return own._law(loop, (own.alertness or alertness, 0.0), [loop.typical])
+        def linearised(rung: Rung, point: OperatingPoint) -> Linear:
+            return tuned(*rung)._linearised(loop, point)
 
-        return tuned(*boldest(loop, self.speed, at_its_keenest))
+        return tuned(*least_detuning(loop, self.speed, linearised))
+
+    @property
+    def coast(self) -> int:
+        """With no reading, it goes on by its model for so many samples."""
+        return self.horizon or 1
 
     def doubts(self, loop: Loop) -> list[str]:
-        """Returns a note if the horizon ends before this `loop` answers."""
-        if (self.horizon or 0) > (delay := loop.response_times[0]):
-            return []
-        return [
-            f"The horizon of {self.horizon} samples ends before the plant answers, after {delay}."
-        ]
+        """Returns notes if the horizon ends before this `loop` answers, or a model upsets it."""
+        notes = margin_doubts(self.margins(loop))
+        if (self.horizon or 0) <= (delay := loop.response_times[0]):
+            notes.append(
+                f"The horizon of {self.horizon} samples ends before the plant answers, after "
+                f"{delay}."
+            )
+        return notes
+
+    def margins(self, loop: Loop) -> "pd.DataFrame":
+        """Returns the margins at each operating point of this `loop`, at its most alert."""
+        weights = tuple((self.weights or {}).items())
+        return _margins(loop, self.horizon, self.moves, weights, self.alertness).copy()
 
     def law(self, loop: Loop) -> PredictiveLaw:
         """Returns a new running law for this `loop`."""
         alertness = self.alertness or 1.0
-        return self._law(loop, (min(DRIFT, alertness / 3), alertness), loop.models)
+        return self._law(loop, (min(DRIFT, alertness / 3), alertness), loop.models, 1.0)
 
     def sentences(self, loop: Loop) -> list[str]:
-        """Returns the horizon and the weights on this `loop`."""
+        """Returns the horizon, the weights and the margins on this `loop`."""
         weights = ", ".join(f"{name} {weight:.3g}" for name, weight in (self.weights or {}).items())
         return [
             f"It plans {self.horizon} samples ahead. Weights: {weights}. Alertness: "
-            f"{self.alertness:g}."
+            f"{self.alertness:g}.",
+            margin_sentence(loop, self.margins(loop)),
         ]
 
-    def _law(self, loop: Loop, drift: tuple[float, float], models: list[Any]) -> PredictiveLaw:
-        return PredictiveLaw(loop, self.horizon or 1, self.moves, self.weights or {}, drift, models)
+    def _linearised(self, loop: Loop, point: OperatingPoint) -> Linear:
+        """At its most alert, its filter takes every sample for one in which a load may jump."""
+        own = point.trims[0].view.members[0].system
+        model = next(each for each in loop.models if each.predictor is own)
+        law = self._law(loop, (self.alertness or 1.0, 0.0), [model], 1e-3)
+        return law.linearised(point.trims[0])
+
+    def _law(
+        self, loop: Loop, drift: tuple[float, float], models: list[Any], quiet: float
+    ) -> PredictiveLaw:
+        weights = self.weights or {}
+        return PredictiveLaw(loop, self.coast, self.moves, weights, drift, models, quiet)
+
+
+@lru_cache(4)
+def _margins(
+    loop: Loop,
+    horizon: int | None,
+    moves: int,
+    weights: tuple[tuple[str, float], ...],
+    alertness: float | None,
+) -> "pd.DataFrame":
+    tuned = MPC(horizon=horizon, moves=moves, weights=dict(weights), alertness=alertness)
+    linearised = cache(partial(tuned._linearised, loop))
+
+    def at(point: OperatingPoint, output: int) -> Callable[[Matrices], Margins]:
+        return partial(margins_on, loop, linearised(loop.nominal if loop.is_linear else point))
+
+    return margin_table(loop, loop.controlled.tolist(), at)

@@ -1,4 +1,4 @@
-"""How alert a predictive controller can be, and still settle on a plant unlike its model.
+"""How alert a predictive controller can be, and still bear a plant unlike its model.
 
 The plan alone sets how fast a setpoint is followed. How fast the filter believes in a load is what
 closes the loop, and a filter that believes too fast takes its own model's errors for loads.
@@ -6,53 +6,57 @@ closes the loop, and a filter that believes too fast takes its own model's error
 
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import cache
 
-import numpy as np
-
-from sysid_workbench.controllers.mpc.law import PredictiveLaw
-from sysid_workbench.plugin_api import Loop, WorkbenchError, report
+from sysid_workbench.control.margins import Linear, Margins, margins
+from sysid_workbench.plugin_api import Loop, Matrices, OperatingPoint, WorkbenchError, report
 
 RUNGS = (
-    (1.0, 5.0), (1.0, 3.0), (1.0, 1.5), (1.5, 1.0), (2.0, 0.6), (2.0, 0.3), (3.0, 0.2), (4.0, 0.1),
-    (8.0, 0.1), (16.0, 0.05), (40.0, 0.03),
+    (1.0, 5.0), (1.0, 3.0), (1.0, 1.5), (1.0, 1.0), (1.5, 0.7), (1.5, 0.5), (2.0, 0.35),
+    (2.0, 0.25), (2.0, 0.15), (3.0, 0.1), (3.0, 0.06), (4.0, 0.04), (6.0, 0.02), (10.0, 0.01),
+    (20.0, 0.005), (40.0, 0.002),
 )  # fmt: skip
 """Ever more cautious pairs of a factor on the inputs' weights, and an alertness."""
-LONGEST = 600
+
+Rung = tuple[float, float]
 
 
-def boldest(
-    loop: Loop, speed: float, make: Callable[[float, float], PredictiveLaw]
-) -> tuple[float, float]:
-    """The first rung that settles with more gain, and with more dead time. A lower speed asks for
-    more of both."""
-    (dead, lag, settling), doubt = loop.response_times, 4 ** (0.5 - speed)
-    if 8 * dead > LONGEST:  # A trial would take too long. This is where shorter ones lead.
-        return 3.0, 5 / (dead * doubt)
-    errors = (1 + 0.5 * doubt, 0.0), (1.1, doubt * max(1.0, 0.05 * (lag + dead)))
-    samples = int(np.clip(3 * settling, 90, LONGEST))
-
-    def settles(rung: tuple[float, float]) -> bool:
-        return all(_settles(loop, make(*rung), *error, samples) for error in errors)
-
-    return RUNGS[bisect_left(RUNGS, True, hi=len(RUNGS) - 1, key=settles)]
+def margins_on(loop: Loop, controller: Linear, plant: Matrices) -> Margins:
+    """The worst at any input."""
+    paths = loop.moved.tolist(), range(len(loop.model.outputs))
+    return Margins.worst(margins(Linear.plant(plant, *paths), controller))
 
 
-def _settles(loop: Loop, law: PredictiveLaw, gain: float, delay: float, samples: int) -> bool:
-    """Whether the inputs have stopped swinging some time after a step in the middle."""
-    point, moved, whole, part = loop.middle.trims[0], loop.moved, int(delay), delay % 1
-    x, y, u = point.x, point.y, np.tile(point.u, (samples + whole + 2, 1))
-    step = 0.2 * loop.channels.y.std * (-1) ** np.arange(len(y))
-    law.start(point.u[None], point.y[None])
-    for k in range(whole + 2, len(u)):
+def least_detuning(
+    loop: Loop, speed: float, linearised: Callable[[Rung, OperatingPoint], Linear]
+) -> Rung:
+    """The first rung that has the margins which this speed asks for, across the outputs' reach.
+
+    Where none has, as on an unstable plant, it is the one that comes nearest.
+    """
+    doubt, points = 4 ** (0.5 - speed), [loop.nominal]
+    if not loop.is_linear:
+        points += [point for i in loop.controlled.tolist() for point in loop.along(i, 5)]
+    peak, delay = 1 + 1.5 / doubt, doubt * max(loop.dead_time + 1.0, 2.0)
+
+    @cache
+    def share(rung: Rung) -> float:
         report()
-        try:
-            u[k, moved] = law.step(y, (point.y + step)[loop.controlled], u[k - 1].copy())
-            held = point.u + gain * ((1 - part) * u[k - whole] + part * u[k - whole - 1] - point.u)
-            x = point.view.advance(x, held)
-            y = point.view.output(x, held)
-        except WorkbenchError:
-            return False
-    first, _, last = np.array_split(u[:, moved] / loop.span[moved], 3)
-    swings = np.abs(np.diff(last, axis=0)).sum(axis=0) - np.abs(last[-1] - last[0])
-    near = np.all(np.abs(y - point.y)[loop.controlled] < 10 * np.abs(step)[loop.controlled])
-    return bool(near and swings.max() <= 0.6 * np.ptp(first, axis=0).max())
+        found = Margins.worst(
+            margins_on(loop, linearised(rung, point), point.trims[0].matrices()) for point in points
+        )
+        spare = (
+            (found.gain - 1) / doubt,
+            found.delay / delay,
+            (peak - 1) / max(found.peak - 1, 1e-9),
+        )
+        return min(*spare, 1.0)
+
+    first = bisect_left(RUNGS, 1.0, key=share)
+    best = RUNGS[first] if first < len(RUNGS) else max(RUNGS, key=share)
+    if share(best) < 0:
+        raise WorkbenchError(
+            "No MPC with these settings keeps the model stable. Lengthen the horizon, leave the "
+            "weights and the alertness at their defaults, or narrow the limits."
+        )
+    return best

@@ -1,12 +1,66 @@
-"""PID loops as they run. `pid.c.in` is the same in C."""
+"""PID loops as they run. An exported controller is translated from the functions here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import nan
 
 import numpy as np
 
 from sysid_workbench.controllers.pid.simc import Gains
 from sysid_workbench.plugin_api import Array, Loop, storable
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """The `Gains` at some `levels` of the output, in rising order."""
+
+    levels: tuple[float, ...]
+    p: tuple[float, ...]
+    i: tuple[float, ...]
+    d: tuple[float, ...]
+    lag: tuple[float, ...]
+
+
+@dataclass(slots=True)
+class Terms:
+    """What a loop keeps. `reset` is the share by which its integral follows the input next."""
+
+    integral: float = 0.0
+    slope: float = 0.0
+    level: float = nan
+    reset: float = 1.0
+
+
+def interpolated(table: Table, gains: tuple[float, ...], level: float) -> float:
+    """Straight between the levels, and as at the nearest beyond them."""
+    gain = gains[0]
+    for k in range(len(table.levels) - 1):
+        if level > table.levels[k]:
+            share = min((level - table.levels[k]) / (table.levels[k + 1] - table.levels[k]), 1.0)
+            gain = gains[k] + share * (gains[k + 1] - gains[k])
+    return gain
+
+
+def pid(table: Table, own: Terms, level: float, setpoint: float, applied: float) -> float:
+    """The input to ask for, with the gains halfway from the measured level to the setpoint.
+
+    The derivative acts on the level alone, so a new setpoint gives it no kick. The integral is the
+    applied input through the lag Ti, so it cannot wind up while a limit holds the input back.
+    """
+    own.integral += own.reset * (applied - own.slope - own.integral)
+    if level != level:
+        own.level = nan
+        own.slope = own.reset = 0.0
+        return applied
+    at = (level + setpoint) / 2
+    i = interpolated(table, table.i, at)
+    gain = interpolated(table, table.p, at) + i
+    lag = interpolated(table, table.lag, at)
+    change = level - own.level if own.level == own.level else 0.0
+    own.slope = (lag * own.slope - interpolated(table, table.d, at) * change) / (1 + lag)
+    own.level = level
+    own.reset = i / gain
+    return gain * (setpoint - level) + own.integral + own.slope
 
 
 @storable("workbench.Schedule")
@@ -21,50 +75,28 @@ class Schedule:
     output: int
     table: Array
 
+    @property
+    def columns(self) -> Table:
+        return Table(*map(tuple, self.table.T.tolist()))
+
     def at(self, level: float) -> Gains:
-        """Straight between the rows, and as the nearest beyond them."""
-        return Gains(
-            *(float(np.interp(level, self.table[:, 0], column)) for column in self.table.T[1:])
-        )
-
-
-@dataclass
-class _Memory:
-    """What a loop keeps: its terms, its last measurement, and the input that it last asked for."""
-
-    integral: float = 0.0
-    slope: float = 0.0
-    level: float = np.nan
-    asked: float = 0.0
+        own = self.columns
+        return Gains(*(interpolated(own, each, level) for each in (own.p, own.i, own.d, own.lag)))
 
 
 class PIDLaw:
-    """The gains are those halfway from the measurement to the setpoint.
-
-    The derivative acts on the measurement alone, so a new setpoint gives it no kick. While a limit
-    holds the input back, the integral follows what is applied, with the lag Ti.
-    """
-
     def __init__(self, loop: Loop, schedules: Sequence[Schedule]) -> None:
-        self.loop, self.schedules = loop, schedules
-        self._memories = [_Memory() for _ in schedules]
-        self._places = [loop.controlled.tolist().index(each.output) for each in schedules]
+        self._moved, places = loop.moved, loop.controlled.tolist()
+        self._loops = [(s.columns, s.input, s.output, places.index(s.output)) for s in schedules]
+        self._terms = [Terms() for _ in schedules]
 
     def start(self, u: Array, y: Array) -> None:
-        """Take over from the last row of `u`, shape (rows, inputs). `y` plays no part."""
-        self._memories = [_Memory(at, asked=at) for at in (u[-1, s.input] for s in self.schedules)]
+        """Take over from the input that the next step is given. The rows play no part."""
+        self._terms = [Terms() for _ in self._loops]
 
     def step(self, y: Array, setpoint: Array, u: Array) -> Array:
         """Returns the inputs to move, for `y`, the `setpoint` and the last `u`, as in `Law`."""
-        for schedule, own, place in zip(self.schedules, self._memories, self._places, strict=True):
-            level, applied = float(y[schedule.output]), float(u[schedule.input])
-            if level != level:
-                own.level, own.slope = level, 0.0
-                continue
-            gains, error = schedule.at((level + setpoint[place]) / 2), setpoint[place] - level
-            own.integral += (applied - own.asked) * gains.i / (gains.p + gains.i)
-            change = level - own.level if own.level == own.level else 0.0
-            own.slope = (gains.filter * own.slope - gains.d * change) / (1 + gains.filter)
-            own.level, own.integral = level, own.integral + gains.i * error
-            u[schedule.input] = own.asked = gains.p * error + own.integral + own.slope
-        return np.asarray(u[self.loop.moved])
+        levels, wanted, inputs = y.tolist(), setpoint.tolist(), u.tolist()
+        for (table, j, i, place), own in zip(self._loops, self._terms, strict=True):
+            inputs[j] = pid(table, own, levels[i], wanted[place], inputs[j])
+        return np.asarray(np.array(inputs)[self._moved])

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
-import numpy as np
-
+from sysid_workbench.control.limits import Ranges
+from sysid_workbench.control.margins import margin_doubts, margin_sentence
 from sysid_workbench.controllers.pid import tables
 from sysid_workbench.controllers.pid.c_code import c_source
 from sysid_workbench.controllers.pid.law import PIDLaw, Schedule
@@ -29,6 +29,11 @@ class PID(ControllerRecipe):
         default=(), repr=False, metadata={"help": "The gains, once it is tuned."}
     )
 
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The places of each loop's input and output, once it is tuned."""
+        return [(each.input, each.output) for each in self.schedules]
+
     def tune(self, loop: Loop) -> Self:
         """Returns a copy with the gains for this `loop`."""
         return replace(self, schedules=schedules(loop, Demands.of(self.speed, self.derivative)))
@@ -45,14 +50,7 @@ class PID(ControllerRecipe):
                 )
         for name in [n for n in outputs if n in (self.limits or {})]:
             notes.append(f'A PID does not hold "{name}" within its limits. MPC does.')
-        table = self.margins(loop)
-        for output, rows in table[table["worst Ms"] == np.inf].groupby("output", sort=False):
-            levels = ", ".join(f"{level:.3g}" for level in rows["at"])
-            notes.append(
-                f"A model that the data allow is unstable under this PID at {output} = {levels}. "
-                "Lower the speed, or log more data there."
-            )
-        return notes
+        return notes + margin_doubts(self.margins(loop))
 
     def law(self, loop: Loop) -> PIDLaw:
         """Returns a new running law for this `loop`."""
@@ -61,47 +59,36 @@ class PID(ControllerRecipe):
     def sentences(self, loop: Loop) -> list[str]:
         """Returns each pair of this `loop`, with its gains in the middle and its worst margins."""
         lines, table = [], self.margins(loop)
-        over = ", over the model's uncertainty" if loop.plausible else ""
         for each, share in zip(self.schedules, self._relative_gains(loop), strict=True):
-            name = loop.model.inputs[each.input]
-            output = loop.model.outputs[each.output]
-            level = loop.middle.y[each.output]
-            gains = ", ".join(
-                f"{k} = {v:.3g}"
-                for k, v in tables.in_form(each.at(level), loop.step, "ideal").items()
-            )
-            own = table[table["output"] == output]
-            lines.append(
-                f"{name} holds {output}"
-                + (f", with a relative gain of {share:.2g}" if self.schedules[1:] else "")
-                + f": {gains}"
-                + (
-                    f" at {output} = {level:.3g}, scheduled over {len(each.table)} levels."
-                    if len(each.table) > 1
-                    else "."
-                )
-            )
-            lines.append(
-                f"At worst{over}: gain margin {own['worst gain margin'].min():.2g}, "
-                f"phase margin {own['worst phase margin'].min():.0f} degrees, Ms "
-                f"{own['worst Ms'].max():.2g}."
-            )
+            name, output = loop.model.inputs[each.input], loop.model.outputs[each.output]
+            gains = each.at(level := loop.nominal.y[each.output])
+            values = tables.in_form(gains, loop.step, "ideal").items()
+            line = f"{name} holds {output}"
+            if self.schedules[1:]:
+                line += f", with a relative gain of {share:.2g}"
+            line += f", by {tables.action(gains)} action: "
+            line += ", ".join(f"{key} = {value:.3g}" for key, value in values)
+            if len(each.table) > 1:
+                line += f" at {output} = {level:.3g}, scheduled over {len(each.table)} levels"
+            lines += [f"{line}.", margin_sentence(loop, table[table["output"] == output])]
         idle = [
             loop.model.inputs[j]
             for j in loop.moved
             if all(each.input != j for each in self.schedules)
         ]
-        unit = loop.channels.units.get("time") if loop.view.sample_time else "samples"
-        lines += [f"Times are in {unit}."] if unit else []
+        lines += [f"Times are in {loop.time_unit}."] if loop.time_unit else []
         return lines + [f"No loop needs {name}, so it stays where it starts." for name in idle]
 
-    def settings(self, loop: Loop, form: str) -> "pd.DataFrame":
-        """Returns the gains at each operating point of this `loop`, in a `form`."""
-        return tables.settings(loop, self.schedules, form)
+    def settings(
+        self, loop: Loop, form: str, spans: Ranges = None, time_unit: str | None = None
+    ) -> "pd.DataFrame":
+        """Returns the gains at each operating point of this `loop`, in a `form`, and for any
+        `spans` and `time_unit`."""
+        return tables.settings(loop, self.schedules, form, spans, time_unit)
 
     def margins(self, loop: Loop) -> "pd.DataFrame":
         """Returns the margins at each operating point of this `loop`."""
-        return tables.margins(loop, self.schedules).copy()
+        return tables.margins_of(loop, self.schedules).copy()
 
     def c_source(self, loop: Loop, name: str) -> str:
         """Returns the controller of this `loop` in C, with names that begin `name`."""

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_workbench.control.margins import OMEGA, Linear
 from sysid_workbench.plugin_api import Array
-
-OMEGA = np.geomspace(1e-5, np.pi * (1 - 1e-9), 500)
 
 
 class Gains(NamedTuple):
@@ -25,6 +24,14 @@ class Gains(NamedTuple):
         p, i, d, lag = (np.asarray(each)[..., None] for each in self)
         change = 1 - np.exp(-1j * OMEGA)
         return p + i / change + d * change / (1 + lag * change)
+
+    def linear(self) -> Linear:
+        """A loop for each entry. The state is the integrals, and the lagged measurements."""
+        p, i, d, lag = (np.atleast_1d(each) for each in self)
+        kept, ones = lag / (1 + lag), np.ones(len(p))
+        a, b = np.diag(np.append(ones, kept)), np.vstack([np.diag(ones), np.diag(1 - kept)])
+        slope = d / (1 + lag)
+        return Linear((a, b, np.hstack([np.diag(i), np.diag(-slope)]), np.diag(p + i + slope)))
 
     @property
     def noise_gain(self) -> Any:

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_workbench.control.margins import Linear, is_stable, sensitivities
 from sysid_workbench.controllers.pid.law import Schedule
-from sysid_workbench.controllers.pid.margins import Plant
 from sysid_workbench.controllers.pid.simc import Gains, reduced
+from sysid_workbench.controllers.pid.tables import margins_at
 from sysid_workbench.plugin_api import Array, Dataset, Loop, OperatingPoint, WorkbenchError
 
 Variant = tuple[int, float]
 VARIANTS: tuple[Variant, ...] = ((1, 0.0), (1, 5.0), (2, 10.0), (2, 3.0))
 """The order of the reduced model, and the derivative time over that of its filter; 0 for a PI."""
-POINTS = 7
+POINTS, CHECKED = 7, 14
+"""At so many levels the gains are tuned, and then checked."""
 CLOSED = np.geomspace(0.05, 2e4, 150)
 """The closed loop's time constants that are tried, in samples."""
 
@@ -56,38 +59,58 @@ def pairing(loop: Loop) -> tuple[list[int], list[int]]:
 
 def schedules(loop: Loop, demands: Demands) -> tuple[Schedule, ...]:
     inputs, outputs = pairing(loop)
+    pairs = list(zip(inputs, outputs, strict=True))
     budgets = (
         demands.noise
         * loop.span[inputs]
         / np.maximum(loop.noise, 1e-3 * loop.channels.y.std)[outputs]
     )
 
-    def ladders(plant: Plant, variants: Sequence[Sequence[Variant]]) -> list[_Ladder]:
-        each = enumerate(zip(budgets, variants, strict=True))
-        return [_ladder(plant.alone(n), demands.peak, *own) for n, own in each]
+    def ladders(point: OperatingPoint, variants: Sequence[Sequence[Variant]]) -> list[_Ladder]:
+        plants = [Linear.plant(point.trims[0].matrices(), [j], [i]) for j, i in pairs]
+        each = zip(plants, budgets, variants, strict=True)
+        return [_ladder(plant, demands.peak, budget, own) for plant, budget, own in each]
 
+    @cache
     def tuned(point: OperatingPoint) -> Gains | None:
-        plant = Plant(point.trims[0].matrices(), inputs, outputs)
-        return _together(plant, ladders(plant, chosen), demands.peak)
+        plant = Linear.plant(point.trims[0].matrices(), inputs, outputs)
+        return _together(plant, ladders(point, chosen), demands.peak)
 
-    # Each loop keeps the variant that suits the middle, so that its gains change smoothly.
-    allowed = [VARIANTS if demands.derivative else VARIANTS[:1]] * len(inputs)
-    chosen = [
-        [own.variant]
-        for own in ladders(Plant(loop.middle.trims[0].matrices(), inputs, outputs), allowed)
-    ]
-    if (middle := tuned(loop.middle)) is None:
-        raise WorkbenchError("No PID by this rule keeps the model stable. Try MPC.")
-    found = []
-    for n, (j, i) in enumerate(zip(inputs, outputs, strict=True)):
-        rows = []
-        for point in operating_points(loop, i):
-            # Where the gain fades or turns, the rule would ask for a vast or a reversed one.
-            if (gains := tuned(point)) and 0 < gains.i[n] / middle.i[n] < 30:
-                rows.append([point.y[i], *(each[n] for each in gains)])
-        table = np.array(rows or [[loop.middle.y[i], *(each[n] for each in middle)]])
+    def schedule(n: int, points: Sequence[OperatingPoint]) -> Schedule:
+        rows = {}
+        for point in points:
+            # Where the gain fades, the rule would ask for a vast one.
+            if (gains := tuned(point)) and 0 < gains.i[n] / usual.i[n] < 30:
+                rows[round(point.y[outputs[n]], 12)] = [each[n] for each in gains]
+        rows = rows or {loop.nominal.y[outputs[n]]: [each[n] for each in usual]}
+        table = np.array([[level, *rows[level]] for level in sorted(rows)])
         alike = np.allclose(table[:, 1:], table[0, 1:], rtol=1e-3, atol=0)
-        found.append(Schedule(j, i, table[len(table) // 2][None] if alike else table))
+        return Schedule(inputs[n], outputs[n], table[len(table) // 2][None] if alike else table)
+
+    def too_tight(n: int, peak: float) -> list[OperatingPoint]:
+        return [
+            point
+            for point in [*loop.along(outputs[n], CHECKED), *loop.along(outputs[n], 5)]
+            if margins_at(found, point.y)(point.trims[0].matrices())[n].peak >= peak
+        ]
+
+    # Each loop keeps the variant that suits the nominal point, so that its gains change smoothly.
+    allowed = [VARIANTS if demands.derivative else VARIANTS[:1]] * len(inputs)
+    chosen = [[own.variant] for own in ladders(loop.nominal, allowed)]
+    if (nominal := tuned(loop.nominal)) is None:
+        raise WorkbenchError("No PID by this rule keeps the model stable. Try MPC.")
+    usual, points = nominal, [operating_points(loop, i) for i in outputs]
+    found = [schedule(n, own) for n, own in enumerate(points)]
+    if all(len(each.table) == 1 for each in found) and loop.is_linear:
+        return tuple(found)
+    # Between two levels, the plant may be unlike either.
+    found = [schedule(n, own + too_tight(n, 1.5 * demands.peak)) for n, own in enumerate(points)]
+    for n, i in enumerate(outputs):
+        if unstable := too_tight(n, np.inf):
+            raise WorkbenchError(
+                f"No PID by this rule keeps the model stable at {loop.model.outputs[i]} = "
+                f"{unstable[0].y[i]:.4g}. Give limits that leave that level out, or try MPC."
+            )
     return tuple(found)
 
 
@@ -116,19 +139,21 @@ class _Ladder(NamedTuple):
     rungs: Array
 
 
-def _together(plant: Plant, ladders: Sequence[_Ladder], highest: float) -> Gains | None:
+def _together(plant: Linear, ladders: Sequence[_Ladder], highest: float) -> Gains | None:
     """Each loop has been tuned alone. All are loosened until they suit each other."""
     tried = []
     for rung in range(min(len(ladder.rungs) for ladder in ladders)):
         gains = Gains(*np.transpose([ladder.rungs[rung] for ladder in ladders]))
-        peak = np.abs(plant.sensitivities(gains)).max()
-        if not ladders[1:] or (peak <= 1.01 * highest and plant.is_stable(gains)):
+        peak = np.abs(sensitivities(plant, gains.linear())).max()
+        if not ladders[1:] or (peak <= 1.01 * highest and is_stable(plant, gains.linear())):
             return gains
         tried.append((peak, rung, gains))
-    return next((gains for *_, gains in sorted(tried)[:10] if plant.is_stable(gains)), None)
+    return next(
+        (gains for *_, gains in sorted(tried)[:10] if is_stable(plant, gains.linear())), None
+    )
 
 
-def _ladder(plant: Plant, highest: float, budget: float, variants: Sequence[Variant]) -> _Ladder:
+def _ladder(plant: Linear, highest: float, budget: float, variants: Sequence[Variant]) -> _Ladder:
     """It starts with the rule's tightest gains within the `highest` peak and the noise's `budget`.
 
     If there are none, as for an unstable plant, it starts with the stable ones that come nearest.
@@ -142,5 +167,5 @@ def _ladder(plant: Plant, highest: float, budget: float, variants: Sequence[Vari
             (faults[k], -abs(gains.i[k]), _Ladder(variant, table[k:])) for k in range(len(table))
         ]
     ranked = (ladder for *_, ladder in sorted(options, key=lambda option: option[:2]))
-    stable = (ladder for ladder in ranked if plant.is_stable(Gains(*ladder.rungs[0])))
+    stable = (ladder for ladder in ranked if is_stable(plant, Gains(*ladder.rungs[0]).linear()))
     return next(stable, _Ladder(variants[0], np.empty((0, 4))))
