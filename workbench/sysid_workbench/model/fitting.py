@@ -136,7 +136,9 @@ def _uncertainty(
     found, n_inputs = uncertainty(objective, theta, model.n_parameters), len(model.inputs)
     if found is None or errors is None or np.isinf(errors).any():
         return found
-    missed = systematic_variance(objective.record.u[:, :n_inputs], objective.record.y, errors)
+    record = objective.record
+    real = slice(None) if record.weight is None else record.weight == 1  # Not an invented rest.
+    missed = systematic_variance(record.u[real, :n_inputs], record.y[real], errors[real])
     return replace(found, doubt=np.tile(4 * missed[:, None], n_inputs))
 
 

@@ -103,7 +103,7 @@ def transfers_of(system: System, channels: Channels) -> list[Transfer]:
                 x = transition @ x + early * (k == 0)
             lag = window(block.centre, channels.held).start + 1 + round(whole)
             above = np.append(np.zeros(lag), np.convolve(below, pulse)[: n + 1])
-            above[np.abs(above) < 1e-14 * np.abs(above).max()] = 0.0
+            above[np.abs(above) < 1e-10 * np.abs(above).max()] = 0.0
             above *= channels.y.std[i] / channels.u.std[j]
             constant = -above.sum() * (channels.u.offset[j] + channels.u.std[j] * balance)
         if all(each.output != i for each in found):
