@@ -105,8 +105,8 @@ def start(
 
     Delays are filled from the first rows. The estimated entries are then fitted to the rest of y0,
     whose errors have this variance: from the prior's guess and from rest, since a network's error
-    has several minima. A dead time may leave too few rows to show the hidden states. The fit then
-    begins earlier, and the inputs from before the first row are among its unknowns.
+    has several minima. A dead time may take most of the rows, and leave too few to show the hidden
+    states. The fit then begins earlier, with the inputs from before the first row as unknowns.
     """
     system, u = simulator.system, u[: len(y0)]
     segments = Record(u, y0).segments(system, measured=False, lead=min(system.lag, len(y0)))
@@ -114,7 +114,8 @@ def start(
         raise WorkbenchError(f"y0 needs {system.output_lag} consecutive rows without a gap.")
     first = row = segments[0].start if segments else len(y0)
     early = max(len(y0) - StartPrior.FITTED_ROWS, system.output_lag)
-    if system.hidden and early < row and np.isfinite(y0[early - system.output_lag : early]).all():
+    too_few = early < row and len(y0) - row < row - system.output_lag
+    if system.hidden and too_few and np.isfinite(y0[early - system.output_lag : early]).all():
         first = early
     simulator.start(u, y0, first)
     if entries := estimated_entries(system):
