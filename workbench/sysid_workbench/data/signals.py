@@ -4,7 +4,7 @@ Each generator is called as ``generator(n, low, high, seed=...)`` and returns `n
 `low` and `high`. A seed is a whole number or a NumPy generator; the same seed, the same signal.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -116,18 +116,21 @@ def uncorrelated(
     ranges: Sequence[tuple[float, float]],
     signal: str = "pulses",
     *,
+    draws: int = 100,
     seed: Seed = 0,
     **settings: Any,
 ) -> Array:
     """Returns `n` samples of a `signal` for each pair (low, high) in `ranges`; shape (n, inputs).
 
     Multisines take turns at the harmonics, so they are uncorrelated at every lag. Any other signal
-    is the least correlated of many draws from the `seed`. `settings` go to the generator.
+    is the least correlated of up to so many `draws` from the `seed`. `settings` go to the
+    generator.
     """
     if signal not in GENERATORS:
         raise WorkbenchError(f'No signal is named "{signal}". Known: {", ".join(GENERATORS)}.')
     if np.ndim(ranges) != 2 or np.shape(ranges)[1] != 2:
         raise WorkbenchError(f"ranges must hold a pair (low, high) for each input, not {ranges!r}.")
+    _check_count("draws", draws)
     rng, columns = random_generator(seed), list[Array]()
     for j, (low, high) in enumerate(ranges):
         _check(n, low, high)
@@ -135,20 +138,33 @@ def uncorrelated(
             wave = _sines(n, (j, len(ranges)), rng, **settings)
             columns.append(np.interp(wave, [wave.min(), wave.max()], [low, high]))
         else:
-            count = int(np.clip(2_000_000 // n, 1, 100)) if columns else 1
-            draws = (GENERATORS[signal](n, low, high, seed=rng, **settings) for _ in range(count))
-            columns.append(min(draws, key=lambda draw: _likeness(draw, columns)))
+            count = int(np.clip(2_000_000 // n, 1, draws)) if columns else 1
+            drawn = (GENERATORS[signal](n, low, high, seed=rng, **settings) for _ in range(count))
+            columns.append(_least_correlated(drawn, columns) if count > 1 else next(drawn))
     return np.column_stack(columns)
 
 
-def _likeness(signal: Array, others: Sequence[Array]) -> float:
-    """The largest cross-correlation with any other, at lags up to a twentieth of the length."""
-    n, reach = len(signal), len(signal) // 20
-    own, *spectra = (np.fft.rfft((x - x.mean()) / (x.std() or 1), 2 * n) for x in (signal, *others))
-    products = (
-        np.roll(np.fft.irfft(own * each.conj()), reach)[: 2 * reach + 1] for each in spectra
-    )
-    return max((float(np.abs(each).max()) / n for each in products), default=0.0)
+def _least_correlated(candidates: Iterable[Array], others: Sequence[Array]) -> Array:
+    """By the largest cross-correlation with any other, at lags up to a twentieth of the length."""
+    from scipy.fft import next_fast_len
+
+    reach = len(others[0]) // 20
+    size = next_fast_len(len(others[0]) + reach, real=True)
+
+    def spectrum(x: Array) -> Any:
+        return np.fft.rfft((x - x.mean()) / (x.std() or 1), size)
+
+    spectra, lags = [spectrum(x).conj() for x in others], np.arange(-reach, reach + 1)
+    best, least = others[0], np.inf
+    for candidate in candidates:
+        own, largest = spectrum(candidate), 0.0
+        for other in spectra:
+            largest = max(largest, np.abs(np.fft.irfft(own * other, size)[lags]).max())
+            if largest >= least:
+                break
+        else:
+            best, least = candidate, largest
+    return best
 
 
 def _sines(

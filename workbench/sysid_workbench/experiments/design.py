@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from math import comb
 from numbers import Integral
 from typing import Any
 
@@ -35,6 +36,9 @@ PULSES = 40
 WORK = 6e7
 """The search tries about this many samples times parameters."""
 DRAWS = 15
+COMPARED = 2_000_000
+"""Pulses are redrawn for about this many samples times pairs of inputs. Long signals are nearly
+uncorrelated as they come."""
 
 
 def next_experiment(
@@ -115,9 +119,10 @@ class _Search:
             raise WorkbenchError(f'An experiment needs both limits of "{loop.model.inputs[j]}".')
 
     def pulses(self, n: int) -> Array:
-        u = np.tile(self.u0, (n, 1))
+        u, pairs = np.tile(self.u0, (n, 1)), max(comb(len(self.ranges), 2), 1)
+        draws = int(np.clip(COMPARED // (n * pairs), 1, 100))
         u[:, self.loop.moved] = signals.uncorrelated(
-            n, self.ranges.tolist(), seed=self.rng, width=self.hold
+            n, self.ranges.tolist(), draws=draws, seed=self.rng, width=self.hold
         )
         return u
 
