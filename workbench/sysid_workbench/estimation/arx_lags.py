@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from sysid_workbench.engine.system import MAX_LAG, Lagged
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.folding import unfolded
 from sysid_workbench.registry.problems import Lags
+
+T = TypeVar("T")
 
 MAX_ORDER = 8
 MAX_INPUT_LAG = 40
@@ -102,34 +105,54 @@ def _descend(record: Record, most_delay: int = MAX_LAG) -> Lags:
     if _misses_moves(record, rows):
         record, widest, rows = _from_rest(record)
     rows = rows[:: len(rows) // MAX_ROWS + 1]
-    variables = widest.regressors()
-    table = np.column_stack([record.columns(variables, rows), record.y[rows]])
+    table = np.column_stack([record.columns(widest.regressors(), rows), record.y[rows]])
     table -= table.mean(axis=0)
     products = table.T @ table / len(rows) + 1e-13 * np.eye(table.shape[1])
-    place = {variable: i for i, variable in enumerate(variables)}
-    targets = list(range(len(variables), table.shape[1]))
-
-    def bic(lags: Lags) -> float:
-        kept = [place[variable] for variable in lags.regressors()]
-        if (4 * len(kept) > len(rows) or max(lags.nk, default=0) > most_delay) and lags != start:
-            return np.inf
-        cross = products[np.ix_(kept, targets)]
-        explained = cross * np.linalg.solve(products[np.ix_(kept, kept)], cross)
-        variances = np.maximum(products[targets, targets] - explained.sum(axis=0), 1e-10)
-        return float(len(rows) * np.log(variances).sum() + np.log(len(rows)) * cross.size)
-
     n_u, n_y = len(widest.nb), len(widest.na)
-    best = start = Lags((min(2, widest.na[0]),) * n_y, (1,) * n_u, (min(1, most_delay),) * n_u)
-    while True:
-        before = best
-        for j in range(n_u):
+    offsets = np.cumsum([0, *widest.na, *widest.nb])
+    # For each output and then each input, its first column and how many it has.
+    spans = start = ((0, min(2, widest.na[0])),) * n_y + ((min(1, most_delay), 1),) * n_u
+    seen = set()
+    while spans not in seen:
+        seen.add(spans)
+        for j in (*range(n_y, n_y + n_u), *range(n_y)):
             progress.report()
-            best = min([best, *_input_moves(best, j, widest.nb[j])], key=bic)
-        for j in range(n_y):
-            orders = range(1, widest.na[j] + 1)
-            best = min([best, *(replace(best, na=_put(best.na, j, n)) for n in orders)], key=bic)
-        if best == before:
-            return best
+            orders = [(0, n + 1) for n in range(widest.na[0])]
+            moves = [spans[j], *(orders if j < n_y else _input_moves(*spans[j], widest.nb[0]))]
+            others = [
+                offsets[i] + first + lag
+                for i, (first, n) in enumerate(spans)
+                for lag in range(n * (i != j))
+            ]
+            firsts, counts = np.array(moves).T
+            own = [*range(offsets[j], offsets[j + 1]), *range(offsets[-1], len(products))]
+            variances = _variances(_partialled(products, own, others), firsts, counts, n_y)
+            sizes = len(others) + counts
+            bic = len(rows) * np.log(variances).sum(axis=1) + np.log(len(rows)) * sizes * n_y
+            barred = (4 * sizes > len(rows)) | (firsts > most_delay)
+            barred[0] &= spans != start
+            spans = _put(spans, j, moves[int(np.argmin(np.where(barred, np.inf, bic)))])
+    delays, lengths = zip(*spans, strict=True)
+    return Lags(lengths[:n_y], lengths[n_y:], delays[n_y:])
+
+
+def _partialled(products: Array, own: list[int], others: list[int]) -> Array:
+    """The `products` of what the `others` leave unexplained of the `own` columns."""
+    known = products[others]
+    cross = known[:, own]
+    return np.asarray(products[own][:, own] - cross.T @ np.linalg.solve(known[:, others], cross))
+
+
+def _variances(products: Array, firsts: Indices, counts: Indices, n_y: int) -> Array:
+    """Of the last columns' errors, shape (fits, `n_y`), where each fit reads a run of columns."""
+    lags = np.arange(counts.max())
+    used = lags < counts[:, None]
+    at = (firsts[:, None] + lags) * used
+    both = used[:, :, None] & used[:, None]
+    squares = np.where(both, products[at[:, :, None], at[:, None]], np.eye(len(lags)))
+    cross = products[at, -n_y:] * used[:, :, None]
+    explained = (cross * np.linalg.solve(squares, cross)).sum(axis=1)
+    return np.asarray(np.maximum(products.diagonal()[-n_y:] - explained, 1e-10))
 
 
 def _widest(record: Record) -> tuple[Lags, Indices]:
@@ -176,15 +199,12 @@ def _from_rest(record: Record) -> tuple[Record, Lags, Indices]:
     return rested, lags, np.flatnonzero(real & known[source])
 
 
-def _input_moves(lags: Lags, j: int, reach: int) -> Iterator[Lags]:
-    """Input j's lags shifted to any delay, and with any other length at a nearby delay."""
-    nk, nb = lags.nk[j], lags.nb[j]
+def _input_moves(nk: int, nb: int, reach: int) -> list[tuple[int, int]]:
+    """An input's lags shifted to any delay, and with any other length at a nearby delay."""
     shifted = {(delay, n) for delay in range(reach) for n in (nb, 2)}
     resized = {(nk + shift, n) for shift in range(-2, 3) for n in range(1, MAX_ORDER + 1)}
-    for delay, n in sorted(shifted | resized):
-        if delay >= 0 and delay + n <= reach:
-            yield replace(lags, nk=_put(lags.nk, j, delay), nb=_put(lags.nb, j, n))
+    return [(delay, n) for delay, n in sorted(shifted | resized) if 0 <= delay <= reach - n]
 
 
-def _put(values: tuple[int, ...], j: int, value: int) -> tuple[int, ...]:
+def _put(values: tuple[T, ...], j: int, value: T) -> tuple[T, ...]:
     return (*values[:j], value, *values[j + 1 :])

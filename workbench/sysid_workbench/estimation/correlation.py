@@ -47,9 +47,9 @@ def nonlinear_parts(signal: Array) -> list[Array]:
     x, parts = standard(signal), []
     known = ~np.isnan(x)
     basis = [np.ones(len(x)), x]
-    for power in (2, 3) if known.any() else ():
+    for power in (x * x, x * x * x) if known.any() else ():
         table = np.column_stack(basis)
-        part = x**power - table @ np.linalg.lstsq(table[known], x[known] ** power)[0]
+        part = power - table @ np.linalg.lstsq(table[known], power[known])[0]
         if np.nanstd(part) > 1e-3:
             basis.append(part)
             parts.append(part)

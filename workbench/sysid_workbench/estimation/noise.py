@@ -140,7 +140,15 @@ def autoregression(series: Array, max_order: int = 8) -> tuple[Arma, float]:
         len(table),
         (np.inf, Arma(), float(np.nansum(series**2) / max(np.isfinite(series).sum(), 1))),
     )
-    for order in range(min(max_order, n // 10) + 1) if n else ():
+    if not n:
+        return best[1:]
+    # One factorisation gives every order's least BIC, which making it stable can only raise.
+    orders = np.arange(min(max_order, n // 10) + 1)
+    last = np.linalg.qr(table[:, [*orders[1:], 0]], "r")[:, -1]
+    bounds = n * np.log(np.cumsum(last[::-1] ** 2)[::-1] / n + 1e-18) + orders * np.log(n)
+    for order in np.argsort(bounds, kind="stable").tolist():
+        if bounds[order] > best[0]:
+            break
         past = table[:, 1 : order + 1]
         arma = Arma(tuple(np.linalg.lstsq(past, table[:, 0])[0].tolist()))
         arma = arma if arma.radius < 1 else arma.within(1 - 1 / n)
