@@ -1,9 +1,11 @@
+import re
 import runpy
 from io import BytesIO
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import sysid_workbench as wb
 from sysid_workbench.study import Fit, Origin
@@ -124,3 +126,16 @@ def test_the_figures_cover_every_input_and_output(coupled):
     assert found["steady-state-2"].axes[-1].get_xlabel() == "u2"
     assert {"step-response-2", "operating-points-2", "residuals-2", "bode-2-to-2"} <= found.keys()
     assert "u2 → y2" in "".join(FitView(fit).sections())
+
+
+@pytest.mark.slow
+def test_a_report_draws_the_strongest_of_many_inputs_and_tabulates_them_all():
+    rng = np.random.default_rng(0)
+    u = rng.standard_normal((300, 6)) * [1, 1, 100, 1, 1, 1]
+    y = lfilter([0, 0.5], [1, -0.5], u @ [0.1, 1, 0.01, -0.2, -2, 3]) + rng.normal(0, 0.01, 300)
+    study = wb.Study(wb.Dataset(u, y))
+    study.fit(wb.MultiModel(n_models=1, na=1, nb=1, nk=1))
+    page = study.report()
+    assert re.findall(r'alt="bode-(\d)"', page) == ["2", "3", "5", "6"]
+    assert "drawn for u2, u3, u5, u6, of 6 inputs" in page
+    assert page.count("<h4>Operating points") == 6

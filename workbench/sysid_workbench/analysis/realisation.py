@@ -116,6 +116,8 @@ def frequency_response(matrices: Matrices, cycles: Array) -> Any:
     a, b, c, d = matrices
     if not len(a):
         return np.tile(d.astype(complex), (len(cycles), 1, 1))
+    if len(c) < b.shape[1]:  # The work grows with the inputs, and the dual system has fewer.
+        return frequency_response((a.T, c.T, b.T, d.T), cycles).transpose(0, 2, 1)
     triangle, basis = schur(a, "complex")
     z = (1 + 1e-14) * np.exp(2j * np.pi * cycles)[:, None]
     x = np.tile((basis.conj().T @ b)[:, None], (1, len(z), 1))

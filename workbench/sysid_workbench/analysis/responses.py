@@ -69,10 +69,12 @@ def step_response(
     rest, ramps = view.output(state, inputs), integrating(view, state, inputs)
     samples = samples or (_ramping(view, state, inputs) if ramps.any() else None)
     rows = samples or _LONGEST_UNASKED, 1
-    y = np.stack([view.run(state, np.tile(inputs + step, rows)) for step in np.diag(sizes)], axis=2)
+    # The inputs that do not step share one run.
+    steps, own = np.unique(np.diag(sizes), axis=0, return_inverse=True)
+    y = np.stack([view.run(state, np.tile(inputs + step, rows)) for step in steps], axis=2)
     if ramps.any():
         y -= (view.run(state, np.tile(inputs, rows)) - rest)[:, :, None]
-    y = y[: samples or _settling(y, rest)]
+    y = y[: samples or _settling(y, rest), :, own.ravel()]
     time = np.arange(len(y), dtype=np.float64) * (view.sample_time or 1.0)
     return StepResponse(time, y, inputs, rest, sizes, channels, view.sample_time is not None, ramps)
 

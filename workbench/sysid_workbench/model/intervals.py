@@ -84,11 +84,14 @@ def _like_gains(model: Any, gradients: Array, variances: Array) -> Array:
     return variances
 
 
-def gains(model: Any, u: ArrayLike | None) -> tuple[Array, Array]:
-    """Values and variances, shape (outputs, inputs). An integrator's gain is infinite."""
+def gains(model: Any, u: ArrayLike | None, only: int | None = None) -> tuple[Array, Array]:
+    """Values and variances, shape (outputs, inputs). An integrator's gain is infinite.
+
+    With `only`, the variances hold for that input alone.
+    """
     view = model.dynamics()
     inputs, single = view.operating_input(u), getattr(model, "best_single", model)
-    own, variance, _ = _own_gains(single, single.dynamics(view.sample_time), inputs)
+    own, variance, _ = _own_gains(single, single.dynamics(view.sample_time), inputs, only)
     if single is model:
         return own, variance
     views = [view, *(member.dynamics(view.sample_time) for member in model.members)]
@@ -194,7 +197,9 @@ def leaky_gains(view: Dynamics, x: Array, u: Array) -> Array:
     return realisation.leaky_gains(*view.jacobians(x, u))
 
 
-def _own_gains(model: Any, view: Dynamics, u: Array) -> tuple[Array, Array, Array]:
+def _own_gains(
+    model: Any, view: Dynamics, u: Array, only: int | None = None
+) -> tuple[Array, Array, Array]:
     """Values, variances and gradients by the parameters. A gain's gradient is the change, with the
     input, of that of the steady output."""
     x, (per_u, per_y) = gain_state(view, u), (view.channels.u.std, view.channels.y.std)
@@ -214,13 +219,13 @@ def _own_gains(model: Any, view: Dynamics, u: Array) -> tuple[Array, Array, Arra
         (a, _, c, _), (f, g) = view.jacobians(x, u), view.parameter_jacobians(x, u)
         return np.asarray(g + c @ settled(a, f))[:, : model.system.n_parameters]
 
-    gradients, along = [], settled(a, b)
-    for j, step in enumerate(
-        np.diag(1e-4 * per_u / np.maximum(np.abs(value / unit).max(axis=0), 1))
-    ):
+    by_parameter, along = np.zeros((*value.shape, model.system.n_parameters)), settled(a, b)
+    steps = np.diag(1e-4 * per_u / np.maximum(np.abs(value / unit).max(axis=0), 1))
+    for j in range(len(u)) if only is None else [only]:
+        step = steps[j]
         change = by_theta(x + along @ step, u + step) - by_theta(x - along @ step, u - step)
-        gradients.append(change / (2 * step[j]))
-    variance = variance_of(model, by_parameter := np.stack(gradients, axis=1))
+        by_parameter[:, j] = change / (2 * step[j])
+    variance = variance_of(model, by_parameter)
     if model.uncertainty and model.uncertainty.doubt is not None:
         variance = variance + model.uncertainty.doubt * unit**2
     variance[:, [name in model.findings.unexcited for name in view.inputs]] = np.inf

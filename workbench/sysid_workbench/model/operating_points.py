@@ -93,7 +93,7 @@ def _rows(
     """The gain is the model's own. The other numbers make the step response most like the
     model's."""
     single, size, step = getattr(model, "best_single", model), response.size[j], response.time[1]
-    (gains, variances), view = intervals.gains(model, response.u), model.dynamics()
+    (gains, variances), view = intervals.gains(model, response.u, j), model.dynamics()
     matrices = realisation.scaled(view, local_state(view, response.u), response.u)
     orders, rates = realisation.ramps(*realisation.wired(*matrices)[0])
     # Too small a step would drown in what is left of the members' own settling.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sysid_workbench.analysis.responses import SteadyCurve, StepResponse, place_of
+from sysid_workbench.analysis.responses import SteadyCurve, StepResponse, place_of, step_response
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.intervals import step_reach
 from sysid_workbench.model.training import fitted_to_simulation
@@ -120,12 +120,12 @@ def _across_range(model: Any, j: int) -> list[StepResponse]:
         u = model.typical_point.u.copy()
         u[j] = scale.across(share)[j]
         try:
-            found.append(model.step_response(u))
+            found.append(step_response(model.dynamics(), u, None, None, j))
         except WorkbenchError:
             if share == 0.75 and not found:
                 raise
     longest = max(len(response.time) for response in found)
-    return [model.step_response(response.u, samples=longest) for response in found]
+    return [step_response(model.dynamics(), each.u, None, longest, j) for each in found]
 
 
 def _panels(title: str, n: int, model: Any) -> tuple[Figure, list[Any]]:

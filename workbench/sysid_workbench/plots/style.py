@@ -42,8 +42,9 @@ def new_figure(width: float = 7.0, height: float = 4.0) -> Figure:
 
 def png(figure: Figure) -> bytes:
     """Returns the `figure` as a PNG image."""
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png")
+    buffer, own = BytesIO(), figure.canvas
+    FigureCanvasAgg(figure).print_png(buffer)  # `savefig` would draw it twice.
+    figure.set_canvas(own)
     return buffer.getvalue()
 
 

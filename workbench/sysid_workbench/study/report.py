@@ -1,12 +1,19 @@
 """A fit as one HTML page that needs no other file, and its figures as an archive."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from itertools import chain
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.intervals import steady_gains
+from sysid_workbench.model.model import Model
 from sysid_workbench.plots import png
 from sysid_workbench.plots.style import html_image
 from sysid_workbench.study import markup
@@ -15,6 +22,9 @@ from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.markup import paragraphs, shown, tag
 from sysid_workbench.study.script import script
 from sysid_workbench.study.views import FitView, record_figures
+
+MAX_INPUTS = 4
+"""The page draws the responses to at most so many inputs, with four or more figures for each."""
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 54em; margin: 2em auto; padding: 0 1em }
@@ -40,7 +50,7 @@ def report(fit: Fit) -> str:
             tag("p", experiment.division),
             *(shown(summary) + _image(*figure) for summary, figure in records),
         ],
-        "Validation": [_scores(fit), *(_image(*figure) for figure in view.figures())],
+        "Validation": [_scores(fit), *_figures(view)],
         "Comparison": [markup.standings(fit.comparison, j) for j in outputs],
         "Model": [shown(fit.model), *view.sections()],
         **{_heading(n, each): _control(fit, each) for n, each in fit.controllers.items()},
@@ -52,6 +62,26 @@ def report(fit: Fit) -> str:
         f"<style>{_STYLE}</style></head>\n<body>{tag('h1', fit.title)}"
         f"{paragraphs([*fit.model.headline, *fit.verdict()])}\n{body}</body></html>\n"
     )
+
+
+def _figures(view: FitView) -> Iterator[str]:
+    inputs = view.fit.model.inputs
+    if drawn := _strongest_inputs(view.fit.model) if len(inputs) > MAX_INPUTS else None:
+        yield tag(
+            "p",
+            f"Responses are drawn for {', '.join(drawn)}, of {len(inputs)} inputs. The tables "
+            "below and the exported figures cover them all.",
+        )
+    yield from (_image(*figure) for figure in view.figures(drawn))
+
+
+def _strongest_inputs(model: Model | Committee) -> list[str]:
+    """Those that move an output most in steady state; the first ones if the model has none."""
+    sizes, channels = np.zeros(len(model.inputs)), model.channels
+    with suppress(WorkbenchError):
+        gains = steady_gains(model.dynamics(), model.typical_point.u)
+        sizes = np.abs(gains * channels.u.std / channels.y.std[:, None]).max(axis=0)
+    return [model.inputs[j] for j in sorted(np.argsort(-sizes, kind="stable")[:MAX_INPUTS])]
 
 
 def _image(name: str, figure: Figure) -> str:

@@ -167,10 +167,15 @@ class FitView:
                 yield replace(self, input=name).operating_table()
         yield self.equations()
 
-    def figures(self) -> Iterator[tuple[str, Figure]]:
-        """Every figure that this model has, by name, for each input and output."""
+    def figures(self, only: Sequence[str] | None = None) -> Iterator[tuple[str, Figure]]:
+        """Every figure that this model has, by name, for each output and each input, or `only`
+        these inputs."""
         inputs, outputs = self.fit.model.inputs, self.fit.model.outputs
-        by_input = {end: replace(self, input=name) for end, name in _numbered(inputs)}
+        by_input = {
+            end: replace(self, input=name)
+            for end, name in _numbered(inputs)
+            if name in (only or inputs)
+        }
         makers: list[tuple[str, Callable[[], Figure | Timeline | str]]] = [
             ("outputs", self.outputs),
             ("errors", self.errors),
