@@ -4,8 +4,13 @@ import daqp
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.signal import lfilter
 
 import sysid_workbench as wb
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.engine.system import Lagged, Node, System
+from sysid_workbench.engine.tape import Writer
+from sysid_workbench.model.linearity import is_affine
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 
@@ -114,3 +119,44 @@ def test_it_bears_the_errors_that_its_margins_allow(name, plant, identified):
 def test_a_design_that_is_unstable_on_its_own_model_is_refused(identified):
     with pytest.raises(wb.WorkbenchError, match="keeps the model stable"):
         wb.MPC(horizon=3, weights={"u": 1e-3}).design(identified("inverse response"))
+
+
+@pytest.fixture(scope="module")
+def delayed():
+    """Two paths with dead times, far from zero in the user's units."""
+    u = np.column_stack([wb.signals.pulses(500, 40, 60, width=(10, 60), seed=j) for j in (0, 1)])
+    paths = [lfilter([0] * d + [0.1], [1, -0.9], x - 50) for d, x in zip((25, 1), u.T, strict=True)]
+    noise = 0.05 * np.random.default_rng(0).standard_normal(500)
+    return wb.ProcessModel().fit(wb.Dataset(u, 300 + paths[0] - 0.5 * paths[1] + noise, 1.0))
+
+
+def test_a_linear_model_is_planned_as_if_it_were_run_at_every_sample(delayed):
+    recipe = wb.MPC(horizon=50, weights={"u1": 1, "u2": 1, "y": 1}, limits={"y": (None, 302)})
+    laws = [recipe.law(recipe.loop(delayed)) for _ in range(2)]
+    assert laws[0].filters[0].is_linear
+    laws[1].filters[0].is_linear = False
+    readings = 300 + np.random.default_rng(1).standard_normal((60, 1)).cumsum(axis=0) / 5
+    readings[[7, 8, 30]] = np.nan
+    runs = []
+    for law in laws:
+        runs.append([np.array([50.0, 50.0])])
+        law.start(runs[-1][0][None], readings[:1])
+        for y in readings:
+            runs[-1].append(law.step(y, np.array([303.0]), runs[-1][-1]))
+    assert np.ptp(runs[0]) > 1
+    np.testing.assert_allclose(*runs, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("formula", "linear"),
+    [
+        (lambda w, x, u: 0.5 * x + 2 * u - 1, True),
+        (lambda w, x, u: 0.5 * x + x * u, False),
+        (lambda w, x, u: 0.5 * x + w.select(u - 1e6, 1e6, u), False),
+    ],
+)
+def test_a_model_that_bends_anywhere_is_not_taken_for_linear(formula, linear):
+    writer = Writer(2)
+    node = Node(Formula(writer.finish([formula(writer, *writer.inputs)])), (0, 1))
+    system = System(1, (Lagged("y", 0, 1), Lagged("u", 0, 1)), (node,), (2,), (), {})
+    assert is_affine(system) == linear

@@ -18,6 +18,7 @@ from sysid_workbench.engine.system import Lagged, System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries
 from sysid_workbench.estimation.noise import Arma, uniform
+from sysid_workbench.model.linearity import is_affine
 from sysid_workbench.model.member import Member
 from sysid_workbench.model.running import Runner
 from sysid_workbench.model.training import FREE_RUN, innovations
@@ -60,7 +61,8 @@ class Filter:
 
     Its `belief` holds the scaled state, and the covariance of its uncertain `entries` and
     of the disturbances. With `by_parameters`, it also follows how the estimate errs
-    with each of the plant's parameters. A step that fails raises `DivergenceError`.
+    with each of the plant's parameters. A step that fails raises `DivergenceError`. If it
+    `is_linear`, no derivative depends on the state or the inputs.
     """
 
     def __init__(
@@ -91,6 +93,18 @@ class Filter:
         self.belief.state[:] = np.nan
         self._sizes = len(u.names), n_y
         self._tables = tuple(self.setup), tuple(self.belief)
+        self.is_linear = not free and is_affine(system)
+        self._loads, self._fed = np.zeros(n_y), np.zeros((1, n_y))
+        self._unscaled = np.array([np.zeros(n_y), np.ones(n_y)])
+        self._rooms: dict[int, tuple[Array, Array]] = {}
+        self._known: tuple[bytes, Array, Array] | None = None
+        self._responses: dict[int, Array] = {}
+        n_free, n_own = len(self._simulator.theta), len(system.delays)
+        self._seeds = np.zeros((len(self._simulator.new_sensitivities()), n_free + n))
+        self._seeds[:n_own, n_free:] = self.setup.to_state[:n_own]
+        self._by_u, self._by_y = (
+            np.pad(each, [(0, 0), (n_free, 0)]) for each in (self.setup.to_u, self.setup.to_y)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = self.remember(), self.setup.most
@@ -147,7 +161,8 @@ class Filter:
     def correct(self, u: Array, y: Array, dt: float | None = None) -> None:
         """Take in `u` and `y`, shape (channels,), after any `dt`. A missing output is NaN."""
         _require(u.shape + y.shape == self._sizes)
-        if not self._simulator.call(self._kernels.correct, *self._tables, u, y, dt or self.step):
+        estimate, slopes, _ = self._sample(u, dt)
+        if not self._kernels.correct(*self._tables, estimate, slopes, y):
             raise DivergenceError("The model has lost track of the plant.")
 
     def advance(self, u: Array, dt: float | None = None) -> tuple[Array, Array]:
@@ -157,9 +172,9 @@ class Filter:
         any parameters and then by the uncertain entries.
         """
         _require(u.shape == self._sizes[:1])
-        return _bounded(
-            self._simulator.call(self._kernels.advance, *self._tables, u, dt or self.step)
-        )
+        estimate, slopes, s = self._sample(u, dt)
+        self._kernels.advance(*self._tables, self._simulator.state, s)
+        return estimate, slopes.copy()
 
     def forecast(self, u: Array, moves: Array) -> tuple[Array, Array]:
         """Returns the outputs after the sample that was corrected last, and their derivatives.
@@ -168,7 +183,78 @@ class Filter:
         holds its derivatives. The results have a row for each later sample and output.
         """
         _require(len(u) > 1 and u.shape[1:] == self._sizes[:1] and len(moves) == u.size)
-        return _bounded(self._simulator.call(self._kernels.forecast, *self._tables, u, moves))
+        s, n_y = np.zeros((len(self._seeds), moves.shape[1])), self._sizes[1]
+        scaled = (moves.reshape(*u.shape, -1) / self.setup.u[1, :, None]).reshape(moves.shape)
+        outputs, slopes = self._differentiate(self._load(u), s, scaled, self.setup.y)
+        return outputs.ravel()[n_y:], slopes[n_y:]
+
+    def coast(self, u: Array, rows: int) -> Array:
+        """Returns the outputs of `forecast` if the inputs stay at `u`, shape (inputs,), for so many
+        `rows` more. It is one product of matrices, and only for a filter that `is_linear`."""
+        _require(self.is_linear and u.shape == self._sizes[:1])
+        if rows not in self._responses:
+            self._responses[rows] = self._free_response(rows)
+        self._simulator.run(inputs := self._load(u[None]), self._fed)
+        given = np.concatenate([self._simulator.state, inputs[0], (1.0,), self._loads])
+        return np.asarray(self._responses[rows] @ given)
+
+    def _free_response(self, rows: int) -> Array:
+        """The outputs in the user's units, by the state, the held inputs, a one and the loads."""
+        from scipy.sparse import csr_array
+
+        own, (n_u, n_y) = self._simulator, self._sizes
+        n, (offset, std) = len(own.state), self.setup.y
+        following, outputs = own.linearise(np.zeros(n), np.zeros(n_u))
+        own.state[:] = 0.0
+        constant = own.run(np.zeros((1, n_u)))[0]
+        step = np.eye(n + n_u + 1)
+        step[:n] = np.column_stack([following, own.state])
+        back, seen = csr_array(step.T), np.vstack([outputs.T, constant + offset / std]) * std
+        response = np.empty((rows, n_y, len(step) + n_y))
+        response[..., len(step) :] = np.diag(std)
+        for k in range(rows):
+            response[k, :, : len(step)], seen = seen.T, back @ seen
+        return response.reshape(rows * n_y, -1)
+
+    def _load(self, u: Array, dt: float | None = None) -> Array:
+        """Put the model in the state that is believed. Returns its inputs for these rows of u."""
+        inputs = np.empty((len(u), u.shape[1] + self._runner.system.timed))
+        given = self.belief.state, self.belief.y, u, dt or self.step
+        self._kernels.load(
+            self._tables[0], *given, self._simulator.state, inputs, self._fed, self._loads
+        )
+        return inputs
+
+    def _sample(self, u: Array, dt: float | None) -> tuple[Array, Array, Array]:
+        """The outputs, their derivatives, and those of the next state, in which the model is left.
+
+        Those of a linear model change only with the outputs that are missing.
+        """
+        inputs = self._load(u[None], dt)
+        missing = np.isnan(self._fed).tobytes() if self.is_linear else b""
+        if self._known and self._known[0] == missing:
+            return self._simulator.run(inputs, self._fed)[0] + self._loads, *self._known[1:]
+        s = self._seeds.copy()
+        outputs, slopes = self._differentiate(inputs, s, self._by_u, self._unscaled)
+        slopes += self._by_y
+        self._known = (missing, slopes, s) if self.is_linear else None
+        return outputs[0], slopes, s
+
+    def _differentiate(
+        self, inputs: Array, s: Array, moves: Array, units: Array
+    ) -> tuple[Array, Array]:
+        """The outputs with their loads in these `units`, and their derivatives."""
+        rows, n_y = len(inputs), self._sizes[1]
+        if rows not in self._rooms:
+            self._rooms[rows] = np.zeros((rows, n_y)), np.ones(rows)
+        outputs, slopes = np.empty((rows, n_y)), np.empty((rows * n_y, s.shape[1]))
+        arrays = inputs, self._fed, *self._rooms[rows], s, slopes, outputs, moves
+        if not (
+            self._simulator.call(self._kernels.run, *arrays) == rows
+            and self._kernels.finish(outputs, slopes, self._loads, units)
+        ):
+            raise DivergenceError("The model diverged.")
+        return outputs, slopes
 
     def _wiring(self) -> dict[str, Any]:
         system = self._runner.system
@@ -195,8 +281,9 @@ class Filter:
             "from_y": np.array(fed, dtype=float).reshape(own, len(y.names)),
             "u": np.array([u.offset, u.std]),
             "y": np.array([y.offset, y.std]),
-            "n_signals": len(self._simulator.new_sensitivities()),
-            "step": self.step if system.timed else 0.0,
+            "transition": np.eye(len(uncertain)),
+            "half": np.eye(len(uncertain)),
+            "vectors": np.zeros((3, len(uncertain))),
         }
 
     def _tuning(self) -> dict[str, Any]:
@@ -242,12 +329,6 @@ def _require(fits: bool) -> None:
     """The kernels check no bounds."""
     if not fits:
         raise WorkbenchError("The filter was given arrays that do not match its model's channels.")
-
-
-def _bounded(run: tuple[Array, Array]) -> tuple[Array, Array]:
-    if run[0][0] != run[0][0]:
-        raise DivergenceError("The model diverged.")
-    return run
 
 
 def with_noise_model(model: Any, white: bool = False) -> Runner:

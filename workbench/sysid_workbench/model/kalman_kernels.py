@@ -1,7 +1,7 @@
 """The arithmetic of `Filter`, compiled: a controller runs it at every sample.
 
-The first four arguments of each kernel are those of `Simulator.call`. Inputs and outputs come in
-the user's units, and everything else is scaled.
+No kernel allocates, or calls the recurrence: numba would compile both again for each of them.
+Inputs and outputs come in the user's units, and everything else is scaled.
 """
 
 from collections.abc import Callable
@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.native import LOOPS, cached, uncached
+from sysid_workbench.engine.native import LOOPS, cached, row_of, uncached, view
 from sysid_workbench.engine.recurrence import Tables, differentiate
 
 MEMORY, THRESHOLD = 0.75, 3.3
 """A running mean of the innovations keeps the share `MEMORY` at each sample. Past `THRESHOLD` of
 its own deviations, it shows that a disturbance has jumped."""
+LEANING = THRESHOLD * ((1 - MEMORY) / (1 + MEMORY)) ** 0.5
 RECENT = 0.85
 """Each earlier sample is so much less likely to be that of the jump."""
 WILD = 6.0
@@ -52,16 +53,21 @@ class Setup(NamedTuple):
     shares: Array  # its share of a jump,
     most: Array  # and its largest size.
     largest_jump: float
-    n_signals: int
-    step: float  # The usual time step, or 0 if the model does not read it.
+    transition: Array  # Working space: an identity and another matrix like the covariance,
+    half: Array
+    vectors: Array  # and three of its rows.
+
+
+_NO_RULE = np.empty((0, 1), np.int64)
+_OPTIONS = LOOPS | {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 def _kernel(function: F) -> F:
-    return cast(F, cached(function, **LOOPS))
+    return cast(F, cached(function, **_OPTIONS))
 
 
 def _helper(function: F) -> F:
-    return cast(F, uncached(function, **LOOPS))
+    return cast(F, uncached(function, **_OPTIONS, no_cpython_wrapper=True))
 
 
 @_helper
@@ -79,220 +85,170 @@ def _add(target: Array, factor: float, source: Array) -> None:
 
 
 @_helper
-def _transform(a: Array, p: Array, factor: float) -> None:
-    """p becomes factor·a·p·aᵀ. Most of a is zero, since most states are lags."""
-    half = np.zeros(p.shape)
-    for i in range(len(a)):
-        for k in range(len(a)):
-            if a[i, k] != 0.0:
-                _add(half[i], factor * a[i, k], p[k])
-    for i in range(len(a)):
-        for j in range(i + 1):
-            p[i, j] = p[j, i] = _dot(half[i], a[j])
-
-
-@_helper
-def _run(
-    tables: Tables,
-    m: Array,
-    a: Array,
-    limit: float,
-    setup: Setup,
-    belief: Belief,
-    u: Array,
-    step: float,
-    s: Array,
-    moves: Array,
-) -> tuple[Array, Array]:
-    """The outputs from the present state, with `belief.y` fed back once, and their derivatives.
-
-    They are NaN if the run diverges.
-    """
-    known, n_y = np.empty(len(setup.uncertain)), len(belief.y)
-    for i in range(len(known)):
-        known[i] = belief.state[setup.uncertain[i]]
-    for i in range(len(belief.state) - len(setup.most)):
-        m[i] = belief.state[i]
-    scaled, fed = np.full((len(u), u.shape[1] + (setup.step > 0)), step), np.empty((1, n_y))
-    for j in range(u.shape[1]):
-        load = _dot(setup.to_u[j], known)
-        for k in range(len(u)):
-            scaled[k, j] = (u[k, j] - setup.u[0, j]) / setup.u[1, j] + load
-    for j in range(n_y):
-        fed[0, j] = belief.y[j] - _dot(setup.to_y[j], known)
-    zeros, ones, no_rule = np.zeros((len(u), n_y)), np.ones(len(u)), np.empty((0, 1), np.int64)
-    slopes, outputs = np.zeros((len(u) * n_y, s.shape[1])), np.empty((len(u), n_y))
-    done = differentiate(
-        tables, m, a, scaled, fed, limit, zeros, ones, s, slopes, outputs, moves, no_rule, False
-    )
-    sound = done == len(u) and np.isfinite(slopes.sum())
-    for j in range(n_y):
-        load = _dot(setup.to_y[j], known) if sound else np.nan
-        for k in range(len(u)):
-            outputs[k, j] = load - outputs[k, j]  # It held the errors from a target of zero.
-    return outputs, slopes
-
-
-@_helper
-def _linearised(
-    tables: Tables,
-    m: Array,
-    a: Array,
-    limit: float,
-    setup: Setup,
-    belief: Belief,
-    u: Array,
-    step: float,
-) -> tuple[Array, Array, Array]:
-    """One sample: the outputs, and the derivatives of those and of the next state, by the
-    parameters and then by the uncertain entries."""
-    first, n = belief.bias.shape[1], len(setup.uncertain)
-    s, moves = np.zeros((setup.n_signals, first + n)), np.zeros((len(u), first + n))
-    for i in range(len(belief.state) - len(setup.most)):
-        _add(s[i, first:], 1.0, setup.to_state[i])
-    for j in range(len(u)):
-        _add(moves[j, first:], 1.0, setup.to_u[j])
-    outputs, slopes = _run(tables, m, a, limit, setup, belief, u.reshape(1, len(u)), step, s, moves)
-    for j in range(len(slopes)):
-        _add(slopes[j, first:], 1.0, setup.to_y[j])
-    return outputs[0], slopes, s
-
-
-@_helper
-def _spread(p: Array, c: Array) -> float:
-    total = 0.0
+def _spread(p: Array, c: Array, product: Array) -> float:
+    """cᵀ·p·c. It leaves p·c in the `product`."""
     for i in range(len(c)):
-        total += c[i] * _dot(p[i], c)
-    return total
+        product[i] = _dot(row_of(p, i), c)
+    return _dot(product, c)
 
 
 @_helper
-def _allow_for(setup: Setup, belief: Belief, j: int, c: Array, error: float) -> bool:
-    """If the innovations lean to one side, widen the covariance until it explains this one.
+def _transform(a: Array, p: Array, factor: float, half: Array) -> None:
+    """p becomes factor·a·p·aᵀ. Most of a is zero, since most states are lags."""
+    for scale in (factor, 1.0):
+        for i in range(len(a)):
+            row = row_of(half, i)
+            for k in range(len(a)):
+                row[k] = 0.0
+            for k in range(len(a)):
+                if a[i, k] != 0.0:
+                    _add(row, scale * a[i, k], row_of(p, k))
+        for i in range(len(a)):
+            for k in range(len(a)):
+                p[i, k] = half[k, i]
+    for i in range(len(a)):
+        for k in range(i):
+            p[i, k] = half[i, k]
 
-    False for a wild sample.
+
+def run(tables: Tables, m: Array, a: Array, limit: float, u: Array, y: Array, *rest: Array) -> int:
+    """`differentiate` with no online rule, as `Simulator.call` wants it."""
+    return differentiate(tables, m, a, u, y, limit, *rest, _NO_RULE, False)  # type: ignore[arg-type, call-arg]
+
+
+@_kernel
+def load(
+    fixed: Tables,
+    state: Array,
+    y: Array,
+    u: Array,
+    step: float,
+    m: Array,
+    inputs: Array,
+    fed: Array,
+    loads: Array,
+) -> None:
+    """Put a belief's `state` in the model's, `m`. Fill in the `inputs` with their disturbances,
+    what is `fed` back without its own, and the outputs' `loads`."""
+    setup = Setup(*fixed)
+    known = row_of(setup.vectors, 0)
+    for i in range(len(known)):
+        known[i] = state[setup.uncertain[i]]
+    for i in range(len(m)):
+        m[i] = state[i]
+    for j in range(u.shape[1]):
+        added = _dot(row_of(setup.to_u, j), known)
+        for k in range(len(u)):
+            inputs[k, j] = (u[k, j] - setup.u[0, j]) / setup.u[1, j] + added
+    for j in range(u.shape[1], inputs.shape[1]):
+        for k in range(len(u)):
+            inputs[k, j] = step
+    for j in range(len(y)):
+        loads[j] = _dot(row_of(setup.to_y, j), known)
+        fed[0, j] = y[j] - loads[j]
+
+
+@_kernel
+def finish(errors: Array, slopes: Array, loads: Array, units: Array) -> bool:
+    """Turn a run's `errors` from zero into outputs with their `loads`, and put both them and their
+    `slopes` in other `units`: offsets above deviations. False if a slope is no number."""
+    total = 0.0
+    for k in range(len(errors)):
+        for j in range(len(loads)):
+            errors[k, j] = units[0, j] + units[1, j] * (loads[j] - errors[k, j])
+            row = row_of(slopes, k * len(loads) + j)
+            for i in range(len(row)):
+                row[i] *= units[1, j]
+                total += row[i]
+    return abs(total) < np.inf
+
+
+@_kernel
+def correct(fixed: Tables, moving: Tables, estimate: Array, slopes: Array, y: Array) -> bool:
+    """Take in one output after another. False if the model has lost track.
+
+    The `slopes` of the `estimate` are by the parameters, and then by the uncertain entries. If the
+    innovations lean to one side, the covariance is first widened until it explains this one.
     """
-    surprise = error / np.sqrt(_spread(belief.covariance, c) + setup.noise[j])
-    before, belief.last[j] = belief.last[j], surprise
-    if abs(surprise) > WILD and abs(before) < min(abs(surprise) / 4, WILD):
-        return False
-    belief.lean[j] += (1 - MEMORY) * (surprise - belief.lean[j])
-    if belief.lean[j] ** 2 > THRESHOLD**2 * (1 - MEMORY) / (1 + MEMORY):
-        size = min(error**2 / (_spread(belief.jumps, c) + 1e-300), setup.largest_jump)
-        for i in range(len(c)):
-            _add(belief.covariance[i], size, belief.jumps[i])
-            _add(belief.jumps[i], -size / setup.largest_jump, belief.jumps[i])
-        belief.lean[j] = 0.0
+    setup, belief = Setup(*fixed), Belief(*moving)
+    p, jumps, n, first = belief.covariance, belief.jumps, len(belief.jumps), belief.bias.shape[1]
+    change, gain, jumped = (
+        row_of(setup.vectors, 0),
+        row_of(setup.vectors, 1),
+        row_of(setup.vectors, 2),
+    )
+    for i in range(n):
+        change[i] = 0.0
+    for j in range(len(y)):
+        by_theta, c = view(row_of(slopes, j), 0, first), view(row_of(slopes, j), first, n)
+        belief.y[j] = (y[j] - setup.y[0, j]) / setup.y[1, j]
+        error = belief.y[j] - estimate[j] - _dot(c, change)
+        if error != error:
+            belief.y[j] = np.nan
+            continue
+        if setup.largest_jump:
+            surprise = error / (_spread(p, c, gain) + setup.noise[j]) ** 0.5
+            before, belief.last[j] = abs(belief.last[j]), surprise
+            if abs(surprise) > WILD and before < abs(surprise) / 4 and before < WILD:
+                belief.y[j] = np.nan
+                continue
+            belief.lean[j] += (1 - MEMORY) * (surprise - belief.lean[j])
+            if abs(belief.lean[j]) > LEANING:
+                size = error * error / (_spread(jumps, c, jumped) + 1e-300)
+                size = setup.largest_jump if size > setup.largest_jump else size
+                for i in range(n):
+                    _add(row_of(p, i), size, row_of(jumps, i))
+                    _add(row_of(jumps, i), -size / setup.largest_jump, row_of(jumps, i))
+                belief.lean[j] = 0.0
+        if abs(error) > setup.lost[j]:
+            return False
+        variance, shown = _spread(p, c, gain) + setup.noise[j], _spread(jumps, c, jumped)
+        for i in range(n):
+            gain[i] /= variance
+            _add(by_theta, c[i], row_of(belief.bias, i))
+        _add(change, error, gain)
+        _add(jumped, -shown / 2, gain)
+        for i in range(n):  # The jumps become (I - gain·cᵀ)·jumps·(I - gain·cᵀ)ᵀ.
+            for k in range(n):
+                p[i, k] -= gain[i] * variance * gain[k]
+                jumps[i, k] -= gain[i] * jumped[k] + jumped[i] * gain[k]
+            _add(row_of(belief.bias, i), -gain[i], by_theta)
+    for back in range(1, len(setup.most) + 1):
+        now, most = belief.state[-back], setup.most[-back]
+        if abs(now + change[-back]) > most:
+            change[-back] = (most if now + change[-back] > 0.0 else -most) - now
+    for i in range(len(belief.state)):
+        belief.state[i] += _dot(row_of(setup.to_state, i), change)
     return True
 
 
 @_kernel
-def correct(
-    tables: Tables,
-    m: Array,
-    a: Array,
-    limit: float,
-    fixed: Tables,
-    moving: Tables,
-    u: Array,
-    y: Array,
-    step: float,
-) -> bool:
-    """Take in one output after another. False if the model has diverged, or lost track."""
+def advance(fixed: Tables, moving: Tables, m: Array, s: Array) -> None:
+    """Go on to the model's next state `m`, whose derivatives `s` are as the slopes in `correct`."""
     setup, belief = Setup(*fixed), Belief(*moving)
-    estimate, slopes, _ = _linearised(tables, m, a, limit, setup, belief, u, step)
     p, n, first = belief.covariance, len(setup.uncertain), belief.bias.shape[1]
-    change = np.zeros(n)
-    for j in range(len(y)):
-        c, belief.y[j] = slopes[j, first:], (y[j] - setup.y[0, j]) / setup.y[1, j]
-        error = belief.y[j] - estimate[j] - _dot(c, change)
-        if np.isnan(error) or (setup.largest_jump and not _allow_for(setup, belief, j, c, error)):
-            belief.y[j] = np.nan
-            continue
-        if abs(error) > setup.lost[j]:
-            return False
-        variance, left, gain = _spread(p, c) + setup.noise[j], np.eye(n), np.empty(n)
-        for i in range(n):
-            gain[i] = _dot(p[i], c) / variance
-            _add(left[i], -gain[i], c)
-            _add(slopes[j, :first], c[i], belief.bias[i])
-        for i in range(n):
-            _add(p[i], -gain[i] * variance, gain)
-            _add(belief.bias[i], -gain[i], slopes[j, :first])
-        _add(change, error, gain)
-        _transform(left, belief.jumps, 1.0)
-    for back in range(1, len(setup.most) + 1):
-        now, most = belief.state[-back], setup.most[-back]
-        change[-back] = min(max(now + change[-back], -most), most) - now
-    for i in range(len(belief.state)):
-        belief.state[i] += _dot(setup.to_state[i], change)
-    return not np.isnan(estimate[0])
-
-
-@_kernel
-def advance(
-    tables: Tables,
-    m: Array,
-    a: Array,
-    limit: float,
-    fixed: Tables,
-    moving: Tables,
-    u: Array,
-    step: float,
-) -> tuple[Array, Array]:
-    """Go on to the next sample. Returns this one's outputs and their derivatives."""
-    setup, belief = Setup(*fixed), Belief(*moving)
-    estimate, slopes, s = _linearised(tables, m, a, limit, setup, belief, u, step)
-    p, n, first = belief.covariance, len(setup.uncertain), belief.bias.shape[1]
-    own, before, transition = n - len(setup.most), belief.bias.copy(), np.eye(n)
-    for i in range(len(belief.state) - len(setup.most)):
+    own, transition, half = n - len(setup.most), setup.transition, setup.half
+    for i in range(len(m)):
         belief.state[i] = m[i]
     for i in range(own):
-        row = s[setup.uncertain[i]]
         for k in range(n):
-            transition[i, k] = row[first + k]
+            transition[i, k] = s[setup.uncertain[i], first + k]
         for j in range(len(belief.y)):  # What is fed back is the measurement less its disturbance.
-            if not np.isnan(belief.y[j]):
-                _add(transition[i], -setup.from_y[i, j], setup.to_y[j])
-        for k in range(first):
-            belief.bias[i, k] = row[k]
-        for k in range(n):
-            _add(belief.bias[i], transition[i, k], before[k])
-    _transform(transition, p, 1.0)
-    _transform(transition, belief.jumps, RECENT)
+            if setup.from_y[i, j] and belief.y[j] == belief.y[j]:
+                _add(row_of(transition, i), -setup.from_y[i, j], row_of(setup.to_y, j))
+    before = row_of(setup.vectors, 0)
+    for k in range(first):
+        for i in range(n):
+            before[i] = belief.bias[i, k]
+        for i in range(own):
+            belief.bias[i, k] = s[setup.uncertain[i], k] + _dot(row_of(transition, i), before)
+    _transform(transition, p, 1.0, half)
+    _transform(transition, belief.jumps, RECENT, half)
     for j in range(len(belief.y)):  # A missing output leaves its innovation unknown.
-        if np.isnan(belief.y[j]):
+        if belief.y[j] != belief.y[j]:
             for i in range(own):
                 for k in range(own):
                     p[i, k] += setup.noise[j] * setup.from_y[i, j] * setup.from_y[k, j]
     for i in range(own, n):  # A disturbance that no output shows must not grow without end.
         p[i, i] += setup.drifts[i - own] if p[i, i] < 1.0 else 0.0
         belief.jumps[i, i] += setup.shares[i - own]
-    return estimate, slopes
-
-
-@_kernel
-def forecast(
-    tables: Tables,
-    m: Array,
-    a: Array,
-    limit: float,
-    fixed: Tables,
-    moving: Tables,
-    u: Array,
-    moves: Array,
-) -> tuple[Array, Array]:
-    """The outputs after the present sample, flat, and their derivatives along the moves."""
-    setup, belief = Setup(*fixed), Belief(*moving)
-    s = np.zeros((setup.n_signals, moves.shape[1]))
-    scaled = np.zeros(moves.shape)
-    n_y = len(belief.y)
-    for i in range(len(moves)):
-        _add(scaled[i], 1 / setup.u[1, i % u.shape[1]], moves[i])
-    outputs, slopes = _run(tables, m, a, limit, setup, belief, u, setup.step, s, scaled)
-    flat = outputs.reshape(len(slopes))
-    for i in range(len(flat)):
-        flat[i] = setup.y[0, i % n_y] + setup.y[1, i % n_y] * flat[i]
-        for k in range(slopes.shape[1]):
-            slopes[i, k] *= setup.y[1, i % n_y]
-    return flat[n_y:], slopes[n_y:]

@@ -66,6 +66,8 @@ class PredictiveLaw:
         self._target = np.zeros(len(y.names))
         self._plan = self.programme.steady(0 * self._std)
         self._last: Array | None = None
+        self._slopes: dict[tuple[Filter, bytes], Array] = {}
+        self._usual = np.tile([y.offset, y.std], horizon)
         live = [each.u for each in loop.probes if loop.strength(each) >= WEAK]
         self._elsewhere = deque(map(self._applied, live if loop.dead_share else ()))
 
@@ -164,8 +166,10 @@ class PredictiveLaw:
         """Where inputs have no effect, as in a dead zone, no slope leads a plan out. So one that
         ends off the setpoints must also beat a plan from elsewhere, in turn."""
         plan, found = self._optimise(self.programme.shift @ self._plan, applied, given)
+        if not self._elsewhere:
+            return plan
         misses = np.abs(found.outputs[-len(self._target) :] - self._target) / self._noise
-        if self._elsewhere and misses[self.loop.controlled].max() > 0.5:
+        if misses[self.loop.controlled].max() > 0.5:
             self._elsewhere.rotate()
             other, rival = self._optimise(self.programme.steady(self._elsewhere[0]), applied, given)
             return other if rival.cost < 0.8 * found.cost else plan
@@ -191,16 +195,32 @@ class PredictiveLaw:
 
     def _forecast(self, plan: Array, applied: Array, given: Array) -> Quadratic | None:
         """None if half of the models diverge."""
-        u, runs = given + (self._moves @ plan).reshape(-1, len(given)), []
+        runs = []
         for each in self.filters:
             try:
-                runs.append(each.forecast(u, self._moves))
+                runs.append(self._run(each, plan, given))
             except DivergenceError:
                 continue
         if 2 * len(runs) <= len(self.filters):
             return None
         outputs, slopes = map(_median, zip(*runs, strict=True)) if runs[1:] else runs[0]
         return self.programme.around(plan, applied, outputs, slopes, self._target)
+
+    def _run(self, own: Filter, plan: Array, given: Array) -> tuple[Array, Array]:
+        """A linear model is run through once for its slopes, and again if a reading goes missing.
+        Its outputs are then those under the plan's first move, plus the effect of the rest."""
+        key = own, np.isnan(own.belief.y).tobytes() if own.is_linear else b""
+        if (slopes := self._slopes.get(key)) is None:
+            run = own.forecast(given + (self._moves @ plan).reshape(-1, len(given)), self._moves)
+            if own.is_linear:
+                self._slopes[key] = run[1]
+            return run
+        outputs = own.coast(given + self._moves[: len(given)] @ plan, self.horizon)
+        rest = plan.reshape(-1, len(self._std))
+        outputs += slopes @ (rest - rest[0]).ravel()
+        if not (np.abs(outputs - self._usual[0]) / self._usual[1]).max() < own.model.channels.limit:
+            raise DivergenceError("The model diverged.")
+        return outputs, slopes
 
     def _applied(self, u: Array) -> Array:
         """In deviations. An input that is outside its limits is planned from the nearest."""

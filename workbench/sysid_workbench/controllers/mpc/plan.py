@@ -57,14 +57,16 @@ class Programme:
         lengths = np.repeat(np.diff(knots, prepend=-1), n)
         self._changes = (np.eye(len(lengths)) - np.eye(len(lengths), k=-n)) / lengths[:, None]
         weights = lengths * np.tile(u.weights * u.std, len(knots)) ** 2
-        curvature = self._changes.T * weights @ self._changes
-        self._fixed = self._changes, weights, curvature, np.array(y)
+        self._smoothness = self._changes.T * weights @ self._changes
+        self._fixed = self._changes, weights, np.array(y)
         self._low, self._high, self._move = (
             np.tile(np.clip(each / u.std, -_FAR, _FAR), len(knots))
             for each in (u.low, u.high, move)
         )
         self._limited = bool(np.isfinite(move).any())
         self._y = Terms(*np.tile(np.array(y), horizon))
+        self._watches = bool(np.isfinite([y.low, y.high]).any())
+        self._slopes = self._curvature = np.empty(0)
 
     def steady(self, applied: Array) -> Array:
         """The plan that holds these inputs."""
@@ -74,17 +76,23 @@ class Programme:
         self, plan: Array, applied: Array, outputs: Array, slopes: Array, target: Array
     ) -> Quadratic:
         """`outputs` has a row for each sample and output, and `target` one for each output."""
-        return Quadratic(
-            *_quadratic(plan, applied, outputs, slopes, target, *self._fixed), outputs, slopes
-        )
+        if slopes is not self._slopes:  # A linear model's stay the same.
+            weighted = slopes * self._y.weights[:, None]
+            self._slopes, self._curvature = slopes, self._smoothness + weighted.T @ weighted
+        slope, changes = np.zeros(len(plan)), np.empty(len(plan))
+        cost = _cost(plan, applied, outputs, slopes, target, *self._fixed, slope, changes)
+        return Quadratic(cost, slope, self._curvature, changes, outputs, slopes)
 
     def step(self, plan: Array, now: Quadratic) -> Array:
         """The best change of the plan. An output's limit joins in only where it would be
         crossed."""
         step, watched = self._solve(plan, now, None), np.zeros(len(now.outputs), bool)
-        for _ in range(3):
-            if not _watch(watched, now.outputs, now.slopes, step, self._y.low, self._y.high):
+        for _ in range(3 * self._watches):
+            outputs = now.outputs + now.slopes @ step
+            crossed = (outputs < self._y.low) | (outputs > self._y.high)
+            if watched[crossed].all():
                 break
+            watched |= crossed
             step = self._solve(plan, now, watched)
         return step
 
@@ -118,7 +126,7 @@ class Programme:
 
 
 @compiled
-def _quadratic(
+def _cost(
     plan: Array,
     applied: Array,
     outputs: Array,
@@ -126,12 +134,12 @@ def _quadratic(
     target: Array,
     differences: Array,
     weights: Array,
-    smoothness: Array,
     y: Array,
-) -> tuple[float, Array, Array, Array]:
-    """The first four entries of a `Quadratic`. The rows of y are those of `Terms`."""
-    n, cost, curvature = len(plan), 0.0, smoothness.copy()
-    slope, changes = np.zeros(n), np.zeros(n)
+    slope: Array,
+    changes: Array,
+) -> float:
+    """It fills in a `Quadratic`'s `slope` and `changes`. The rows of y are those of `Terms`."""
+    n, cost = len(plan), 0.0
     for i in range(n):  # The change in a sample along each piece; the first is from `applied`.
         changes[i] = differences[i, i] * (
             plan[i] - (applied[i] if i < len(applied) else plan[i - len(applied)])
@@ -143,25 +151,7 @@ def _quadratic(
         j, value = row % len(target), outputs[row]
         excess = max(y[1, j] - value, value - y[2, j], 0.0) / y[3, j]
         cost += (y[0, j] * (value - target[j])) ** 2 + (SOFTNESS * excess) ** 2
+        weighted = y[0, j] ** 2 * (value - target[j])
         for i in range(n):
-            weighted = y[0, j] ** 2 * slopes[row, i]
-            if weighted != 0.0:
-                slope[i] += weighted * (value - target[j])
-                for k in range(n):
-                    curvature[i, k] += weighted * slopes[row, k]
-    return cost, slope, curvature, changes
-
-
-@compiled
-def _watch(
-    watched: Any, outputs: Array, slopes: Array, step: Array, low: Array, high: Array
-) -> int:
-    """Mark the rows that the step would take past a limit. Returns how many are new."""
-    count = 0
-    for row in range(len(outputs)):
-        value = outputs[row]
-        for i in range(len(step)):
-            value += slopes[row, i] * step[i]
-        if not (watched[row] or low[row] <= value <= high[row]):
-            watched[row], count = True, count + 1
-    return count
+            slope[i] += weighted * slopes[row, i]
+    return cost
