@@ -44,7 +44,7 @@ def test_every_installed_plugin_passes(kind, name):
 
 def test_a_local_model_is_checked_after_it_has_selected_its_terms():
     plugin = wb.plugin("local_model", "polynomial", degree=3, select_terms=4)
-    assert "derivatives" in wb.check_plugin(plugin).passed
+    assert "symbolic form" in wb.check_plugin(plugin).passed
 
 
 def make(kind, frozen=True, **members):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sysid_workbench.plugin_api import Array, Kernel, Regression, WorkbenchError, report, setting
+from sysid_workbench.plugin_api import Array, Regression, WorkbenchError, report, setting
 
 MAX_TERMS = 5000
 
@@ -71,17 +71,6 @@ class Polynomial:
     def symbolic(self, phi: Sequence[Any]) -> list[Any]:
         return [math.prod(phi[i] for i in term) for term in self.monomials(len(phi))]
 
-    def kernel(self, n_regressors: int) -> Kernel:
-        """Each product is an earlier one times a regressor: one multiplication a term."""
-        terms = self.monomials(n_regressors)
-        products = [(), *((i,) for i in range(n_regressors))]
-        products += sorted({t[:n] for t in terms for n in range(2, len(t))}, key=len)
-        place = {product: i for i, product in enumerate(products)}
-        pairs = [(place[t[:-1]], place[t[-1:]]) for t in [*products[n_regressors + 1 :], *terms]]
-        # Room for the products and their derivatives; the factors of each; and their number.
-        room = np.ones(2 * len(products))
-        return Kernel(_forward, _backward, np.r_[room, np.ravel(pairs), len(products)], _weighted)
-
     def select(self, problem: Regression) -> "Polynomial":
         """Forward regression with orthogonal least squares (Chen, Billings & Luo, 1989).
 
@@ -107,54 +96,3 @@ class Polynomial:
                 direction = columns[:, best] / math.sqrt(sizes[best])
                 columns -= np.outer(direction, direction @ columns)
         return replace(self, select_terms=0, terms=[monomials[i] for i in sorted(chosen)])
-
-
-def _forward(phi: Array, p: Array, c: Array, out: Array) -> None:
-    n, at = int(c[-1]), np.uint32  # Unsigned indices spare a test for negative ones.
-    for i in range(len(phi)):
-        c[at(i + 1)] = phi[i]
-    pair = 2 * n
-    for i in range(len(phi) + 1, n):
-        c[at(i)] = c[at(c[at(pair)])] * c[at(c[at(pair + 1)])]
-        pair += 2
-    for t in range(len(out)):
-        out[t] = c[at(c[np.uint64(pair + 2 * t)])] * c[at(c[np.uint64(pair + 2 * t + 1)])]
-
-
-def _weighted(phi: Array, p: Array, c: Array, out: Array) -> None:
-    n, at, wide = int(c[-1]), np.uint32, np.uint64
-    for i in range(len(phi)):
-        c[at(i + 1)] = phi[i]
-    pair = 2 * n
-    for i in range(len(phi) + 1, n):
-        c[at(i)] = c[at(c[at(pair)])] * c[at(c[at(pair + 1)])]
-        pair += 2
-    even = odd = 0.0  # Two sums take turns, so that neither waits for its last addition.
-    for t in range(len(p)):
-        term = c[at(c[wide(pair + 2 * t)])] * c[at(c[wide(pair + 2 * t + 1)])]
-        even, odd = odd, even + p[t] * term
-    out[0] = even + odd
-
-
-def _backward(
-    phi: Array, p: Array, c: Array, out: Array, d_out: Array, d_phi: Array, d_p: Array
-) -> None:
-    n, at = int(c[-1]), np.uint32
-    # The products are taken afresh, since a pass back through time does not restore c.
-    for i in range(len(phi)):
-        c[at(i + 1)] = phi[i]
-    pair = 2 * n
-    for i in range(len(phi) + 1, n):
-        c[at(i)] = c[at(c[at(pair)])] * c[at(c[at(pair + 1)])]
-        pair += 2
-    for i in range(n):
-        c[at(n + i)] = 0.0
-    pair = len(c) - 1
-    for i in range(n + len(out) - 1, len(phi), -1):
-        pair -= 2
-        slope = d_out[at(i - n)] if i >= n else c[at(n + i)]
-        first, second = at(c[at(pair)]), at(c[at(pair + 1)])
-        c[at(n + first)] += slope * c[second]
-        c[at(n + second)] += slope * c[first]
-    for i in range(len(phi)):
-        d_phi[i] += c[at(n + i + 1)]

@@ -1,6 +1,5 @@
 """Normalised Gaussian validities."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,7 +9,6 @@ import numpy as np
 from sysid_workbench.plugin_api import (
     Array,
     Define,
-    Kernel,
     Partition,
     normalised_exponentials,
     setting,
@@ -46,39 +44,3 @@ class Gaussian:
             for bell in p.reshape(-1, len(xi), 2).tolist()
         ]
         return normalised_exponentials(exponents, define)
-
-    def kernel(self, partition: Partition) -> Kernel:
-        return Kernel(_forward, _backward)
-
-
-def _forward(xi: Array, p: Array, c: Array, w: Array) -> None:
-    largest, total = -np.inf, 0.0
-    for i in range(len(w)):
-        exponent = 0.0
-        for j in range(len(xi)):
-            at = 2 * (i * len(xi) + j)
-            exponent -= 0.5 * ((xi[j] - p[np.uint64(at)]) * p[np.uint64(at + 1)]) ** 2
-        w[i], largest = exponent, max(largest, exponent)
-    for i in range(len(w)):
-        w[i] = math.exp(w[i] - largest)
-        total += w[i]
-    for i in range(len(w)):
-        w[i] /= total
-
-
-def _backward(xi: Array, p: Array, c: Array, w: Array, d_w: Array, d_xi: Array, d_p: Array) -> None:
-    mean = 0.0
-    for i in range(len(w)):
-        mean += w[i] * d_w[i]
-    for i in range(len(w)):
-        d_exponent = w[i] * (d_w[i] - mean)
-        for j in range(len(xi)):
-            centre, sharpness = (
-                np.uint64(2 * (i * len(xi) + j)),
-                np.uint64(2 * (i * len(xi) + j) + 1),
-            )
-            offset = xi[j] - p[centre]
-            slope = d_exponent * offset * p[sharpness]
-            d_xi[j] -= slope * p[sharpness]
-            d_p[centre] += slope * p[sharpness]
-            d_p[sharpness] -= slope * offset

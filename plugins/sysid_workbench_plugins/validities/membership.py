@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sysid_workbench.plugin_api import Array, Define, Kernel, Partition, setting
+from sysid_workbench.plugin_api import Array, Define, Partition, setting
 
 TINY = 1e-30
 """Added to squared distances, so that a sample on a centre gives 1 and not 0/0."""
@@ -36,36 +36,3 @@ class Membership:
         ]
         total = define("total", sum(d**-power for d in distances))
         return [d**-power / total for d in distances]
-
-    def kernel(self, partition: Partition) -> Kernel:
-        return Kernel(_forward, _backward, np.r_[partition.centres.ravel(), self.power])
-
-
-def _forward(xi: Array, p: Array, c: Array, w: Array) -> None:
-    total = 0.0
-    for i in range(len(w)):
-        distance = TINY
-        for j in range(len(xi)):
-            distance += (xi[j] - c[np.uint64(i * len(xi) + j)]) ** 2
-        w[i] = 1.0 / distance
-        total += w[i]
-    if c[-1] != 1.0:
-        total = 0.0
-        for i in range(len(w)):
-            w[i] **= c[-1]
-            total += w[i]
-    for i in range(len(w)):
-        w[i] /= total
-
-
-def _backward(xi: Array, p: Array, c: Array, w: Array, d_w: Array, d_xi: Array, d_p: Array) -> None:
-    mean = 0.0
-    for i in range(len(w)):
-        mean += w[i] * d_w[i]
-    for i in range(len(w)):
-        distance = TINY
-        for j in range(len(xi)):
-            distance += (xi[j] - c[np.uint64(i * len(xi) + j)]) ** 2
-        slope = -2.0 * c[-1] * w[i] * (d_w[i] - mean) / distance
-        for j in range(len(xi)):
-            d_xi[j] += slope * (xi[j] - c[np.uint64(i * len(xi) + j)])

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sysid_workbench.plugin_api import EQUATION_ERROR, Array, Define, Kernel, Partition
+from sysid_workbench.plugin_api import EQUATION_ERROR, Array, Define, Partition
 
 TINY = 1e-100
 """Added to each residual, so that models without error share equally."""
@@ -36,17 +36,3 @@ class Reinforced:
         residuals = [define("r", r + TINY) for r in xi]
         odds = [define("v", sum(residuals) / r - 1) for r in residuals]
         return [v / sum(odds) for v in odds]
-
-    def kernel(self, partition: Partition) -> Kernel:
-        return Kernel(_forward)
-
-
-def _forward(r: Array, p: Array, c: Array, w: Array) -> None:
-    residuals, odds = 0.0, 0.0
-    for i in range(len(r)):
-        residuals += r[i] + TINY
-    for i in range(len(r)):
-        w[i] = residuals / (r[i] + TINY) - 1.0
-        odds += w[i]
-    for i in range(len(r)):
-        w[i] /= odds

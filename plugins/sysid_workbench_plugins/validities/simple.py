@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sysid_workbench.plugin_api import EQUATION_ERROR, Array, Define, Kernel, Partition
+from sysid_workbench.plugin_api import EQUATION_ERROR, Array, Define, Partition
 
 TINY = 1e-100
 """Added to each residual, so that models without error share equally."""
@@ -34,14 +34,3 @@ class Simple:
     def symbolic(self, xi: Sequence[Any], partition: Partition, define: Define) -> list[Any]:
         residuals = [define("r", r + TINY) for r in xi]
         return [(1 - r / sum(residuals)) / (len(xi) - 1) for r in residuals]
-
-    def kernel(self, partition: Partition) -> Kernel:
-        return Kernel(_forward)
-
-
-def _forward(r: Array, p: Array, c: Array, w: Array) -> None:
-    total = 0.0
-    for i in range(len(r)):
-        total += r[i] + TINY
-    for i in range(len(r)):
-        w[i] = (1.0 - (r[i] + TINY) / total) / (len(r) - 1)

@@ -1,6 +1,5 @@
 """Validities with straight, trainable boundaries."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,7 +9,6 @@ import numpy as np
 from sysid_workbench.plugin_api import (
     Array,
     Define,
-    Kernel,
     Partition,
     normalised_exponentials,
     setting,
@@ -44,32 +42,3 @@ class Softmax:
             for gate in p.reshape(-1, len(xi) + 1).tolist()
         ]
         return normalised_exponentials(exponents, define)
-
-    def kernel(self, partition: Partition) -> Kernel:
-        return Kernel(_forward, _backward)
-
-
-def _forward(xi: Array, p: Array, c: Array, w: Array) -> None:
-    n, largest, total = len(xi), -np.inf, 0.0
-    for i in range(len(w)):
-        exponent = p[np.uint64(i * (n + 1) + n)]
-        for j in range(n):
-            exponent += p[np.uint64(i * (n + 1) + j)] * xi[j]
-        w[i], largest = exponent, max(largest, exponent)
-    for i in range(len(w)):
-        w[i] = math.exp(w[i] - largest)
-        total += w[i]
-    for i in range(len(w)):
-        w[i] /= total
-
-
-def _backward(xi: Array, p: Array, c: Array, w: Array, d_w: Array, d_xi: Array, d_p: Array) -> None:
-    n, mean = len(xi), 0.0
-    for i in range(len(w)):
-        mean += w[i] * d_w[i]
-    for i in range(len(w)):
-        d_exponent = w[i] * (d_w[i] - mean)
-        d_p[np.uint64(i * (n + 1) + n)] += d_exponent
-        for j in range(n):
-            d_xi[j] += d_exponent * p[np.uint64(i * (n + 1) + j)]
-            d_p[np.uint64(i * (n + 1) + j)] += d_exponent * xi[j]

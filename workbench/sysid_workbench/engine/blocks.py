@@ -10,6 +10,7 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.kernel import Kernel
 from sysid_workbench.engine.system import Block, Define
+from sysid_workbench.engine.tape import algebra_of
 from sysid_workbench.storable import storable
 
 ACTIVATIONS = ("linear", "tanh", "sigmoid", "squareplus")
@@ -41,24 +42,23 @@ class Dense(Block):
         return np.tanh(z) if self.activation == "tanh" else z
 
     def kernel(self, n_inputs: int) -> Kernel:
+        """Loops, since a layer may be far too large to unroll."""
         constants = np.array([ACTIVATIONS.index(self.activation), bool(self.bias)], dtype=float)
         return Kernel(_dense, _dense_backward, constants)
 
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
-        import sympy
-
-        terms = [*x, 1] if self.bias else x
+        algebra, terms = algebra_of(x), [*x, 1] if self.bias else x
         sums = [
-            sympy.Add(*(w * term for w, term in zip(row, terms, strict=True) if w != 0))
+            algebra.total(w * term for w, term in zip(row, terms, strict=True) if w != 0)
             for row in p.reshape(self.n_outputs, -1).tolist()
         ]
         if self.activation == "linear":
             return sums
         if self.activation == "tanh":
-            return [sympy.tanh(z, evaluate=False) for z in sums]
+            return list(map(algebra.tanh, sums))
         if self.activation == "squareplus":
-            return [(z + sympy.sqrt(z**2 + 4)) / 2 for z in (define("z", z) for z in sums)]
-        return [1 / (1 + sympy.exp(-z, evaluate=False)) for z in sums]
+            return [(z + algebra.root(z**2 + 4)) / 2 for z in (define("z", z) for z in sums)]
+        return [1 / (1 + algebra.call("exp", -z)) for z in sums]
 
 
 def _dense(x: Array, p: Array, c: Array, out: Array) -> None:
@@ -125,33 +125,9 @@ class Blend(Block):
         models = x[:, self.n_models :].reshape(len(x), self.n_models, -1)
         return np.asarray(np.einsum("ki,kij->kj", x[:, : self.n_models], models))
 
-    def kernel(self, n_inputs: int) -> Kernel:
-        return Kernel(_blend, _blend_backward, np.array([float(self.n_models)]))
-
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
         n, width = self.n_models, self.sizes(len(x))[0]
         return [sum(x[i] * x[n + i * width + j] for i in range(n)) for j in range(width)]
-
-
-def _blend(x: Array, p: Array, c: Array, out: Array) -> None:
-    n, width = int(c[0]), len(out)
-    for j in range(width):
-        total = 0.0
-        for i in range(n):
-            total += x[i] * x[np.uint64(n + i * width + j)]
-        out[j] = total
-
-
-def _blend_backward(
-    x: Array, p: Array, c: Array, out: Array, d_out: Array, d_x: Array, d_p: Array
-) -> None:
-    n, width = int(c[0]), len(out)
-    for j in range(width):
-        if d_out[j] != 0.0:
-            for i in range(n):
-                at = np.uint64(n + i * width + j)
-                d_x[i] += d_out[j] * x[at]
-                d_x[at] += d_out[j] * x[i]
 
 
 @storable("workbench.Norm")
@@ -165,32 +141,15 @@ class Norm(Block):
     def evaluate(self, x: Array, p: Array) -> Array:
         return np.asarray(np.abs(x).sum(axis=1, keepdims=True))
 
-    def kernel(self, n_inputs: int) -> Kernel:
-        return Kernel(_norm, _norm_backward)
-
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
-        import sympy
-
-        return [sympy.Add(*(sympy.Abs(value, evaluate=False) for value in x))]
-
-
-def _norm(x: Array, p: Array, c: Array, out: Array) -> None:
-    out[0] = 0.0
-    for value in x:
-        out[0] += abs(value)
-
-
-def _norm_backward(
-    x: Array, p: Array, c: Array, out: Array, d_out: Array, d_x: Array, d_p: Array
-) -> None:
-    for i in range(len(x)):
-        d_x[i] += d_out[0] * np.sign(x[i])
+        algebra = algebra_of(x)
+        return [algebra.total(algebra.select(value, value, -value) for value in x)]
 
 
 def normalised_exponentials(exponents: Sequence[Any], define: Define) -> list[Any]:
-    """Returns the softmax of `exponents` in SymPy, with `define`, so that it cannot overflow."""
-    import sympy
-
-    largest = define("largest", sympy.Max(*exponents, evaluate=False))
-    total = define("total", sympy.Add(*(sympy.exp(a - largest) for a in exponents)))
-    return [sympy.exp(a - largest) / total for a in exponents]
+    """Returns the softmax of symbolic `exponents`, with `define`, so that it cannot overflow."""
+    algebra = algebra_of(exponents)
+    largest = define("largest", algebra.largest(exponents))
+    powers = [algebra.call("exp", a - largest) for a in exponents]
+    total = define("total", algebra.total(powers))
+    return [each / total for each in powers]

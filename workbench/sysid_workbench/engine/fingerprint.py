@@ -15,6 +15,23 @@ _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy", "scipy", "typing
 
 def fingerprint(*functions: Any) -> str:
     """Changes with the files of the functions and their callees, and the constants they read."""
+    return (_lasting if all(map(is_lasting, functions)) else _digest)(*functions)
+
+
+def is_lasting(function: Any) -> bool:
+    """A notebook may change a constant between two calls. Those of this package never change."""
+    own = str(getattr(function, "__module__", "")).startswith(
+        ("sysid_workbench.", "sysid_workbench_plugins.")
+    )
+    return function is None or (own and not getattr(function, "__closure__", None))
+
+
+@cache
+def _lasting(*functions: Any) -> str:
+    return _digest(*functions)
+
+
+def _digest(*functions: Any) -> str:
     digest, seen, waiting = hashlib.sha256(), set(), list(functions)
     while waiting:
         value = waiting.pop()

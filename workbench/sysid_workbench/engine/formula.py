@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.engine.algebra import Symbolic
 from sysid_workbench.engine.kernel import Kernel
 from sysid_workbench.engine.system import Block, Define, WiringError
-from sysid_workbench.engine.tape import NUMBER, PARAMETER, Tape, Writer
+from sysid_workbench.engine.tape import NUMBER, PARAMETER, Tape, Writer, algebra_of
 from sysid_workbench.storable import storable
 
 
@@ -38,18 +37,22 @@ class Formula(Block):
             plain = not getattr(value, "free_symbols", None) or value.is_Atom
             return value if plain else define("part", value)
 
-        return self.tape.run(x, p.tolist(), Symbolic(), named)
+        return self.tape.run(x, p.tolist(), algebra_of([*x, *p]), named)
 
     @cached_property
     def _general(self) -> tuple[Tape, Array]:
-        """The tape with its parameters and numbers as further inputs, and those numbers.
+        return generalised(self.tape)
 
-        Formulas that differ only in their numbers then share their machine code.
-        """
-        tape, code = self.tape, self.tape.code.copy()
-        lifted = (code[:, 0] == NUMBER) & ~np.isin(code[:, 1], (0.0, 1.0, -1.0))
-        code[lifted, 0], code[lifted, 1] = PARAMETER, tape.n_parameters + np.arange(lifted.sum())
-        return _expanded(Tape(tape.n_inputs, code, tape.outputs)), tape.code[lifted, 1]
+
+def generalised(tape: Tape) -> tuple[Tape, Array]:
+    """The tape with its parameters and numbers as further inputs, and those numbers.
+
+    Formulas that differ only in their numbers then share their machine code.
+    """
+    code = tape.code.copy()
+    lifted = (code[:, 0] == NUMBER) & (code[:, 1] != 0) & (np.abs(code[:, 1]) != 1)
+    code[lifted, 0], code[lifted, 1] = PARAMETER, tape.n_parameters + np.arange(lifted.sum())
+    return _expanded(Tape(tape.n_inputs, code, tape.outputs)), tape.code[lifted, 1]
 
 
 def tape_kernel(tape: Tape, numbers: Array, steps: tuple[int, float, int] | None = None) -> Kernel:
@@ -63,7 +66,7 @@ def tape_kernel(tape: Tape, numbers: Array, steps: tuple[int, float, int] | None
     from sysid_workbench.engine.machine_code import compiled_tape
 
     n, width = len(tape.outputs), tape.n_inputs - len(numbers) - bool(steps)
-    code = compiled_tape(tape), compiled_tape(_gradient(tape, width))
+    code = compiled_tape(tape), compiled_tape(gradient(tape, width))
     header = [*code, tape.n_inputs, *(steps or (0, 0.0, 1)), 0.0, 0.0]
     room = np.zeros(bool(steps) + n + (3 if steps else 1) * n * width)
     constants = np.concatenate([header, np.zeros(2 * width + n), numbers, room])
@@ -78,7 +81,7 @@ def _expanded(tape: Tape) -> Tape:
 
 
 @cache
-def _gradient(tape: Tape, width: int) -> Tape:
+def gradient(tape: Tape, width: int) -> Tape:
     """It reads a weight for each output last, and gives the derivatives by the first inputs."""
     writer = Writer(tape.n_inputs + len(tape.outputs))
     x, weights = writer.inputs[: tape.n_inputs], writer.inputs[tape.n_inputs :]

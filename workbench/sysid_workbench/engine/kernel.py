@@ -22,14 +22,12 @@ class Kernel:
     ``backward(x, p, c, out, d_out, d_x, d_p)`` adds ``d_out @ ∂out/∂x`` to d_x and
     ``d_out @ ∂out/∂p`` to d_p; without it, derivatives come from finite differences.
     Every argument is a flat float array, and c may double as working space within a call. A kernel
-    may not allocate arrays. For a block without parameters, `weighted` may do the work of `forward`
-    and of a linear read-out in one go, writing ``p @ outputs`` to out[0].
+    may not allocate arrays.
     """
 
     forward: Callable[..., None]
     backward: Callable[..., None] | None = None
     constants: Array = field(default_factory=lambda: np.empty(0))
-    weighted: Callable[..., None] | None = None
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
@@ -42,14 +40,9 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
 
         return native.cached(function, **native.LOOPS)
 
-    # A notebook may change a constant between two calls. Those of this package never change.
-    digest = (
-        cache(fingerprint) if function.__module__.startswith("sysid_workbench.") else fingerprint
-    )
-
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        result: R = dispatcher(digest(function))(*args, **kwargs)
+        result: R = dispatcher(fingerprint(function))(*args, **kwargs)
         return result
 
     return call

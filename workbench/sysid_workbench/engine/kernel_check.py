@@ -22,7 +22,7 @@ def check_kernel(kernel: Kernel, block: Block, n_inputs: int, p: Array) -> None:
         raise TypeError("kernel() must return Kernel(forward), or Kernel(forward, backward).")
     c = np.array(kernel.constants, dtype=float).ravel()
     key: tuple[Any, ...] = kernel.forward, kernel.backward, n_inputs, len(c), block.sizes(n_inputs)
-    key += (fingerprint(kernel.forward, kernel.backward, kernel.weighted),)
+    key += (fingerprint(kernel.forward, kernel.backward),)
     if key in _checked:
         return
     x = np.linspace(0.3, 0.9, n_inputs)
@@ -35,11 +35,6 @@ def check_kernel(kernel: Kernel, block: Block, n_inputs: int, p: Array) -> None:
             f"{expected.round(6)}. It must assign the same values to every entry of out, which "
             "does not start at zero."
         )
-    if kernel.weighted:
-        weights, total = np.linspace(1.0, 2.0, len(out)), np.full(1, np.nan)
-        _run(kernel.weighted, x=x.copy(), p=weights, c=c, out=total)
-        if not np.allclose(total, weights @ expected):
-            raise ValueError("The kernel's weighted() must assign p @ outputs to out[0].")
     if kernel.backward:
         sums = {"d_out": np.ones(len(out)), "d_x": np.zeros(len(x)), "d_p": np.zeros(len(p))}
         _run(kernel.backward, x=x, p=p.copy(), c=c, out=out, **sums)

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.fingerprint import is_lasting
 from sysid_workbench.engine.interpreter import Interpreter
-from sysid_workbench.engine.kernel import address, call_row
+from sysid_workbench.engine.kernel import address
 from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.engine.tracing import kernel_address, traced
 
 Places = NDArray[np.uint32]  # Unsigned, so that numba adds no test for negative indices.
 
@@ -42,7 +43,7 @@ class Program(NamedTuple):
 
 
 class Layout:
-    """The memory and the program of a system whose groups `free` are to be differentiated.
+    """The program of a wiring whose groups `free` are to be differentiated. `load` gives it memory.
 
     With `through_time`, derivatives follow the feedback; without, the state counts as given.
     With `by_input`, they reach the inputs too.
@@ -73,19 +74,28 @@ class Layout:
         ]
         n_signals = self._size
         names = dict.fromkeys([*free, *system.parameters])
-        groups = {name: self._append(system.parameters[name].values) for name in names}
+        self.groups = {
+            name: self._append(np.zeros(system.parameters[name].values.size)) for name in names
+        }
 
         kernels = [node.block.kernel(len(node.inputs)) for node in system.nodes]
+        tapes = [
+            None if k else traced(system, n) for n, k in zip(system.nodes, kernels, strict=True)
+        ]
         spans = []
-        for n, (node, kernel) in enumerate(zip(system.nodes, kernels, strict=True)):
-            constants = np.ravel(kernel.constants) if kernel else np.empty(0)
+        for n, (node, kernel, tape) in enumerate(zip(system.nodes, kernels, tapes, strict=True)):
+            constants = np.ravel(kernel.constants if kernel else tape.numbers if tape else ())
             x = starts[n], len(node.inputs)
-            p = groups.get(node.parameters, 0), system.values(node).size
+            p = self.groups.get(node.parameters, 0), system.values(node).size
             c = self._append(constants), constants.size
             out = self.place[system.spans[n].start], len(system.spans[n])
-            spans.append([slice(start, start + size) for start, size in (x, p, c, out)])
-        self.memory: Array = np.concatenate(self._pieces, dtype=float)
-        self.mirror: Array = np.zeros_like(self.memory)
+            spans.append([x, p, c, out, out, x, p])
+        self._memory, self._spans, self._free = (
+            np.concatenate(self._pieces, dtype=float),
+            np.array(spans),
+            free,
+        )
+        self._spans[:, 4:, 0] += len(self._memory)  # The last three are in the mirror.
 
         sources = [
             (
@@ -99,36 +109,27 @@ class Layout:
         active = self._active(free, reads, range(self._fed) if by_input else live)
         outputs = [self.place[i] for i in system.outputs]
         remembered = [place for i in live for place in sources[i] if place > self._zero]
-        self.interpreter, forward, backward, n_copied, fused = Interpreter(), [], [], [], -1
-        for n, (node, kernel) in enumerate(zip(system.nodes, kernels, strict=True)):
-            arrays = [self.memory[at] for at in spans[n]]
-            arrays += [self.mirror[spans[n][i]] for i in (3, 0, 1)]
-            function = kernel and kernel.forward
-            if kernel and kernel.weighted and not active and self._is_read_out(n + 1):
-                function, fused = kernel.weighted, n + 1
-                arrays[1], arrays[3] = (self.memory[spans[fused][i]] for i in (1, 3))
-            elif n == fused:
-                continue
-            ahead = address(function) if function else self.interpreter.forward(node.block, arrays)
-            n_copied.append(len(copied[n]))
-            if n not in active:
-                back = 0
-            elif kernel and kernel.backward:
-                back = address(kernel.backward)
-            else:
-                back = self.interpreter.backward(node.block, arrays, node.parameters in free)
-            forward.append(call_row(ahead, arrays))
-            backward.append([back, *forward[-1][1:]])
+        self._code = np.zeros((2, len(spans)), dtype=np.int64)
+        self._interpreted: list[tuple[int, int]] = []
+        for n, (kernel, tape) in enumerate(zip(kernels, tapes, strict=True)):
+            for back in range(1 + (n in active)):
+                if function := kernel and (kernel.backward if back else kernel.forward):
+                    self._code[back, n] = address(function)
+                elif tape:
+                    self._code[back, n] = kernel_address(tape, len(reads[n]), bool(back))
+                else:
+                    self._interpreted.append((back, n))
+        self.lasting = all(is_lasting(f) for k in kernels if k for f in (k.forward, k.backward))
         own = dict(enumerate(outputs, self._fed))
         plain = all(minus == self._zero for _, minus in sources)
-        self.program = Program(
-            forward=np.array(forward, dtype=np.int64),
-            backward=np.array(backward, dtype=np.int64),
+        self._program = Program(
+            forward=self._code,
+            backward=self._code,
             originals=_places(place for copy in copied for place in copy),
             copies=_places(
                 at + i for at, copy in zip(starts, copied, strict=True) for i in range(len(copy))
             ),
-            copied_by=_places(accumulate(n_copied, initial=0)),
+            copied_by=_places(accumulate(map(len, copied), initial=0)),
             outputs=_places(outputs),
             fed=_places(range(self._fed, self._zero)),
             plus=_places(plus for plus, _ in sources),
@@ -142,6 +143,26 @@ class Layout:
             tracked=_places(dict.fromkeys(outputs + remembered)),
         )
 
+    def load(self, system: System) -> tuple[Program, Array, Array, Interpreter]:
+        """The program for a `system` of this wiring, its memory and mirror, and its interpreter."""
+        both, interpreter = np.zeros(2 * len(self._memory)), Interpreter()
+        both[: len(self._memory)] = self._memory
+        for name, first in self.groups.items():
+            values = system.parameters[name].values
+            both[first : first + len(values)] = values
+        calls = np.empty((2, len(self._spans), 15), dtype=np.int64)
+        calls[:, :, 0], calls[:, :, 2::2] = self._code, self._spans[:, :, 1]
+        calls[:, :, 1::2] = both.ctypes.data + both.itemsize * self._spans[:, :, 0]
+        for back, n in self._interpreted:
+            node, arrays = system.nodes[n], [both[at : at + size] for at, size in self._spans[n]]
+            calls[back, n, 0] = (
+                interpreter.backward(node.block, arrays, node.parameters in self._free)
+                if back
+                else interpreter.forward(node.block, arrays)
+            )
+        program = self._program._replace(forward=calls[0], backward=calls[1])
+        return program, both[: len(self._memory)], both[len(self._memory) :], interpreter
+
     def _append(self, values: Array) -> int:
         self._pieces.append(values)
         self._size += len(values)
@@ -154,16 +175,6 @@ class Layout:
             return self._fed + tap.channel
         return len(self._slots) + (self.system.n_inputs if tap.source == "dt" else tap.channel)
 
-    def _is_read_out(self, n: int) -> bool:
-        """Whether node n is one weighted sum of the node before, which nothing else reads."""
-        system, terms = self.system, tuple(self.system.spans[n - 1])
-        readers = [node for node in system.nodes if not set(terms).isdisjoint(node.inputs)]
-        return (
-            readers == list(system.nodes[n : n + 1])
-            and [(node.block, node.inputs) for node in readers] == [(Dense(1), terms)]
-            and set(terms).isdisjoint([*system.outputs, *(state.signal for state in system.states)])
-        )
-
     def _active(
         self, free: Sequence[str], reads: list[list[int]], live: Iterable[int]
     ) -> list[int]:
@@ -173,6 +184,19 @@ class Layout:
                 active.append(n)
                 varying.update(self.place[i] for i in self.system.spans[n])
         return active
+
+
+def layout_of(system: System, free: tuple[str, ...], through_time: bool, by_input: bool) -> Layout:
+    """Kept with the wiring, unless a notebook may change what a kernel reads."""
+    layout: Layout | None = system.compiled.get(key := (free, through_time, by_input))
+    if not (layout and layout.lasting):
+        layout = system.compiled[key] = Layout(system, *key)
+    return layout
+
+
+def n_interpreted(system: System) -> int:
+    """How many nodes call back into Python at every sample."""
+    return sum(not (n.block.kernel(len(n.inputs)) or traced(system, n)) for n in system.nodes)
 
 
 def _places(values: Iterable[int]) -> Places:

@@ -1,4 +1,4 @@
-"""The recurrence, its forward sensitivities and its adjoint: the only loops over samples.
+"""The recurrence, its forward sensitivities and its adjoint, for any system.
 
 All values live in one array m, laid out by `Simulator`. A sample loads the inputs, runs the nodes
 in order, and only then reads the measured output y, so no output can depend on the value it

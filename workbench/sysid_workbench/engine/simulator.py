@@ -10,12 +10,16 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.kernel import address, call_row
-from sysid_workbench.engine.layout import Layout
+from sysid_workbench.engine.layout import layout_of
 from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.engine.tracing import LongRun, can_unroll
 from sysid_workbench.errors import DivergenceError
 
 LIMIT = 1e6
 """A scaled output this large, a million standard deviations, has diverged."""
+LONG = 8192
+"""A run of so many rows is worth a loop of its own. The choice rests on nothing else, since the two
+loops round differently, and a result must not depend on what has run before."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +55,16 @@ class Simulator:
 
         self.system, self.free, self.limit = system, tuple(free), float(limit)
         self._recurrence, self._through_time = recurrence, through_time
-        layout = Layout(system, free, through_time, by_input)
-        self._program = program = layout.program
-        self._tables = tuple(program)
-        self._m, self._a, self._interpreter = layout.memory, layout.mirror, layout.interpreter
+        self._layout = layout = layout_of(system, self.free, through_time, by_input)
+        program, self._m, self._a, self._interpreter = layout.load(system)
+        self._program, self._tables = program, tuple(program)
         self.place = layout.place
         """The column of each signal in a trace."""
         self.state = self._m[: len(system.delays)]
         self.theta = self._m[program.n_signals :][: program.n_free]
         self._nothing = np.empty((0, len(system.outputs)))
         in_python = bool(self._interpreter.callbacks)
-        self._chunk = 512 if in_python else int(np.clip(2**24 // len(self._m), 64, 2**16))
+        self._chunk = 512 if in_python else min(max(2**24 // len(self._m), 64), 2**16)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The program holds addresses in this process, so a copy builds its own."""
@@ -98,8 +101,7 @@ class Simulator:
         y, trace = self._measured(y), self._nothing if trace is None else trace
         try:
             for rows in self.chunks(len(u)):
-                arguments = u[rows], y[rows], self.limit, out[rows], trace[rows]
-                self._check(self._recurrence.run(self._tables, self._m, *arguments), rows)
+                self._check(self._run(u[rows], y[rows], out[rows], trace[rows]), rows)
         except DivergenceError as error:
             if strict:
                 raise
@@ -231,6 +233,32 @@ class Simulator:
         for first in range(0, length, size):
             progress.report()
             yield slice(first, min(first + size, length))
+
+    def _run(self, u: Array, y: Array, out: Array, trace: Array) -> int:
+        """Returns the rows run. The recurrence takes any that the long run cannot."""
+        system, run = self.system, partial(self._recurrence.run, self._tables, self._m)
+        measured, shapes = len(y) == len(u), (system.n_inputs, *[len(system.outputs)] * 2)
+        if len(u) < LONG or len(trace) or not can_unroll(system):
+            return int(run(u, y, self.limit, out, trace))
+        if (key := ("run", measured)) not in system.compiled:
+            system.compiled[key] = LongRun(system, measured)
+        long, groups = system.compiled[key], self._layout.groups
+        first = max(long.depth, 0 if measured else len(y))
+        plain = all(a.flags.c_contiguous and a.dtype == float for a in (u, y, out))
+        if not (
+            plain
+            and (u.shape[1], y.shape[1], out.shape[1]) == shapes
+            and len(out) == len(u) > first
+        ):
+            return int(run(u, y, self.limit, out, trace))
+        if (done := int(run(u[:first], y[:first], self.limit, out, trace))) < first:
+            return done
+        values = [self._m[groups[n] :][: g.values.size] for n, g in system.parameters.items()]
+        at = first - long.depth
+        return int(
+            at
+            + long(self.state, np.concatenate([(), *values]), u[at:], y[at:], out[at:], self.limit)
+        )
 
     def _differentiate(
         self,

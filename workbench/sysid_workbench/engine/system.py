@@ -19,6 +19,13 @@ Define = Callable[[str, Any], Any]
 """``define(stem, expression)`` gives a SymPy expression an equation of its own, and a symbol."""
 
 
+class Compiled(dict[Any, Any]):
+    """It holds addresses in this process, so a pickled or deep copy is empty."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, ()
+
+
 class WiringError(WorkbenchError):
     """The parts of a system do not fit together."""
 
@@ -34,8 +41,9 @@ class Block(Protocol):
         `p`."""
 
     def kernel(self, n_inputs: int) -> Kernel | None:
-        """Returns the same for one sample of `n_inputs`. With None, the recurrence calls
-        `evaluate`."""
+        """Returns the same for one sample of `n_inputs`. With None, the symbolic form is
+        compiled if it is plain arithmetic, and otherwise the recurrence calls `evaluate`."""
+        return None
 
     def symbolic(self, x: Sequence[Any], p: Array, define: Define) -> list[Any]:
         """Returns the same in SymPy, for the expressions `x`; `define` names a subexpression.
@@ -154,6 +162,11 @@ class System:
         _require(0 <= tap.channel < channels.get(tap.source, 0), f"there is no signal {tap}")
         earliest = 0 if tap.source in ("u", "dt") else 1
         _require(earliest <= tap.lag <= MAX_LAG, f"{tap} needs a lag from {earliest} to {MAX_LAG}")
+
+    @cached_property
+    def compiled(self) -> "Compiled":
+        """What has been compiled for this wiring, whatever the values of its parameters."""
+        return Compiled()
 
     @cached_property
     def spans(self) -> tuple[range, ...]:
@@ -282,7 +295,14 @@ class System:
     def with_values(self, values: Mapping[str, Array]) -> "System":
         """Returns a copy with new `values` for the named groups, each of shape (parameters,)."""
         groups = {name: replace(self.parameters[name], values=v) for name, v in values.items()}
-        return replace(self, parameters={**self.parameters, **groups})
+        for name, group in groups.items():
+            expected = self.parameters[name].values.size
+            _require(group.values.shape == (expected,), f"a block needs {expected} parameters")
+        other = object.__new__(System)  # The wiring is the same, with all that follows from it.
+        vars(other).update(
+            vars(self), compiled=self.compiled, parameters={**self.parameters, **groups}
+        )
+        return other
 
     def with_theta(self, names: Sequence[str], theta: Array) -> "System":
         """Returns a copy whose groups `names` take their values from `theta`, shape (n,)."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.engine.algebra import FUNCTIONS, Algebra, Numeric
+from sysid_workbench.engine.algebra import FUNCTIONS, Algebra, Numeric, Symbolic
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.storable import storable
 
@@ -67,6 +67,20 @@ class Tape:
     def n_parameters(self) -> int:
         """How many parameters it reads."""
         return int(self.code[self.code[:, 0] == PARAMETER, 1].max(initial=-1)) + 1
+
+    def needed(self, results: Iterable[int]) -> set[int]:
+        """Returns the registers on which these `results` depend, and the results."""
+        found = set(results)
+        for own, row in reversed(list(enumerate(self.code.tolist(), self.n_inputs))):
+            found.update(map(int, _operands(row)) if own in found else ())
+        return found
+
+    def reached(self, inputs: Iterable[int]) -> set[int]:
+        """Returns the registers that depend on these `inputs`, and the inputs."""
+        found = set(inputs)
+        for own, row in enumerate(self.code.tolist(), self.n_inputs):
+            found.update(() if found.isdisjoint(_operands(row)) else (own,))
+        return found
 
     def run(
         self,
@@ -253,6 +267,11 @@ def _derivative(name: str) -> Any:
 
     x = sympy.Symbol("x")
     return getattr(sympy, name)(x).diff(x)
+
+
+def algebra_of(values: Iterable[Any]) -> Algebra:
+    """Returns the algebra of these `values`: the writer of any register, or else SymPy's."""
+    return next((each.writer for each in values if isinstance(each, Register)), None) or Symbolic()
 
 
 class Register:

@@ -21,8 +21,8 @@ class Entry:
 
 def call(calls: Indices, row: int) -> None:
     code, *table = calls[row].tolist()
-    if code > 0:  # A block's NumPy form.
-        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code)(None)
+    if code > 0:  # A block's NumPy form, or machine code.
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code)(calls[row, 1:].ctypes.data)
         return
     pairs = list(zip(table[::2], table[1::2], strict=True))[: _kernels[code].__code__.co_argcount]
     arrays = [np.frombuffer((ctypes.c_double * n).from_address(at)) for at, n in pairs]

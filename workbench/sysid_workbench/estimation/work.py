@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from sysid_workbench.engine.layout import n_interpreted
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import WorkbenchError
 
@@ -46,7 +47,7 @@ def spend(work: float) -> None:
 
 def per_run(system: System, n_rows: int, n_segments: int = 1) -> float:
     """One run, without derivatives."""
-    slow = sum(node.block.kernel(len(node.inputs)) is None for node in system.nodes)
+    slow = n_interpreted(system)
     blocks = 14 * len(system.nodes) + 2 * system.spans[-1].stop + 40_000 * slow
     return 1e-9 * n_rows * (20 + blocks + system.n_parameters) + 4e-5 * n_segments
 

@@ -13,9 +13,10 @@ from sympy.printing.c import C99CodePrinter
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.engine.tracing import one_sample
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.export.c_text import c_comment, c_name, c_numbers
-from sysid_workbench.export.symbolic import Definitions, one_sample
+from sysid_workbench.export.symbolic import Definitions
 
 _MEMBER = """\
 static void {name}_sample{i}(double x[], const double u[], const double measured[], double y[])
@@ -111,7 +112,7 @@ def _statements(system: System) -> Iterator[str]:
         )
     )
     definitions = Definitions()
-    following, outputs = one_sample(system, x, u, lambda j, _: fed[j], {}, definitions)
+    following, outputs = one_sample(system, x, u, lambda j, _: fed[j], {}, definitions.define)
     for symbol, expression in definitions.needed(following + outputs):
         for stray in expression.free_symbols - {*x, *u, *definitions}:
             raise WorkbenchError(f'The model cannot be written as C: "{stray}" has no value.')

@@ -13,11 +13,12 @@ import sympy
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.units import seconds_in
 from sysid_workbench.engine.system import System
+from sysid_workbench.engine.tracing import one_sample
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.export.c_code import c_source
 from sysid_workbench.export.c_text import c_name, c_numbers
 from sysid_workbench.export.fmu_binary import Compiler
-from sysid_workbench.export.symbolic import Definitions, one_sample
+from sysid_workbench.export.symbolic import Definitions
 
 
 def fmu(view: Any, name: str, description: str, state: Array | None) -> bytes:
@@ -128,7 +129,7 @@ def _direct_inputs(system: System) -> list[set[int]]:
         return [set() for _ in system.outputs]
     x, u = sympy.symbols(f"x:{len(system.delays)}"), sympy.symbols(f"u:{system.n_inputs + 1}")
     definitions = Definitions()
-    outputs = one_sample(system, x, u, lambda _, own: own, {}, definitions)[1]
+    outputs = one_sample(system, x, u, lambda _, own: own, {}, definitions.define)[1]
     reads = [
         y.free_symbols.union(*(value.free_symbols for _, value in definitions.needed([y])))
         for y in outputs

@@ -1,13 +1,13 @@
 """One sample of a model in SymPy: the form that C and other tools are written from."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import sympy
 
-from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.engine.tracing import one_sample
 from sysid_workbench.errors import WorkbenchError
 
 
@@ -49,31 +49,6 @@ class Definitions(dict[Any, Any]):
         return kept[::-1]
 
 
-def one_sample(
-    system: System,
-    x: Sequence[Any],
-    u: Sequence[Any],
-    fed: Callable[[int, Any], Any],
-    parameters: Mapping[str, Any],
-    definitions: Definitions,
-) -> tuple[list[Any], list[Any]]:
-    """The scaled next state and outputs. ``fed(j, estimate)`` is what is fed back of output j."""
-    values: dict[Any, Any] = dict(zip(system.delays, x, strict=True))
-    values |= {Lagged("u", j, 0): value for j, value in enumerate(u)} | {
-        Lagged("dt", 0, 0): u[-1] if u else 0
-    }
-    values |= {i: values[tap] for i, tap in enumerate(system.taps)}
-    for node, span in zip(system.nodes, system.spans, strict=True):
-        p = parameters.get(node.parameters, system.values(node))
-        results = node.block.symbolic([values[i] for i in node.inputs], p, definitions.define)
-        values |= zip(
-            span, (definitions.define(node.label or "s", r) for r in results), strict=True
-        )
-    outputs = [values[signal] for signal in system.outputs]
-    values |= {Lagged("y", j, 0): fed(j, own) for j, own in enumerate(outputs)}
-    return [values[plus] - values.get(minus, 0) for plus, minus in system.updates], outputs
-
-
 def symbolic_form(view: Any, measured: bool) -> SymbolicForm:
     names = view.states, *([f"{n}[k]" for n in side] for side in (view.inputs, view.outputs))
     x, u, y, theta = (tuple(map(sympy.Symbol, each)) for each in (*names, view.parameters))
@@ -97,7 +72,7 @@ def symbolic_form(view: Any, measured: bool) -> SymbolicForm:
             inputs,
             lambda j, own: given[j] if measured else own,
             groups,
-            definitions,
+            definitions.define,
         )
         return member.offset + member.std * following, channels.y.offset + channels.y.std * outputs
 

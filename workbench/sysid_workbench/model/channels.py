@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -125,17 +126,17 @@ class Channels:
         y = Scale.standard(first.outputs, np.concatenate([e.y for e in experiments]), centred)
         return cls(u, y, step_of(experiments), first.units, first.held)
 
-    @property
+    @cached_property
     def limit(self) -> float:
         """The scaled output past which a run has diverged; far larger without a scale."""
         return LIMIT if np.isfinite(self.y.high).all() else 1e15
 
-    @property
+    @cached_property
     def typical_output(self) -> Array:
         """The middle of the outputs' training range, scaled; shape (outputs,)."""
         return self.y.apply(self.y.across(0.5))
 
-    @property
+    @cached_property
     def farthest_rest(self) -> Array:
         """How far from the typical output a run may start, scaled, for inputs of usual size."""
         return np.asarray(2 * (self.y.high - self.y.low) / self.y.std)

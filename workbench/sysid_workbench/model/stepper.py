@@ -1,13 +1,20 @@
 """A model that advances one sample at a time, for live use."""
 
+import ctypes
 import threading
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.engine.formula import generalised
+from sysid_workbench.engine.tape import Writer
+from sysid_workbench.engine.tracing import can_unroll, sample_on
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.dynamics import Dynamics
+from sysid_workbench.model.matching import one_sample
+from sysid_workbench.model.member import Member
 
 _MOVING = threading.Lock()  # Shared, because a lock of its own could not be copied or pickled.
 
@@ -21,7 +28,14 @@ class Stepper:
 
     def __init__(self, dynamics: Dynamics, x: Array | None = None, sample: int = 0) -> None:
         self.dynamics, self.x, self.sample = dynamics, x, sample
-        self._largest_input = 1.0
+        self._largest_input, self._limit = 1.0, dynamics.channels.limit
+        self._scales = [
+            list(zip(each.offset.tolist(), each.std.tolist(), strict=True))
+            for each in (dynamics.channels.u, dynamics.channels.y)
+        ]
+        member, *others = dynamics.members
+        plain = not others and dynamics.can_simulate and can_unroll(member.system)
+        self._compiled = _CompiledStep(member) if plain else None
 
     @property
     def state(self) -> Array:
@@ -50,24 +64,68 @@ class Stepper:
 
     def peek(self, u: ArrayLike = (), dt: float | None = None) -> Array:
         """Returns what `step` would for `u` and `dt`, shape (outputs,), without moving on."""
-        return self._next(u, np.full(len(self.dynamics.outputs), np.nan), dt)[1]
+        with _MOVING:
+            return self._next(u, np.full(len(self.dynamics.outputs), np.nan), dt)[1]
 
     def _next(
         self, u: ArrayLike, y: ArrayLike | None, dt: float | None
     ) -> tuple[Array, Array, float]:
-        view, channels, x = self.dynamics, self.dynamics.channels, self.x
-        if view.timed and dt is None and channels.sample_time is None:
+        view, x = self.dynamics, self.x
+        if view.timed and dt is None and view.channels.sample_time is None:
             raise WorkbenchError("This model has no sample time of its own: give dt=.")
-        inputs = view.operating_input(np.nan if u is None and view.inputs else u)
+        inputs = one_sample(u, view.inputs, "u")
         if x is None:
             times = [0.0, dt] if view.timed and dt else None
             x = view.initial_state([inputs, inputs], time=times)
         # A large response to a large input is no divergence.
-        largest = max(self._largest_input, float(np.abs(channels.u.apply(inputs)).max(initial=0)))
+        largest = self._largest_input
+        for value, (offset, std) in zip(inputs.tolist(), self._scales[0], strict=False):
+            largest = max(largest, abs(value - offset) / std)
         try:
-            x, outputs = view.step(x, inputs, y, dt)
-            if np.abs(channels.y.apply(outputs)).max() < channels.limit * largest:
+            if self._compiled and dt is None:
+                fed = None if y is None else one_sample(y, view.outputs, "y", gaps=True)
+                x, outputs = self._compiled(x, inputs, fed)
+            else:
+                x, outputs = view.step(x, inputs, y, dt)
+            for value, (offset, std) in zip(outputs.tolist(), self._scales[1], strict=False):
+                if not abs(value - offset) < self._limit * largest * std:
+                    break
+            else:
                 return x, outputs, largest
         except DivergenceError:
             pass
         raise DivergenceError(f"The model diverged at sample {self.sample}.", self.sample)
+
+
+class _CompiledStep:
+    """`Dynamics.step` of one `member`, with its scaling, as one call of machine code."""
+
+    def __init__(self, member: Member) -> None:
+        from sysid_workbench.engine.machine_code import compiled_tape
+
+        self._member, (u, y) = member, (member.channels.u, member.channels.y)
+        values = [group.values for group in member.system.parameters.values()]
+        ends = np.cumsum([len(member.std), len(u.std), len(y.std)])
+        writer = Writer(ends[-1] + sum(map(len, values)))
+        parts = np.split(np.array(writer.inputs), ends)
+        offsets, stds = (member.offset, u.offset, y.offset), (member.std, u.std, y.std)
+        scaled = [list((p - o) / s) for p, o, s in zip(parts, offsets, stds, strict=False)]
+        state, outputs = map(np.array, sample_on(writer, member.system, *scaled))
+        results = *(member.offset + member.std * state), *(y.offset + y.std * outputs)
+        tape, numbers = generalised(writer.finish(results))
+        self._given = np.concatenate([np.zeros(ends[-1]), *values, numbers])
+        self._x, self._u, self._y, _ = np.split(self._given, ends)
+        self._results = np.empty(len(results))
+        self._arguments = [ctypes.c_void_p(a.ctypes.data) for a in (self._given, self._results)]
+        self._function = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
+            compiled_tape(tape)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _CompiledStep, (self._member,)
+
+    def __call__(self, x: Array, u: Array, y: Array | None) -> tuple[Array, Array]:
+        self._x[:], self._u[:], self._y[:] = x, u, np.nan if y is None else y
+        self._function(*self._arguments)
+        results, n = self._results.copy(), len(self._x)
+        return results[:n], results[n:]
