@@ -149,3 +149,11 @@ def test_it_joins_other_scipy_systems(second_order):
     assert [
         len(s.A) for s in (linear * delay, delay * linear, delay - linear, linear + linear)
     ] == [3, 3, 3, 4]
+
+
+@pytest.mark.parametrize("pole", [1.0, 1 - 3e-7, 1 + 3e-7])
+def test_a_pole_that_is_nearly_1_has_an_integrators_rate_and_can_be_controlled(pole):
+    model = wb.MultiModel(na=1, nb=1, n_models=1).from_coefficients([[0.01, pole, 0.1]])
+    assert "integrating, at a rate of 0.1 per sample" in str(model)
+    run = wb.closed_loop(model, wb.PID(limits={"u": (-1, 1)}).design(model), [0.5] * 200, x0=[0, 0])
+    assert run.u[-1] == pytest.approx([-0.1], abs=1e-3)

@@ -225,7 +225,7 @@ def test_c_acts_and_reports_as_python_does_under_any_fault(seed, tmp_path):
     start, rng = plant.rest(30.0, 20.0), np.random.default_rng(seed)
     controller, reading, seen = design.fresh().start(u, start), start, set()
     library.pid_start(state.ctypes, u.ctypes)
-    words = ["ok", "No measurement", "not credible", "frozen", "cycling", "at its limit"]
+    words = ["ok", "No measurement", "not credible", "frozen", "cycling", "at its limit", "span"]
     for fault in rng.permutation(np.repeat(np.arange(8), 2)):
         setpoint = start + plant.width * (9 if fault == 7 else rng.uniform(-0.3, 0.3))
         for k in range(2 * plant.hold if fault > 4 else rng.integers(4, 40)):
@@ -240,6 +240,69 @@ def test_c_acts_and_reports_as_python_does_under_any_fault(seed, tmp_path):
             assert words[status] in controller.status and faults == (status > 0)
             plant.step(u)
     assert len(seen) >= 4
+
+
+@BOTH
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_plant_is_brought_back_from_beyond_its_sensors_span(recipe, seed):
+    plant = Plant(seed)
+    plant.noise, ends = 0.0, sorted(plant.centre + plant.gain * np.array([-11, 11]))
+    plant.rest(0.0)
+    controller = recipe(limits={"u": (0, 100)}, rates={"u": 1}).design(_model(seed))
+    controller.start(0.0, np.clip(plant.y, *ends))
+    _, y, statuses = plant.run(controller, plant.centre, 500, lambda _: np.clip(plant.y, *ends))
+    assert abs(y[-1] - plant.centre) < 0.01 * plant.width
+    assert any("beyond its sensor's span" in each for each in statuses)
+
+
+@BOTH
+def test_a_plant_that_sticks_follows_the_next_setpoint(recipe):
+    plant = Plant(2)
+    plant.noise, start = 0.0, plant.rest()
+    controller = _design(recipe, 2).fresh().start(50.0, start)
+    stuck = [
+        (controller.step(start, start + plant.width / 10), controller.status) for _ in range(99)
+    ]
+    assert "frozen" in stuck[-1][1]
+    _, y, statuses = plant.run(controller, start + plant.width / 2, plant.hold)
+    assert abs(y[-1] - start - plant.width / 2) < 0.02 * plant.width and statuses[-1] == "ok"
+
+
+@BOTH
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_an_integrator_settles_under_a_limited_rate(recipe, rate):
+    plant = Plant(2)
+    start = plant.rest()
+    controller = recipe(limits={"u": (0, 100)}, rates={"u": rate}).design(_model(2))
+    y = plant.run(controller.start(50.0, start), start + 0.4 * plant.width, 1200)[1]
+    assert np.abs(y[-300:] - start - 0.4 * plant.width).max() < 0.03 * plant.width
+
+
+@BOTH
+@SEEDS
+def test_a_load_beyond_the_training_range_leaves_no_offset(recipe, seed):
+    plant, controller, setpoint = settled(recipe, seed)
+    plant.load = -30.0
+    y = plant.run(controller, setpoint, 2 * plant.hold)[1]
+    assert abs(y[-20:].mean() - setpoint) < 0.01 * plant.width
+
+
+@BOTH
+def test_a_long_fault_outlasts_saving(recipe, tmp_path):
+    plant, controller, setpoint = settled(recipe, 0, load=7.0)
+    plant.run(controller, setpoint, 900, lambda _: setpoint - 4 * plant.width)
+    controller.save(tmp_path / "c.json")
+    loaded = wb.load(tmp_path / "c.json")
+    u, _, statuses = plant.run(loaded, setpoint, 50, lambda _: setpoint - 4 * plant.width)
+    assert np.abs(u - 43).max() < 1 and "not credible" in statuses[-1]
+
+
+@BOTH
+def test_a_wrong_row_at_the_start_gives_no_kick(recipe):
+    plant = Plant(0)
+    setpoint = plant.rest()
+    controller = _design(recipe, 0).fresh().start(50.0, setpoint + 20 * plant.width)
+    assert np.abs(plant.run(controller, setpoint, 30, lambda _: plant.y)[0] - 50).max() < 0.2
 
 
 def dead_zone(u):

@@ -90,7 +90,10 @@ def ramps(a: Array, b: Array, c: Array, d: Array) -> tuple[Array, Array]:
     gain, slow, slower = (leaky_gains(a, b, c, d, leak) for leak in (LEAK, 1e-5, 1e-6))
     twice = np.abs(slower) > 50 * np.abs(slow)
     orders = np.where(np.abs(gain) > ENDLESS, 1 + twice, 0)
-    return orders, np.choose(orders, [gain, gain * LEAK, slower * 1e-12])
+    # Two leaks give the rate of a pole that is only nearly 1, since 1/gain is linear in the leak.
+    with np.errstate(all="ignore"):
+        rate = 99 * LEAK / (1 / leaky_gains(a, b, c, d, 100 * LEAK) - 1 / gain)
+    return orders, np.choose(orders, [gain, rate, slower * 1e-12])
 
 
 def first_answers(a: Array, b: Array, c: Array, d: Array) -> Array:

@@ -100,7 +100,10 @@ class Controller:
             lines = list(own(loop))
         lines += self.limits.sentences(loop.channels, loop.moved.tolist())
         for name, (low, high) in zip(self.outputs, loop.reach.values(), strict=True):
-            lines.append(f"By the model, {name} can be held from {low:.4g} to {high:.4g}.")
+            lines.append(
+                f"By the model, {name} can be held from {low:.4g} to {high:.4g} within its "
+                "training range."
+            )
         return lines
 
     def start(self, u: ArrayLike | Dataset, y: ArrayLike | None = None) -> "Controller":
@@ -240,6 +243,8 @@ class Controller:
 
     def _step(self, running: Takeover, readings: list[float], setpoint: Array) -> str:
         status = running.step(readings, setpoint)
+        if max(each.idle for each in running.state.actuators) > self._remembered // 4:
+            self._rows.pop()  # A long fault must not push out the rows from before it.
         self._rows.append(running.u.tolist() + readings + setpoint.tolist())
         del self._rows[: -self._remembered]
         return status
@@ -254,16 +259,20 @@ class Controller:
         y = np.where(good, seen[:, :n_y], np.nan)
         if not good.any(axis=0).all():
             return None
-        for sensor, column, now in zip(sensors, y.T, readings, strict=False):
-            recent = column[~np.isnan(column)][-3:]
-            if abs(now) < sensor.largest and np.abs(recent - now).min() > sensor.jump:
-                return None
         first = max(int(np.isnan(setpoints[:, 0]).sum()), int(good.argmax(axis=0).max()) + 1)
         running = self._take_over(u[:first], y[:first])
         for k in range(first, len(u)):
             running.step(seen[k].tolist(), setpoints[k])
             running.applied(u[k])
         self._rows[:] = np.hstack([u, seen, setpoints]).tolist()
+        for sensor, own, last, now in zip(
+            sensors, running.state.sensors, y[-1], readings, strict=False
+        ):
+            if (
+                abs(now) < sensor.largest
+                and np.fmin(abs(now - own.level), abs(now - last)) > sensor.jump
+            ):
+                return None
         return running
 
     def _start_at_rest(self, readings: list[float], setpoint: Array) -> Takeover:

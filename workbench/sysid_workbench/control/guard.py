@@ -7,7 +7,7 @@ An exported controller is translated from this very source, so it keeps to the P
 from dataclasses import dataclass
 from math import inf, nan
 
-OK, MISSING, WILD, FROZEN, CYCLING, AT_LIMIT = range(6)
+OK, MISSING, WILD, FROZEN, CYCLING, AT_LIMIT, CLIPPED = range(7)
 """What may be the matter with a sensor or its loop. The first three faults void the reading."""
 FAR = 2.0
 """A reading is wild so many times farther out than all that the sensor is known to have read."""
@@ -46,7 +46,8 @@ class Actuator:
     move: float
     tolerance: float  # It is at a limit when it is this near.
     follows: tuple[bool, ...]  # The sensors on which the law bases it,
-    per_change: tuple[float, ...]  # and the input that changes each by 1 in a sample.
+    per_change: tuple[float, ...]  # the input that changes each by 1 in a sample,
+    dead_time: float  # and after how long it does.
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,10 @@ class SensorState:
     expected: float = 0.0  # The answer to the inputs since the reading last changed,
     allowed: float = 0.0  # how large that may be,
     overdue: float = 0.0  # and for how long it has been larger.
+    jumped: bool = False  # Whether the reading came where it is by a jump.
+    frozen: bool = False
+    given_up: float = nan  # The setpoint when it was found frozen,
+    setpoint: float = nan  # and in the last sample.
     target: float = nan
     undisturbed: bool = False  # Whether the setpoint has stayed the same in this cycle.
     direction: float = 1.0
@@ -92,7 +97,10 @@ class ActuatorState:
     applied: float = 0.0
     low: float = 0.0
     high: float = 0.0
-    lagged: float = 0.0
+    lagged: float = 0.0  # The running mean of the input, after one lag and after two,
+    mean: float = 0.0
+    lagged_effect: float = 0.0  # and that of its part which has shown in the outputs' changes.
+    mean_effect: float = 0.0
     holding: float = 0.0  # The input that would hold the plant where it has lately been.
     blind: float = 0.0  # For so many samples it has had no reading,
     idle: float = 0.0  # has not followed the law,
@@ -110,7 +118,7 @@ def take_over(guard: Guard, state: GuardState, u: list[float]) -> None:
     for j in range(len(guard.actuators)):
         actuator: Actuator = guard.actuators[j]
         own: ActuatorState = state.actuators[j]
-        own.applied = own.lagged = own.holding = u[j]
+        own.applied = own.lagged = own.mean = own.holding = u[j]
         own.low = actuator.low if actuator.low_given else min(actuator.low, u[j])
         own.high = actuator.high if actuator.high_given else max(actuator.high, u[j])
 
@@ -139,7 +147,8 @@ def note_change(guard: Guard, state: GuardState, i: int, reading: float) -> None
     if own.age == inf:
         own.level = own.lagged = own.mean = own.extreme = reading
     change = (reading - own.level) / own.age
-    own.change = change if own.suspect != own.suspect else 0.0
+    own.jumped = own.suspect == own.suspect
+    own.change = 0.0 if own.jumped else change
     reverses = own.repeats == 0 and change * own.last_change < 0 and abs(change) > sensor.noise
     own.restless /= 1 + own.repeats / REPEATS
     own.restless += ((1.0 if reverses else 0.0) - own.restless) / REPEATS
@@ -152,7 +161,7 @@ def note_change(guard: Guard, state: GuardState, i: int, reading: float) -> None
         own.holding[j] = state.actuators[j].holding
 
 
-def is_frozen(guard: Guard, state: GuardState, i: int) -> bool:
+def is_silent(guard: Guard, state: GuardState, i: int) -> bool:
     """Whether a repeated reading has lost its noise, or fails to answer the inputs."""
     sensor: Sensor = guard.sensors[i]
     own: SensorState = state.sensors[i]
@@ -163,6 +172,21 @@ def is_frozen(guard: Guard, state: GuardState, i: int) -> bool:
     if own.overdue > 0 or abs(own.expected) > own.allowed:
         own.overdue += 1
     return own.overdue > sensor.dead_time or (own.repeats >= REPEATS and own.restless > RESTLESS)
+
+
+def may_be_clipped(sensor: Sensor, own: SensorState, setpoint: float) -> bool:
+    """A reading that has stopped at the edge of all that was logged may be at the end of its span,
+    or that of a plant which is off. Only going on towards the setpoint can bring it back."""
+    above = own.level > sensor.high - sensor.band and setpoint < own.level
+    below = own.level < sensor.low + sensor.band and setpoint > own.level
+    return (above or below) and not own.jumped
+
+
+def deserves_retrial(sensor: Sensor, own: SensorState, setpoint: float) -> bool:
+    """A quiet sensor on a sticking plant looks frozen too, so a new setpoint gets a new try."""
+    stepped = abs(setpoint - own.setpoint) > sensor.band
+    moved = stepped or abs(setpoint - own.given_up) > sensor.slack
+    return own.frozen and moved and own.restless <= RESTLESS
 
 
 def is_cycling(sensor: Sensor, own: SensorState, setpoint: float) -> bool:
@@ -201,34 +225,52 @@ def is_out_of_reach(guard: Guard, state: GuardState, i: int, setpoint: float) ->
     return False
 
 
-def fall_back(guard: Guard, state: GuardState, i: int) -> None:
-    """Forget what the inputs have done since this sensor froze."""
-    for j in range(len(guard.actuators)):
-        own: ActuatorState = state.actuators[j]
-        if guard.actuators[j].follows[i]:
-            own.lagged = own.holding = state.sensors[i].holding[j]
+def hold(own: ActuatorState, value: float) -> None:
+    own.lagged = own.mean = own.holding = value
+    own.lagged_effect = own.mean_effect = 0.0
+
+
+def judge_repeat(guard: Guard, state: GuardState, i: int, setpoint: float) -> int:
+    """The fault of a reading that is the same as the last. If it is frozen, what the inputs have
+    done since is forgotten."""
+    own: SensorState = state.sensors[i]
+    sensor: Sensor = guard.sensors[i]
+    if not (own.frozen or is_silent(guard, state, i)):
+        return OK
+    if not own.frozen:
+        if sensor.controlled and may_be_clipped(sensor, own, setpoint):
+            return CLIPPED
+        own.frozen = True
+        own.given_up = setpoint
+        for j in range(len(guard.actuators)):
+            actuator: ActuatorState = state.actuators[j]
+            if guard.actuators[j].follows[i]:
+                hold(actuator, own.holding[j])
+    return FROZEN
 
 
 def screen(guard: Guard, state: GuardState, y: list[float], setpoint: list[float]) -> bool:
     """Turn each reading that cannot be trusted into NaN, and note each sensor's fault.
 
-    Returns whether a frozen sensor has come back. The law was misled, and must then start afresh.
+    Returns whether a frozen sensor is trusted again. The law was misled, and must start afresh.
     """
     thawed: bool = False
     for i in range(len(guard.sensors)):
         sensor: Sensor = guard.sensors[i]
         own: SensorState = state.sensors[i]
-        frozen = own.overdue == inf
         own.change = 0.0
         own.fault = credibility(sensor, own, y[i], setpoint[i])
-        if own.fault == OK and (y[i] != own.level or own.age == inf):
-            thawed = thawed or (frozen and sensor.controlled)
+        changed = own.fault == OK and (y[i] != own.level or own.age == inf)
+        if own.frozen and (changed or deserves_retrial(sensor, own, setpoint[i])):
+            thawed = thawed or sensor.controlled
+            own.frozen = False
+            own.expected = own.overdue = 0.0
+        own.setpoint = setpoint[i]
+        if changed:
             note_change(guard, state, i, y[i])
-        elif own.fault == OK and is_frozen(guard, state, i):
-            own.fault = FROZEN
-            own.overdue = inf
-            fall_back(guard, state, i)
-        if own.fault != OK:
+        elif own.fault == OK:
+            own.fault = judge_repeat(guard, state, i, setpoint[i])
+        if own.fault != OK and own.fault != CLIPPED:
             y[i] = nan
             own.age += 1
             continue
@@ -239,7 +281,7 @@ def screen(guard: Guard, state: GuardState, y: list[float], setpoint: list[float
         own.lagged += guard.smoothing * (own.level - own.lagged)
         if sensor.controlled and is_cycling(sensor, own, setpoint[i]):
             own.fault = CYCLING
-        elif is_out_of_reach(guard, state, i, setpoint[i]):
+        elif own.fault == OK and is_out_of_reach(guard, state, i, setpoint[i]):
             own.fault = AT_LIMIT
     return thawed
 
@@ -247,8 +289,8 @@ def screen(guard: Guard, state: GuardState, y: list[float], setpoint: list[float
 def actuate(guard: Guard, state: GuardState, u: list[float]) -> None:
     """Turn what the law asks for into the inputs to apply. NaN is a law that has failed.
 
-    An input with no law or no reading stays for one sample, and then takes its holding value. That
-    is the running mean of the input, less the part of it that went into moving the outputs.
+    An input with no law or no reading stays for one sample, and then takes its holding value: the
+    running mean of the input a dead time ago, less what went into moving the outputs.
     """
     for j in range(len(guard.actuators)):
         actuator: Actuator = guard.actuators[j]
@@ -256,21 +298,27 @@ def actuate(guard: Guard, state: GuardState, u: list[float]) -> None:
         followed: int = 0
         read: int = 0
         frozen: bool = False
-        holding = own.applied
+        effect = 0.0
         for i in range(len(guard.sensors)):
             if actuator.follows[i]:
                 followed += 1
                 read += 1 if state.sensors[i].age == 1 else 0
-                frozen = frozen or state.sensors[i].overdue == inf
-                holding -= actuator.per_change[i] * state.sensors[i].change
+                frozen = frozen or state.sensors[i].frozen
+                effect += actuator.per_change[i] * state.sensors[i].change
         own.blind = own.blind + 1 if followed > 0 and read == 0 else 0
+        if own.blind == guard.coast + 1 and guard.coast > 0 and own.pinned == 0 and not frozen:
+            hold(own, own.applied)  # The law has brought its model to rest.
         own.idle = own.idle + 1 if frozen or own.blind > guard.coast or not abs(u[j]) < inf else 0
         if own.idle > 0:
             u[j] = own.applied if own.idle == 1 else own.holding
         elif own.blind == 0:
             # In this order, the last reading has no part in the value.
-            own.holding += guard.smoothing * (own.lagged - own.holding)
-            own.lagged += guard.smoothing * (holding - own.lagged)
+            rise = guard.smoothing * (own.lagged - own.mean)
+            own.mean += rise
+            own.mean_effect += guard.smoothing * (own.lagged_effect - own.mean_effect)
+            own.holding = own.mean - actuator.dead_time * rise - own.mean_effect
+            own.lagged += guard.smoothing * (own.applied - own.lagged)
+            own.lagged_effect += guard.smoothing * (effect - own.lagged_effect)
         # An input that starts outside its limits comes back at its own rate.
         within = min(max(u[j], own.low), own.high)
         u[j] = min(max(within, own.applied - actuator.move), own.applied + actuator.move)

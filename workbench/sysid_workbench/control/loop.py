@@ -116,13 +116,15 @@ class Loop:
         rests = self._rests(self._inputs_across(0.5))
         y, scale = np.median([rest.y for rest in rests], axis=0), self.channels.y
         usual = np.all((scale.low <= y) & (y <= scale.high))
-        found = self._steady(rests, (y if usual else scale.across(0.5))[self.controlled])
-        if found is None:
-            raise WorkbenchError(
-                "The model has no steady state within the limits, so there is nothing to hold it "
-                "at. Check the limits, or fit another model."
-            )
-        return found
+        target = (y if usual else scale.across(0.5))[self.controlled]
+        for share in (0.5, 0.2, 0.8):  # An integrator's balance cannot be found from a dead zone.
+            starts = rests if share == 0.5 else self._rests(self._inputs_across(share))
+            if found := self._steady(starts, target):
+                return found
+        raise WorkbenchError(
+            "The model has no steady state within the limits, so there is nothing to hold it at. "
+            "Check the limits, or fit another model."
+        )
 
     @cached_property
     def probes(self) -> list[Trim]:

@@ -20,7 +20,7 @@ from sysid_workbench.control.limits import (
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.notes import design_notes, unreachable
 from sysid_workbench.control.takeover import Law
-from sysid_workbench.control.trial import require_stable
+from sysid_workbench.control.trial import instability
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.model.matching import one_sample
@@ -70,7 +70,8 @@ class ControllerRecipe(ABC):
                 notes += unreachable(loop, one_sample(setpoint, names, "setpoint"))
             with blame(self):
                 tuned = self.tune(loop)
-                require_stable(loop, tuned.law)
+                if fault := instability(loop, tuned.law):
+                    raise WorkbenchError(fault)
                 notes += tuned.doubts(loop)
         controller = Controller(self, tuned, model, tuple(notes))
         vars(controller)["loop"] = loop  # With all that it has worked out.

@@ -81,6 +81,7 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
             move=float(limits.move[j]) if moved[j] else np.inf,
             tolerance=float(1e-4 * loop.span[j]),
             follows=(*follows[:, j].tolist(), *[False] * len(loop.measured)),
+            dead_time=float(dead_times[follows[:, j], j].min() if follows[:, j].any() else 0),
             per_change=(*inverse[j].tolist(), *[0.0] * len(loop.measured)),
         )
         for j in range(len(u.names))
@@ -143,6 +144,7 @@ _WORDS = {
     guard.MISSING: "No measurement of {}.",
     guard.WILD: "The reading of {} is not credible, and is ignored.",
     guard.FROZEN: "The reading of {} is frozen, and is ignored until it changes.",
+    guard.CLIPPED: "{} does not answer, and may be beyond its sensor's span. Control goes on.",
     guard.CYCLING: "{} is cycling. Lower the speed, unless a load swings like that.",
 }
 

@@ -79,6 +79,8 @@ def trim(start: Trim, target: Array, moved: Any, low: Array, high: Array) -> Tri
         size = max(np.abs(step).max(initial=0), np.abs(move).max())
         if size < 1e-5:
             break
+        # A plant that nearly integrates may rest very far away, and comes back in long strides.
+        size /= max(np.abs(miss + left[:, 0]).max(initial=0) / 2, 1.0) if size > 1 else 1.0
         if size > 1e-4 / LEAK:  # An integrator has no steady state until its input balances.
             u[moved] += per_u * move
             continue

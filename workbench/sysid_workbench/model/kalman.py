@@ -40,9 +40,9 @@ class Tuning:
     to one side, both in deviations of the noise. That deviation is the fitted one, and at least
     `least_noise` in scaled units. In the user's units, `noise`, shape (outputs,), replaces it, and
     `fixed_drift`, shape (disturbances,), replaces `drift`. A `guarded` filter keeps each input's
-    disturbance within its size at the start and half its training range more, and gives up on an
-    absurd innovation. A `white` one leaves all that lasts to the disturbances, and nothing to the
-    noise model.
+    disturbance within its size at the start, half its training range and any `spare` travel, shape
+    (inputs,), and gives up on an absurd innovation. A `white` one leaves all that lasts to the
+    disturbances, and nothing to the noise model.
     """
 
     inputs: Sequence[int] = ()
@@ -54,6 +54,7 @@ class Tuning:
     fixed_drift: Array | None = None
     guarded: bool = False
     white: bool = False
+    spare: Array | float = 0.0
 
 
 class Filter:
@@ -301,7 +302,7 @@ class Filter:
             drifts, jump = (tuning.fixed_drift / self.scale) ** 2, 0.0
         most, lost = np.full(len(shares), np.inf), np.full(len(noise), np.inf)
         if tuning.guarded:
-            most[:n_inputs] = ((u.high - u.low) / u.std / 2)[list(tuning.inputs)]
+            most[:n_inputs] = (((u.high - u.low) / 2 + tuning.spare) / u.std)[list(tuning.inputs)]
             lost = 2 * (y.high - y.low + y.std) / y.std
         return {
             "noise": noise,

@@ -53,7 +53,9 @@ class PredictiveLaw:
             moved.tolist(), range(len(y.names)), 0.0, drift, LEAST_NOISE, guarded=True, white=True
         )
         self._noise = np.maximum(loop.noise, LEAST_NOISE * y.std)
-        tuning = replace(tuning, noise=quiet * self._noise)
+        with np.errstate(invalid="ignore"):  # A model from coefficients has no range.
+            spare = np.fmax(np.fmax(limits.high - u.high, u.low - limits.low), 0.0)
+        tuning = replace(tuning, noise=quiet * self._noise, spare=spare)
         self.filters = [Filter(model, tuning, loop.step) for model in models]
         by_input, by_output = (
             np.array([weights.get(name, 0.0) for name in s.names]) for s in (u, y)
@@ -68,6 +70,7 @@ class PredictiveLaw:
         self._last: Array | None = None
         self._slopes: dict[tuple[Filter, bytes], Array] = {}
         self._usual = np.tile([y.offset, y.std], horizon)
+        self._started_at, self._unconfirmed = self._target, 0
         live = [each.u for each in loop.probes if loop.strength(each) >= WEAK]
         self._elsewhere = deque(map(self._applied, live if loop.dead_share else ()))
 
@@ -76,9 +79,16 @@ class PredictiveLaw:
         for each in self.filters:
             self._restart(each, u, y)
         self._plan, self._last = self.programme.steady(self._applied(u[-1])), None
+        self._started_at, self._unconfirmed = y[-1], 2
 
     def step(self, y: Array, setpoint: Array, u: Array) -> Array:
         """Returns the inputs to move, for `y`, the `setpoint` and the last `u`, as in `Law`."""
+        if self._unconfirmed and not np.isnan(y).any():  # The start's rows may be stale or wrong.
+            scale, left = self.loop.channels.y, self._unconfirmed - 1
+            far = np.abs(y - self._started_at) > (scale.high - scale.low) / 2 + 10 * self._noise
+            if far.any():
+                self.start(u[None], y[None])
+            self._unconfirmed = left if far.any() else 0
         self._observe(u, y)
         self._target[self.loop.controlled], applied = setpoint, self._applied(u)
         try:

@@ -11,7 +11,7 @@ from sysid_workbench.export.c_text import c_comment, c_name
 from sysid_workbench.export.c_translation import Translator
 from sysid_workbench.plugin_api import Loop
 
-FAULTS = "OK", "MISSING", "WILD", "FROZEN", "CYCLING", "AT_LIMIT"
+FAULTS = "OK", "MISSING", "WILD", "FROZEN", "CYCLING", "AT_LIMIT", "CLIPPED"
 
 
 def c_source(loop: Loop, schedules: Sequence[Schedule], name: str) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from sysid_workbench.control.limits import Ranges
 from sysid_workbench.control.margins import margin_doubts, margin_sentence
+from sysid_workbench.control.trial import instability
 from sysid_workbench.controllers.pid import tables
 from sysid_workbench.controllers.pid.c_code import c_source
 from sysid_workbench.controllers.pid.law import PIDLaw, Schedule
@@ -13,6 +14,8 @@ from sysid_workbench.plugin_api import ControllerRecipe, Loop, setting
 
 if TYPE_CHECKING:
     import pandas as pd
+
+LOOSENINGS = 7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +38,15 @@ class PID(ControllerRecipe):
         return [(each.input, each.output) for each in self.schedules]
 
     def tune(self, loop: Loop) -> Self:
-        """Returns a copy with the gains for this `loop`."""
-        return replace(self, schedules=schedules(loop, Demands.of(self.speed, self.derivative)))
+        """Returns a copy with the gains for this `loop`.
+
+        Margins do not see a limited rate or a large step, so it is loosened until it bears those.
+        """
+        for loosening in range(LOOSENINGS):
+            own = schedules(loop, Demands.of(self.speed, self.derivative), loosening)
+            if not instability(loop, (tuned := replace(self, schedules=own)).law):
+                break
+        return tuned
 
     def doubts(self, loop: Loop) -> list[str]:
         """Returns notes on loops that fight each other, and on models that this `loop` upsets."""

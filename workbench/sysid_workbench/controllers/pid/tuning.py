@@ -18,8 +18,8 @@ VARIANTS: tuple[Variant, ...] = ((1, 0.0), (1, 5.0), (2, 10.0), (2, 3.0))
 """The order of the reduced model, and the derivative time over that of its filter; 0 for a PI."""
 POINTS, CHECKED = 7, 14
 """At so many levels the gains are tuned, and then checked."""
-CLOSED = np.geomspace(0.05, 2e4, 150)
-"""The closed loop's time constants that are tried, in samples."""
+CLOSED, DOUBLING = np.geomspace(0.05, 2e4, 150), 8
+"""The closed loop's time constants that are tried, in samples, and how many of them double it."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def pairing(loop: Loop) -> tuple[list[int], list[int]]:
     return loop.moved[columns].tolist(), loop.controlled[rows].tolist()
 
 
-def schedules(loop: Loop, demands: Demands) -> tuple[Schedule, ...]:
+def schedules(loop: Loop, demands: Demands, loosening: int = 0) -> tuple[Schedule, ...]:
+    """Each `loosening` makes the closed loop's time constant twice as long as it need be."""
     inputs, outputs = pairing(loop)
     pairs = list(zip(inputs, outputs, strict=True))
     budgets = (
@@ -74,7 +75,10 @@ def schedules(loop: Loop, demands: Demands) -> tuple[Schedule, ...]:
     @cache
     def tuned(point: OperatingPoint) -> Gains | None:
         plant = Linear.plant(point.trims[0].matrices(), inputs, outputs)
-        return _together(plant, ladders(point, chosen), demands.peak)
+        loose = [
+            own._replace(rungs=own.rungs[DOUBLING * loosening :]) for own in ladders(point, chosen)
+        ]
+        return _together(plant, loose, demands.peak)
 
     def schedule(n: int, points: Sequence[OperatingPoint]) -> Schedule:
         rows = {}
@@ -145,7 +149,7 @@ def _together(plant: Linear, ladders: Sequence[_Ladder], highest: float) -> Gain
     for rung in range(min(len(ladder.rungs) for ladder in ladders)):
         gains = Gains(*np.transpose([ladder.rungs[rung] for ladder in ladders]))
         peak = np.abs(sensitivities(plant, gains.linear())).max()
-        if not ladders[1:] or (peak <= 1.01 * highest and is_stable(plant, gains.linear())):
+        if (not ladders[1:] or peak <= 1.01 * highest) and is_stable(plant, gains.linear()):
             return gains
         tried.append((peak, rung, gains))
     return next(
