@@ -1,7 +1,10 @@
+import threading
+
 import numpy as np
 import pytest
 
 import sysid_workbench as wb
+from sysid_workbench.panels.job import PAGE
 
 QUICK = wb.MultiModel(n_models=1, na=1, nb=1, nk=1, structure="narx")
 
@@ -38,6 +41,29 @@ def test_a_controller_is_designed_follows_the_knob_and_is_saved(fitted, press, w
     assert list(study.chosen.controllers) == ["pid"]
     press(panel, panel.undo)
     assert list(study.chosen.controllers) == ["pid", "mpc"]
+
+
+def test_the_nominal_loop_is_shown_first_and_outlasts_a_cancel(fitted, words, monkeypatch):
+    panel, reached, released = fitted.tab("Control"), threading.Event(), threading.Event()
+
+    def held(*arguments, uncertainty, **named):
+        if uncertainty:
+            reached.set()
+            released.wait(60)
+        return wb.closed_loop(*arguments, uncertainty=uncertainty, **named)
+
+    monkeypatch.setattr("sysid_workbench.study.control.closed_loop", held)
+    panel.design.click()
+    assert reached.wait(60)
+    with PAGE:
+        assert panel.picture.value and "sysid-waiting" not in panel._dom_classes
+    panel.job.cancel()
+    assert panel.picture.value and "design model itself" in words(panel.text)
+    assert "other models" not in words(panel.text)
+    released.set()
+    panel.again.click()
+    panel.wait(120)
+    assert "other models" in words(panel.text)
 
 
 def test_a_bad_limit_is_named_and_the_controller_is_kept(fitted, press, words):

@@ -1,7 +1,7 @@
 """The plant as a controller sees it: what it may move, within which limits, and to what effect."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -17,6 +17,7 @@ from sysid_workbench.control.trim import LEAK, Trim, at_rest, trim
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.dynamics import Dynamics
+from sysid_workbench.model.linearity import is_affine
 from sysid_workbench.model.training import innovations
 
 CYCLES = np.geomspace(1e-4, 0.1, 7)
@@ -153,6 +154,8 @@ class Loop:
 
         It is negative where the gain has turned. An unstable equilibrium has no gain, and gets 1.
         """
+        if self.is_affine:
+            return 1.0
         if at not in self._strengths:
             self._strengths[at] = 1.0 if at.is_unstable else self._strength(at.matrices())
         return self._strengths[at]
@@ -205,8 +208,15 @@ class Loop:
         return self._along[output, points]
 
     @cached_property
+    def is_affine(self) -> bool:
+        """Whether it is one model that is linear by its wiring, and so needs no probing."""
+        return not self.models[1:] and is_affine(self.models[0].predictor)
+
+    @cached_property
     def is_linear(self) -> bool:
         """Whether the linearisation is the same across the inputs' range and the outputs' reach."""
+        if self.is_affine:
+            return True
         ends = [p.trims[0] for i in self.controlled.tolist() for p in self.along(i, 5)]
         return all(
             a.shape == b.shape and np.allclose(a, b, 1e-3, 1e-9)
@@ -217,7 +227,12 @@ class Loop:
     @cached_property
     def dead_share(self) -> float:
         """The share of the inputs' range over which they have no effect, or the reverse one."""
-        return float(np.mean([self.strength(each) < DEAD for each in self.probes]))
+        return float(np.mean(np.array(self.strengths) < DEAD))
+
+    @cached_property
+    def strengths(self) -> list[float]:
+        """The `strength` at each of the `probes`."""
+        return [1.0] * PROBES if self.is_affine else [*map(self.strength, self.probes)]
 
     @cached_property
     def reach(self) -> dict[int, tuple[float, float]]:
@@ -304,6 +319,20 @@ class Loop:
         found = (self._trim(Trim(view, own.x, own.u, own.y), target) for view in self.plausible)
         return list(filter(None, found))
 
+    def plants(self, point: OperatingPoint) -> list[Trim]:
+        """Returns a trim of the model, and of each plausible one, that answers as at a `point`.
+
+        Those of linear models are the same for every point.
+        """
+        return self._linear_plants or [point.trims[0], *self.plausible_trims(point)]
+
+    @cached_property
+    def _linear_plants(self) -> list[Trim]:
+        if not (self.is_affine and all(is_affine(v.members[0].system) for v in self.plausible)):
+            return []
+        own = self.nominal.trims[0]
+        return [own, *(replace(own, view=view) for view in self.plausible)]
+
     def gains(self, at: Trim | None = None) -> Array:
         """Returns the steady-state gains `at` a trim or at the nominal point; shape (controlled,
         moved)."""
@@ -329,6 +358,8 @@ class Loop:
         return self._point(trims)
 
     def _point(self, trims: Sequence[Trim]) -> OperatingPoint:
+        if not trims[1:]:
+            return OperatingPoint(trims[0].u.copy(), trims[0].y.copy(), tuple(trims))
         responses = np.array([frequency_response(each.matrices(), CYCLES) for each in trims])
         middle = np.median(responses.real, axis=0) + 1j * np.median(responses.imag, axis=0)
         sizes = np.abs(middle * self.channels.u.std).max(axis=2, keepdims=True) + 1e-300

@@ -9,6 +9,7 @@ import numpy as np
 from sysid_workbench.analysis.realisation import Matrices, frequency_response
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.loop import Loop, OperatingPoint
+from sysid_workbench.control.trim import Trim
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,19 +77,19 @@ def margins(plant: Linear, controller: Linear) -> list[Margins]:
 def margin_table(
     loop: Loop,
     outputs: Sequence[int],
-    at: Callable[[OperatingPoint, int], Callable[[Matrices], Margins]],
+    at: Callable[[OperatingPoint, int], Callable[[Trim], Margins]],
 ) -> "pd.DataFrame":
     """Returns the margins across the reach of these `outputs`, and the worst on plausible models.
 
-    `at` takes a point and an output, and gives the margins there as a function of the plant.
+    `at` takes a point and an output, and gives the margins there as a function of a plant's trim.
     """
     import pandas as pd
 
     rows = []
     for i in outputs:
         for point in loop.along(i, 5):
-            trims, on = [point.trims[0], *loop.plausible_trims(point)], at(point, i)
-            found = [on(each.matrices()) for each in trims]
+            trims, on = loop.plants(point), at(point, i)
+            found = [on(each) for each in trims]
             row: dict[str, Any] = {"output": loop.model.outputs[i], "at": point.y[i]}
             for lead, own in (("", found[0]), ("worst ", Margins.worst(found))):
                 values = own._replace(delay=own.delay * loop.step)

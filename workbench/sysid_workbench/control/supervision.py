@@ -42,7 +42,7 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
     travel = np.where(moved, limits.high - limits.low, u.high - u.low)
     travel = np.where(np.isfinite(travel), travel, loop.span)
     gains, slopes, dead_times = loop.as_lags
-    strengths = [share for share in map(loop.strength, loop.probes) if share >= DEAD] or [1.0]
+    strengths = [share for share in loop.strengths if share >= DEAD] or [1.0]
     own = max(loop.strength(loop.nominal.trims[0]), DEAD)
     weakest, strongest = min(min(strengths) / own, 1.0), max(max(strengths) / own, 1.0)
     sensors = []

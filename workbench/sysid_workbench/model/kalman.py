@@ -96,6 +96,7 @@ class Filter:
         self._tables = tuple(self.setup), tuple(self.belief)
         self.is_linear = not free and is_affine(system)
         self._loads, self._fed = np.zeros(n_y), np.zeros((1, n_y))
+        self._width = len(u.names) + system.timed
         self._unscaled = np.array([np.zeros(n_y), np.ones(n_y)])
         self._rooms: dict[int, tuple[Array, Array]] = {}
         self._known: tuple[bytes, Array, Array] | None = None
@@ -219,7 +220,7 @@ class Filter:
 
     def _load(self, u: Array, dt: float | None = None) -> Array:
         """Put the model in the state that is believed. Returns its inputs for these rows of u."""
-        inputs = np.empty((len(u), u.shape[1] + self._runner.system.timed))
+        inputs = np.empty((len(u), self._width))
         given = self.belief.state, self.belief.y, u, dt or self.step
         self._kernels.load(
             self._tables[0], *given, self._simulator.state, inputs, self._fed, self._loads

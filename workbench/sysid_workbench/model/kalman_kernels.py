@@ -243,7 +243,8 @@ def advance(fixed: Tables, moving: Tables, m: Array, s: Array) -> None:
         for i in range(own):
             belief.bias[i, k] = s[setup.uncertain[i], k] + _dot(row_of(transition, i), before)
     _transform(transition, p, 1.0, half)
-    _transform(transition, belief.jumps, RECENT, half)
+    if setup.largest_jump:
+        _transform(transition, belief.jumps, RECENT, half)
     for j in range(len(belief.y)):  # A missing output leaves its innovation unknown.
         if belief.y[j] != belief.y[j]:
             for i in range(own):

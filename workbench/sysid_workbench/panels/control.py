@@ -28,8 +28,8 @@ from sysid_workbench.plots.loop import loop_timeline
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of, summary_of
-from sysid_workbench.study import Fit, markup
-from sysid_workbench.study.control import BY_CHANNEL, PLC, control_view
+from sysid_workbench.study import markup
+from sysid_workbench.study.control import BY_CHANNEL, PLC, ControlView, control_view
 from sysid_workbench.study.settings import Draft
 from sysid_workbench.study.state import CONTROLLERS
 
@@ -38,6 +38,9 @@ LIMITS = (
     "in grey."
 )
 STALE = "The present settings are not this controller's."
+
+Page = tuple[str, Drawing, str, str]
+"""The summary, the plot, the tables and the links."""
 
 
 class ControlPanel(Panel):
@@ -49,6 +52,7 @@ class ControlPanel(Panel):
 
     def build(self) -> list[Any]:
         self._forms: dict[type, Form] = {}
+        self._previewed: object = ()
         self.models = self.model_menu()
         self.kind = self.on(styled(w.ToggleButtons(), "kind"), self.study.edit_control)
         self._about, self._settings = w.HTML(), w.VBox()
@@ -110,12 +114,36 @@ class ControlPanel(Panel):
         self._stale.value = warning(STALE) if stale else ""
         show(self.recall, stale)
         if fit and controller:
-            state = fit, controller, choice.settings.get(PLC, {})
-            self.present(state, "Simulating", lambda: _render(*state), self._put)
+            self._present(control_view(fit, controller), choice.settings.get(PLC, {}))
         else:
             self.present_nothing()
             advice = "Set any limits, and press Design." if fit else NO_MODEL
             self._put((empty(advice), None, "", ""))
+
+    def _present(self, view: ControlView, plc: Draft) -> None:
+        """The loop on the design model comes first, and stays while the other models run."""
+
+        def first() -> tuple[Page, bool]:
+            preview = view.preview
+            return _render(preview, plc), preview is view
+
+        def put_first(result: tuple[Page, bool] | None) -> None:
+            self._put(result[0] if result else None)
+            if result and not result[1]:
+                self._previewed = view, plc
+                self._present(view, plc)
+
+        def put_whole(page: Page | None) -> None:
+            if page:
+                self._put(page)
+                self._previewed = view, plc
+
+        if self._previewed == (view, plc):
+            text = "Simulating on other models that the data allow"
+            self.present((view, plc, text), text, lambda: _render(view, plc), put_whole)
+            self.remove_class("sysid-waiting")
+        else:
+            self.present((view, plc), "Simulating", first, put_first)
 
     def _list_controllers(self) -> None:
         """Of several, it shows one that the settings describe, or else the same as before."""
@@ -158,13 +186,14 @@ class ControlPanel(Panel):
             lambda controller: self.study.keep_controller(fit, controller, name),
         )
 
-    def _put(self, result: tuple[str, Drawing, str, str] | None) -> None:
+    def _put(self, result: Page | None) -> None:
+        self._previewed = ()
         self.text.value, drawing, self.tables.value, self.links.value = result or ("", None, "", "")
         self.picture.draw(drawing)
 
 
-def _render(fit: Fit, controller: Controller, plc: Draft) -> tuple[str, Drawing, str, str]:
-    view = control_view(fit, controller)
+def _render(view: ControlView, plc: Draft) -> Page:
+    controller = view.controller
     files = {"controller.json": saving.dumps("controller", controller)}
     if option(controller.tuned, "c_source"):
         files["controller.c"] = controller.c_source()

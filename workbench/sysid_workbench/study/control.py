@@ -72,12 +72,23 @@ def control_recipe(choice: Choice, model: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class ControlView:
     controller: Controller
+    uncertainty: bool = True
 
     @cached_property
     def run(self) -> ClosedLoop:
-        """Steps and a load on the design model, with its noise, and across its uncertainty."""
+        """Steps and a load on the design model, with its noise, and across any `uncertainty`."""
         own = self.controller
-        return closed_loop(own.model, own, noise=own.loop.noise, uncertainty=True)
+        return closed_loop(own.model, own, noise=own.loop.noise, uncertainty=self.uncertainty)
+
+    @property
+    def preview(self) -> "ControlView":
+        """What can be shown soon: without the other models, unless they have run already."""
+        whole = "run" in vars(self) or not self.controller.loop.plausible
+        return self if whole else self._nominal
+
+    @cached_property
+    def _nominal(self) -> "ControlView":
+        return ControlView(self.controller, uncertainty=False)
 
     def summary(self) -> str:
         """HTML with the design, its warnings, and the figures of the run."""

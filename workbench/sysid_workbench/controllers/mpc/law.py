@@ -71,8 +71,8 @@ class PredictiveLaw:
         self._slopes: dict[tuple[Filter, bytes], Array] = {}
         self._usual = np.tile([y.offset, y.std], horizon)
         self._started_at, self._unconfirmed = self._target, 0
-        live = [each.u for each in loop.probes if loop.strength(each) >= WEAK]
-        self._elsewhere = deque(map(self._applied, live if loop.dead_share else ()))
+        probes = loop.probes if loop.dead_share else []
+        self._elsewhere = deque(self._applied(at.u) for at in probes if loop.strength(at) >= WEAK)
 
     def start(self, u: Array, y: Array) -> None:
         """Take over after these rows of `u` and `y`, shape (rows, channels)."""

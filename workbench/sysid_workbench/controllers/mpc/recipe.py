@@ -15,12 +15,12 @@ from sysid_workbench.control.margins import (
     margin_sentence,
     margin_table,
 )
+from sysid_workbench.control.trim import Trim
 from sysid_workbench.controllers.mpc.law import PredictiveLaw
 from sysid_workbench.controllers.mpc.robustness import Rung, least_detuning, margins_on
 from sysid_workbench.plugin_api import (
     ControllerRecipe,
     Loop,
-    Matrices,
     OperatingPoint,
     WorkbenchError,
     setting,
@@ -34,6 +34,9 @@ DRIFT = 0.03
 """In calm, a load may wander by so many deviations of the noise in a sample."""
 LONGEST_UNASKED = 300
 """Beyond the dead time, the default horizon has at most so many samples."""
+
+_Key = tuple[int | None, int, tuple[tuple[str, float], ...], float | None]
+"""The horizon, moves, weights and alertness: all that the margins depend on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,10 +129,10 @@ class MPC(ControllerRecipe):
                 alertness=self.alertness or alertness,
             )
 
-        def linearised(rung: Rung, point: OperatingPoint) -> Linear:
-            return tuned(*rung)._linearised(loop, point)
+        def on(rung: Rung, point: OperatingPoint) -> Callable[[Trim], Margins]:
+            return _margins_at(loop, tuned(*rung)._key, point)
 
-        return tuned(*least_detuning(loop, self.speed, linearised))
+        return tuned(*least_detuning(loop, self.speed, on))
 
     @property
     def coast(self) -> int:
@@ -148,8 +151,7 @@ class MPC(ControllerRecipe):
 
     def margins(self, loop: Loop) -> "pd.DataFrame":
         """Returns the margins at each operating point of this `loop`, at its most alert."""
-        weights = tuple((self.weights or {}).items())
-        return _margins(loop, self.horizon, self.moves, weights, self.alertness).copy()
+        return _margins(loop, self._key).copy()
 
     def law(self, loop: Loop) -> PredictiveLaw:
         """Returns a new running law for this `loop`."""
@@ -164,6 +166,10 @@ class MPC(ControllerRecipe):
             f"{self.alertness:g}.",
             margin_sentence(loop, self.margins(loop)),
         ]
+
+    @property
+    def _key(self) -> _Key:
+        return self.horizon, self.moves, tuple((self.weights or {}).items()), self.alertness
 
     def _linearised(self, loop: Loop, point: OperatingPoint) -> Linear:
         """At its most alert, its filter takes every sample for one in which a load may jump."""
@@ -180,17 +186,16 @@ class MPC(ControllerRecipe):
 
 
 @lru_cache(4)
-def _margins(
-    loop: Loop,
-    horizon: int | None,
-    moves: int,
-    weights: tuple[tuple[str, float], ...],
-    alertness: float | None,
-) -> "pd.DataFrame":
-    tuned = MPC(horizon=horizon, moves=moves, weights=dict(weights), alertness=alertness)
-    linearised = cache(partial(tuned._linearised, loop))
-
-    def at(point: OperatingPoint, output: int) -> Callable[[Matrices], Margins]:
-        return partial(margins_on, loop, linearised(loop.nominal if loop.is_linear else point))
+def _margins(loop: Loop, key: _Key) -> "pd.DataFrame":
+    def at(point: OperatingPoint, output: int) -> Callable[[Trim], Margins]:
+        return _margins_at(loop, key, loop.nominal if loop.is_linear else point)
 
     return margin_table(loop, loop.controlled.tolist(), at)
+
+
+@lru_cache(32)
+def _margins_at(loop: Loop, key: _Key, point: OperatingPoint) -> Callable[[Trim], Margins]:
+    """Those on any plant, of the law as it is at this point. The table reuses the tuning's."""
+    horizon, moves, weights, alertness = key
+    tuned = MPC(horizon=horizon, moves=moves, weights=dict(weights), alertness=alertness)
+    return cache(partial(margins_on, loop, tuned._linearised(loop, point)))

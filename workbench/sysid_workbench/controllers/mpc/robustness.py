@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import cache
 
 from sysid_workbench.control.margins import Linear, Margins, margins
-from sysid_workbench.plugin_api import Loop, Matrices, OperatingPoint, WorkbenchError, report
+from sysid_workbench.control.trim import Trim
+from sysid_workbench.plugin_api import Loop, OperatingPoint, WorkbenchError, report
 
 RUNGS = (
     (1.0, 5.0), (1.0, 3.0), (1.0, 1.5), (1.0, 1.0), (1.5, 0.7), (1.5, 0.5), (2.0, 0.35),
@@ -21,18 +22,19 @@ RUNGS = (
 Rung = tuple[float, float]
 
 
-def margins_on(loop: Loop, controller: Linear, plant: Matrices) -> Margins:
+def margins_on(loop: Loop, controller: Linear, plant: Trim) -> Margins:
     """The worst at any input."""
     paths = loop.moved.tolist(), range(len(loop.model.outputs))
-    return Margins.worst(margins(Linear.plant(plant, *paths), controller))
+    return Margins.worst(margins(Linear.plant(plant.matrices(), *paths), controller))
 
 
 def least_detuning(
-    loop: Loop, speed: float, linearised: Callable[[Rung, OperatingPoint], Linear]
+    loop: Loop, speed: float, on: Callable[[Rung, OperatingPoint], Callable[[Trim], Margins]]
 ) -> Rung:
     """The first rung that has the margins which this speed asks for, across the outputs' reach.
 
-    Where none has, as on an unstable plant, it is the one that comes nearest.
+    Where none has, as on an unstable plant, it is the one that comes nearest. `on` gives the
+    margins of a rung's law at a point, as a function of the plant.
     """
     doubt, points = 4 ** (0.5 - speed), [loop.nominal]
     if not loop.is_linear:
@@ -42,9 +44,7 @@ def least_detuning(
     @cache
     def share(rung: Rung) -> float:
         report()
-        found = Margins.worst(
-            margins_on(loop, linearised(rung, point), point.trims[0].matrices()) for point in points
-        )
+        found = Margins.worst(on(rung, point)(point.trims[0]) for point in points)
         spare = (
             (found.gain - 1) / doubt,
             found.delay / delay,

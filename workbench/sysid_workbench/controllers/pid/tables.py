@@ -8,6 +8,7 @@ import numpy as np
 
 from sysid_workbench.control.limits import Ranges, checked_ranges, require_among
 from sysid_workbench.control.margins import Linear, Margins, margin_table, margins
+from sysid_workbench.control.trim import Trim
 from sysid_workbench.controllers.pid.law import Schedule
 from sysid_workbench.controllers.pid.simc import Gains
 from sysid_workbench.data.units import seconds_in
@@ -70,9 +71,9 @@ def margins_at(schedules: Sequence[Schedule], y: Any) -> Callable[[Matrices], li
 def margins_of(loop: Loop, schedules: tuple[Schedule, ...]) -> "pd.DataFrame":
     outputs = [each.output for each in schedules]
 
-    def at(point: OperatingPoint, output: int) -> Callable[[Matrices], Margins]:
+    def at(point: OperatingPoint, output: int) -> Callable[[Trim], Margins]:
         on = margins_at(schedules, point.y)
-        return lambda matrices: on(matrices)[outputs.index(output)]
+        return lambda plant: on(plant.matrices())[outputs.index(output)]
 
     return margin_table(loop, outputs, at)
 
