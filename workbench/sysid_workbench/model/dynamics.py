@@ -248,6 +248,8 @@ def median(votes: Array, strict: bool = True) -> Array:
 
     Where half of them are, it is an error if `strict`, and otherwise NaN.
     """
+    if len(votes) == 1 and np.isfinite(votes).all():
+        return np.asarray(votes[0])
     count = len(votes) - np.isinf(votes).sum(axis=0)
     lost = 2 * count <= len(votes)
     if strict and lost.any():
