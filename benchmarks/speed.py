@@ -1,8 +1,9 @@
 """Speed beside the peers, on one thread, after checking that both sides compute the same thing.
 
-Run with ``python benchmarks/speed.py``; it needs the ``bench`` extra.
+Run with ``python benchmarks/speed.py [START OF A TITLE]``; it needs the ``bench`` extra.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -57,6 +58,39 @@ def linear_run() -> Pair:
         lambda: lfilter([0, 1, 0.5], [1, -1.5, 0.7], u),
         len(u),
     )
+
+
+def three_local_models() -> Pair:
+    """The peer is a loop for this one model, written by hand."""
+    import numba
+
+    data = wb.examples.tanks.drive(n=1500, noise_db=35, width=(10, 50))
+    index = ["y[k-1]", "y[k-2]", "u[k-1]", "u[k-2]"]
+    model = wb.MultiModel(na=2, nb=2, nk=1, n_models=3, index_on=index, noise="none").fit(data)
+    u, scale = wb.signals.pulses(100_000, 2, 8, width=(10, 50)), model.channels
+    y0, system = model.simulate(u[:2]), model.system
+    local = np.array([system.parameters[f"local model {i}"].values for i in (1, 2, 3)])
+    validity = next(node for node in system.nodes if node.role == "validity")
+
+    @numba.njit(fastmath=True)
+    def loop(u: Array, y: Array, local: Array, centres: Array) -> Array:
+        for k in range(2, len(u)):
+            phi, total, weights = (y[k - 1], y[k - 2], u[k - 1], u[k - 2]), 0.0, 0.0
+            for i in range(3):
+                distance, own = 1e-30, local[i, 0]
+                for j in range(4):
+                    distance += (phi[j] - centres[i, j]) ** 2
+                    own += local[i, 1 + j] * phi[j]
+                total, weights = total + own / distance, weights + 1 / distance
+            y[k] = total / weights
+        return y
+
+    def theirs() -> Array:
+        y = np.empty(len(u))
+        y[:2] = scale.y.apply(y0)[:, 0]
+        return scale.y.undo(loop(scale.u.apply(u), y, local, validity.block.partition.centres))
+
+    return lambda: model.simulate(u, y0)[:, 0], theirs, len(u)
 
 
 def rls() -> Pair:
@@ -150,9 +184,10 @@ def elman_epoch() -> Pair:
 
 
 CASES = (
-    ("Free run, 10-term polynomial", "SysIdentPy", 250, polynomial_run),
-    ("The same, fitted", "SysIdentPy", 250, lambda: polynomial_run(fitted=True)),
-    ("Free run, linear of order 2", "scipy.signal.lfilter", 1 / 8, linear_run),
+    ("Free run, 10-term polynomial", "SysIdentPy", 500, polynomial_run),
+    ("Free run, the same fitted", "SysIdentPy", 500, lambda: polynomial_run(fitted=True)),
+    ("Free run, linear of order 2", "scipy.signal.lfilter", 1 / 2, linear_run),
+    ("Free run, three local models", "A numba loop", 1 / 2, three_local_models),
     ("RLS, 24 parameters", "SysIdentPy", 100, rls),
     ("Kohonen map, 10 units, 3 features", "MiniSom", 120, kohonen),
     ("Fuzzy c-means, 100,000 × 4, 8 clusters", "scikit-fuzzy", 15, fuzzy_c_means),
@@ -175,6 +210,8 @@ def main() -> None:
         "| Work | Ours, ns a sample | Peer | Theirs, ns | Times faster | Aim |\n" + "|---" * 6 + "|"
     )
     for title, peer, aim, case in CASES:
+        if sys.argv[1:] and not title.startswith(sys.argv[1]):
+            continue
         ours, theirs, n = case()
         with threadpool_limits(1):
             np.testing.assert_allclose(ours(), theirs(), atol=1e-4 if case is rls else 1e-8)

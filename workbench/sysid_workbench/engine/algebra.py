@@ -25,8 +25,15 @@ class Algebra(ABC):
         """Returns `above` where the `test` is above 0, and `otherwise` elsewhere."""
 
     def total(self, terms: Iterable[Any]) -> Any:
-        """Returns the sum of the `terms`. The first is added last, since it is often the newest."""
-        return sum(reversed(list(terms)))
+        """Returns the sum of the `terms`.
+
+        They are added in pairs, so that few additions wait for each other. The first comes last,
+        since it is often the output that has only just been computed.
+        """
+        first, *others = [*terms, 0]
+        while len(others) > 1:
+            others = [sum(others[i : i + 2]) for i in range(0, len(others), 2)]
+        return first + sum(others)
 
     def largest(self, values: Sequence[Any]) -> Any:
         """Returns the largest of the `values`."""
