@@ -57,3 +57,14 @@ def test_format_2_keeps_controllers_as_they_were_tuned():
         1.5,
     ) and "wb.MPC(speed=0.3)" in study.script()
     assert mpc.tuned.weights == pytest.approx({"level": 0.29656, "pump": 0.070902}, rel=1e-3)
+
+
+def test_format_3_keeps_a_running_controller_a_plcs_spans_and_what_an_update_knows():
+    pid = wb.load(FOLDER / "format3-pid.json")
+    assert len(pid.history) == 6 and pid.step(2.9, 3.0) == pytest.approx([4.219024], rel=1e-5)
+    study = wb.Study().open(FOLDER / "format3-study.json")
+    assert list(study.chosen.controllers) == ["pid", "pid 2"] and study.knowledge == {
+        "linear": True
+    }
+    assert study.control.settings["plc"]["spans"]["level"] == (0, 12)
+    assert wb.load(FOLDER / "format3-updated.json").rls.information.shape == (5, 5)
