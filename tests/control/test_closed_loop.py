@@ -132,7 +132,7 @@ def test_a_plugin_that_is_unstable_on_its_own_model_is_refused(identified):
 def test_every_limit_in_force_is_printed_and_drawn_and_no_other(tanks):
     controller = wb.MPC(limits={"pump": (None, 90), "level": (1, None)}).design(tanks)
     low = tanks.channels.u.low[0]
-    assert f"pump stays within {low:.4g} to 90. {low:.4g} is the end of" in str(controller)
+    assert f"pump stays within {low:.4g} to 90. No lower limit was given" in str(controller)
     assert "level stays above 1, as a soft limit" in str(controller)
     level, pump = loop_timeline(wb.closed_loop(tanks, controller, [2.0] * 40)).strips
     drawn = [[s for s in strip.series if "limit" in s.name] for strip in (level, pump)]

@@ -113,14 +113,12 @@ class Limits:
             line = f"{channels.u.names[j]} {_staying(*ends)}"
             if self.move[j] < np.inf:
                 line += f", and moves by at most {self.move[j]:.4g} in a sample"
-            unasked = [
-                f"{end:.4g}"
-                for end, given in zip(ends, self.given[:, j], strict=True)
-                if np.isfinite(end) and not given
-            ]
-            if unasked:
-                which = "That is" if unasked[1:] else f"{unasked[0]} is the end of"
-                line += f". {which} the range that it is known to have had"
+            unasked = np.isfinite(ends) & ~self.given[:, j]
+            if unasked.all():
+                line += ". No limits were given, so that is the range in its log"
+            elif unasked.any():
+                end, extreme = ("lower", "least") if unasked[0] else ("upper", "most")
+                line += f". No {end} limit was given, so that is the {extreme} in its log"
             lines.append(f"{line}.")
         for name, low, high in zip(channels.y.names, self.y_low, self.y_high, strict=True):
             if outputs and np.isfinite([low, high]).any():
