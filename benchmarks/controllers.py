@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import sysid_workbench as wb
 
-FIRST_SEED = 200
+FIRST_SEED = 300
 SIGNS = {"tanks": [1], "titration": [1], "column": [1, -1]}
 
 
