@@ -80,7 +80,7 @@ def test_an_editor_may_reformat_the_file(path, model, data):
         (lambda text: b"\x80\x04\x95" + text, "damaged"),
         (lambda text: b"[" * 100_000, "damaged"),
         (lambda text: text.replace(b"9.0", b"8.0"), "changed since it was saved"),
-        (lambda text: text.replace(b'"format": 2', b'"format": 99'), "format 99.*Upgrade"),
+        (lambda text: text.replace(b'"format": 3', b'"format": 99'), "format 99.*Upgrade"),
         (lambda text: b'{"cells": []}', "not a saved sysid-workbench model"),
         (lambda text: saving.dumps("study", ()).encode(), "not a saved sysid-workbench model"),
         (lambda text: saving.dumps("model", 3).encode(), "holds no model"),

@@ -42,7 +42,7 @@ class Dense(Block):
         return np.tanh(z) if self.activation == "tanh" else z
 
     def kernel(self, n_inputs: int) -> Kernel:
-        """Loops, since a layer may be far too large to unroll."""
+        # Loops, since a layer may be far too large to unroll.
         constants = np.array([ACTIVATIONS.index(self.activation), bool(self.bias)], dtype=float)
         return Kernel(_dense, _dense_backward, constants)
 
