@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 import sysid_workbench as wb
@@ -88,9 +87,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         for title, value in itertools.chain(small_calls(), quick_search(), first_start()):
-            print(
-                f"| {title} | {np.format_float_positional(1000 * value, 3, fractional=False, trim='-')} ms |"
-            )
+            print(f"| {title} | {float(f'{1000 * value:.3g}'):g} ms |")
 
 
 if __name__ == "__main__":

@@ -160,3 +160,17 @@ def test_a_model_that_bends_anywhere_is_not_taken_for_linear(formula, linear):
     node = Node(Formula(writer.finish([formula(writer, *writer.inputs)])), (0, 1))
     system = System(1, (Lagged("y", 0, 1), Lagged("u", 0, 1)), (node,), (2,), (), {})
     assert is_affine(system) == linear
+
+
+def test_the_horizon_outlasts_a_slow_inverse_response():
+    """Each input first acts on its own output, but in the end more on the other."""
+    u = wb.signals.uncorrelated(1500, [(-1, 1)] * 2, width=(5, 90))
+    own, cross = (
+        lfilter([0, gain * (1 - p)], [1, -p], u, axis=0) for gain, p in ((1, 0.5), (1.15, 0.9))
+    )
+    model = wb.ProcessModel(poles=1).fit(wb.Dataset(u, own + cross[:, ::-1], 1.0))
+    controller = wb.MPC().design(model)
+    run = wb.closed_loop(model, controller, [(0.03, -0.03)] * 800)
+    assert np.abs(run.errors[-1]).max() < 0.003
+    with pytest.raises(wb.WorkbenchError, match="Lengthen the horizon"):
+        wb.MPC(horizon=controller.loop.response_times[2]).design(model)

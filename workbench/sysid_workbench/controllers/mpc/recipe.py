@@ -17,7 +17,7 @@ from sysid_workbench.control.margins import (
 )
 from sysid_workbench.control.trim import Trim
 from sysid_workbench.controllers.mpc.law import PredictiveLaw
-from sysid_workbench.controllers.mpc.robustness import Rung, least_detuning, margins_on
+from sysid_workbench.controllers.mpc.robustness import RUNGS, Rung, least_detuning, margins_on
 from sysid_workbench.plugin_api import (
     ControllerRecipe,
     Loop,
@@ -116,11 +116,10 @@ class MPC(ControllerRecipe):
         sizes = np.linalg.norm(effects.T * list(weights.values()), axis=1) * u.std[loop.moved]
         sizes = np.maximum(sizes, 0.1 * sizes.max() + 1e-6) / u.std[loop.moved]
         factor = (0.03 + 0.005 * lag) * 100 ** (0.5 - self.speed)
-        horizon = self.horizon or min(
-            max(settling, delay + 10), delay + LONGEST_UNASKED, MAX_HORIZON
-        )
+        usual = min(max(settling, delay + 10), delay + LONGEST_UNASKED, MAX_HORIZON)
+        longer = dict.fromkeys(min(usual * times, MAX_HORIZON) for times in (1, 4, 16))
 
-        def tuned(caution: float, alertness: float) -> "MPC":
+        def tuned(horizon: int, caution: float, alertness: float) -> "MPC":
             own = dict(zip(names[0], (caution * factor * sizes).tolist(), strict=True))
             return replace(
                 self,
@@ -129,10 +128,16 @@ class MPC(ControllerRecipe):
                 alertness=self.alertness or alertness,
             )
 
-        def on(rung: Rung, point: OperatingPoint) -> Callable[[Trim], Margins]:
-            return _margins_at(loop, tuned(*rung)._key, point)
+        def on(horizon: int, rung: Rung, point: OperatingPoint) -> Callable[[Trim], Margins]:
+            return _margins_at(loop, tuned(horizon, *rung)._key, point)
 
-        return tuned(*least_detuning(loop, self.speed, on))
+        def is_stable(horizon: int) -> bool:
+            """A plan that ends during an inverse response leads away from the setpoint."""
+            margins = on(horizon, RUNGS[len(RUNGS) // 2], loop.nominal)
+            return margins(loop.nominal.trims[0]).peak < np.inf
+
+        horizon = self.horizon or next(filter(is_stable, longer), usual)
+        return tuned(horizon, *least_detuning(loop, self.speed, partial(on, horizon)))
 
     @property
     def coast(self) -> int:
