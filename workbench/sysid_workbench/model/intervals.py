@@ -125,7 +125,7 @@ def step_reach(model: Any, response: Any, j: int, level: float = 0.95) -> Array:
     gradients, changes = step_doubts(model, response, j)
     change = response.y[:, :, j] - response.rest
     if single.uncertainty:
-        variance = single.uncertainty.variance(gradients)
+        variance = np.concatenate([single.uncertainty.variance(block) for block in gradients])
         if (doubt := single.uncertainty.doubt) is not None:  # So that it ends as the gain's does.
             size = response.size[j] / single.channels.u.std[j] * single.channels.y.std
             shape = change / (np.abs(change).max(axis=0) + 1e-300)
@@ -135,9 +135,9 @@ def step_reach(model: Any, response: Any, j: int, level: float = 0.95) -> Array:
     return np.asarray(deviations(level) * np.sqrt(variance))
 
 
-def step_doubts(model: Any, response: Any, j: int) -> tuple[Array, list[Array]]:
-    """The gradients of the response to a step in input j, shape (samples, outputs, parameters), and
-    the responses of a committee's members."""
+def step_doubts(model: Any, response: Any, j: int) -> tuple[Iterator[Array], list[Array]]:
+    """The gradients of the response to a step in input j, in blocks of the shape (samples, outputs,
+    parameters), and the responses of a committee's members."""
     single, n = getattr(model, "best_single", model), len(response.time)
     # The step comes once other parameters have had time to settle, which an integrator never does.
     lead = 1 if response.integrating.any() else n
@@ -147,14 +147,20 @@ def step_doubts(model: Any, response: Any, j: int) -> tuple[Array, list[Array]]:
     time = (
         np.arange(lead + n) * (response.time[1] - response.time[0]) if single.system.timed else None
     )
-    after, before = (np.vstack([*_sensitivities(single, u, rest, time)]) for u in (stepped, held))
+
+    def gradients() -> Iterator[Array]:
+        runs, waiting = (_sensitivities(single, u, rest, time) for u in (stepped, held)), lead
+        for after, before in zip(*runs, strict=True):
+            block = (after - before).reshape(len(after) // rest.size, rest.size, after.shape[1])
+            yield block[waiting:] * single.channels.y.std[:, None]
+            waiting = max(waiting - len(block), 0)
+
     changes = []
     for member in getattr(model, "members", ()):
         with suppress(DivergenceError):
             runs = [member.runner.simulate(u, rest, time)[lead:] for u in (stepped, held)]
             changes.append(runs[0] - runs[1])
-    gradients = (after - before).reshape(lead + n, rest.size, -1)[lead:]
-    return gradients * single.channels.y.std[:, None], changes
+    return gradients(), changes
 
 
 def operating_state(view: Dynamics, u: Array) -> Array:

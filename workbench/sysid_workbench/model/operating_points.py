@@ -100,7 +100,10 @@ def _rows(
     # It also lasts longer, so that its last slope is that of the gain.
     n = len(response.time)
     larger = replace(response, size=response.size * 100, time=step * np.arange(3 * n))
-    gradients, runs = intervals.step_doubts(model, larger, j)
+    (blocks, runs), kept = intervals.step_doubts(model, larger, j), list[Array]()
+    for block in blocks:  # Only the first n samples and the last are read.
+        kept.append(block[: n - sum(map(len, kept))].copy())
+    gradients = np.concatenate([*kept, block[-1:]])
     for i, output in enumerate(model.outputs):
         gain, gain_variance, ramps = gains[i, j], variances[i, j], orders[i, j] == 1
         shape = (response.y[:, i, j] - response.rest[i]) / size
