@@ -132,10 +132,10 @@ def test_the_figures_cover_every_input_and_output(coupled):
 def test_a_report_draws_the_strongest_of_many_inputs_and_tabulates_them_all():
     rng = np.random.default_rng(0)
     u = rng.standard_normal((300, 6)) * [1, 1, 100, 1, 1, 1]
-    y = lfilter([0, 0.5], [1, -0.5], u @ [0.1, 1, 0.01, -0.2, -2, 3]) + rng.normal(0, 0.01, 300)
+    y = lfilter([0, 0.5], [1, -0.5], u @ [0.1, 0.5, 0.01, -0.2, -2, 3]) + rng.normal(0, 0.01, 300)
     study = wb.Study(wb.Dataset(u, y))
     study.fit(wb.MultiModel(n_models=1, na=1, nb=1, nk=1))
     page = study.report()
-    assert re.findall(r'alt="bode-(\d)"', page) == ["2", "3", "5", "6"]
-    assert "drawn for u2, u3, u5, u6, of 6 inputs" in page
+    assert re.findall(r'alt="bode-(\d)"', page) == ["3", "5", "6"]
+    assert "drawn for u3, u5, u6, of 6 inputs" in page
     assert page.count("<h4>Operating points") == 6

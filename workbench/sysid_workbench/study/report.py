@@ -23,7 +23,7 @@ from sysid_workbench.study.markup import paragraphs, shown, tag
 from sysid_workbench.study.script import script
 from sysid_workbench.study.views import FitView, record_figures
 
-MAX_INPUTS = 4
+MAX_INPUTS = 3
 """The page draws the responses to at most so many inputs, with four or more figures for each."""
 
 _STYLE = """
