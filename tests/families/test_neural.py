@@ -3,6 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_workbench as wb
+from sysid_workbench.estimation.objective import Objective
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +72,25 @@ def test_a_depth_study_scores_each_depth_and_seed():
     assert study.rmse[1, 2] == one.score(test).free_run.rmse
     points = wb.plots.plot_depths(study).axes[0].lines[0].get_ydata()
     np.testing.assert_array_equal(points, study.rmse.ravel())
+
+
+def test_the_starts_of_a_long_record_compete_on_a_part_unless_that_is_unlike_the_rest(monkeypatch):
+    u, rows = wb.signals.pulses(4000, -1, 1, seed=3), []
+    normal = Objective.normal
+
+    def counted(objective, theta):
+        rows.append(sum(map(len, objective.segments)))
+        return normal(objective, theta)
+
+    def plant(u):
+        return np.tanh(2 * lfilter([0, 0.3], [1, -0.7], u))
+
+    monkeypatch.setattr(Objective, "normal", counted)
+    recipe = wb.NeuralModel(layers=(2,), nk=1, restarts=3, noise="none")
+    test, noise = wb.signals.pulses(500, -1, 1), np.random.default_rng(0).normal(0, 0.02, 4000)
+    # The second record moves only between the stretches that would be taken.
+    for moves, sampled in ((u, True), (u * (np.arange(4000) % 800 // 400), False)):
+        rows.clear()
+        model = recipe.fit(wb.Dataset(moves, plant(moves) + noise))
+        assert (min(rows) < 1000) == sampled and rows[-1] > 3900
+        assert model.score(wb.Dataset(test, plant(test))).free_run.fit[0] > 90

@@ -34,7 +34,7 @@ from sysid_workbench.estimation.online import Backpropagation
 from sysid_workbench.estimation.rest import with_rests
 from sysid_workbench.estimation.saturation import saturation
 from sysid_workbench.estimation.shooting import Starts, horizons
-from sysid_workbench.estimation.stability import probe, stabilised
+from sysid_workbench.estimation.stability import held_overshoot, probe, stabilised
 from sysid_workbench.estimation.subspace import subspace_starts
 from sysid_workbench.estimation.training import (
     Outcome,
@@ -118,9 +118,9 @@ __all__ = [
     "c_comment", "c_name", "c_numbers", "changed_settings", "check_bytes", "check_kernel",
     "check_needs", "check_shape", "check_size", "choose_lags", "compiled", "curve_chart",
     "describe", "experiments_of", "finish", "frequency_response", "from_fitted_starts", "from_rest",
-    "held_back_rows", "hookimpl", "horizons", "import_extra", "kernel_helper", "lags_for",
-    "normalised_exponentials", "objective_for", "on_grid", "option", "plugin", "plugins", "prepare",
-    "probe", "race", "report", "resolve", "saturation", "search_trainer", "seconds_in", "setting",
-    "stabilised", "stage", "storable", "subspace_starts", "tape_kernel", "train", "unfolded",
-    "watch", "with_intervals", "with_rests",
+    "held_back_rows", "held_overshoot", "hookimpl", "horizons", "import_extra", "kernel_helper",
+    "lags_for", "normalised_exponentials", "objective_for", "on_grid", "option", "plugin",
+    "plugins", "prepare", "probe", "race", "report", "resolve", "saturation", "search_trainer",
+    "seconds_in", "setting", "stabilised", "stage", "storable", "subspace_starts", "tape_kernel",
+    "train", "unfolded", "watch", "with_intervals", "with_rests",
 ]  # fmt: skip

@@ -46,7 +46,8 @@ def overshoot(system: System, record: Record, gain: float = 1.0) -> float:
 
 
 def held_overshoot(system: System, record: Record) -> float:
-    """The same, while inputs from across the record are each held for long.
+    """Returns by how many times their range in a `record` the outputs of a `system` leave it, while
+    inputs from across the record are each held for long.
 
     Restless inputs can hide a slow mode that leads to a false steady state.
     """

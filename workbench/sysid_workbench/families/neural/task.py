@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sysid_workbench.plugin_api import (
     Adam,
@@ -24,11 +25,13 @@ from sysid_workbench.plugin_api import (
     Run,
     Signal,
     Step,
+    System,
     Trainer,
     build_structure,
     check_size,
     finish,
     held_back_rows,
+    held_overshoot,
     objective_for,
     option,
     prepare,
@@ -43,6 +46,12 @@ LARGE = 600
 
 SMALL = LevenbergMarquardt(iterations=240, ridge=5.0, damping=1.0)
 """The trainer of smaller networks."""
+
+ROWS_EACH = 20
+"""On a long record, the starts compete on at least so many rows for each parameter."""
+
+ONWARDS = replace(SMALL, iterations=80, damping=1e-6, geodesic=True)
+"""It takes their winner on, over the whole record."""
 
 
 @dataclass(frozen=True)
@@ -94,18 +103,17 @@ class NeuralTask:
         return circuit.add(layer, inputs, "output layer", self._weights(layer, inputs))
 
     def fit(self) -> Model:
-        """Every start takes a sixth of the steps; the best third go on, and one of them wins."""
         share = self.recipe.hold_back
         held_back = held_back_rows(len(self.record), share).astype(float) if share else None
         runs = [self._start(held_back) for _ in range(self.recipe.restarts)]
         trainer = runs[0].trainer
-        with stage(0.0, 0.4):
-            _advance(runs, runs[0].n_steps // 6 + 1, "Trying start")
-        runs = sorted(runs, key=lambda run: run.error)[: (len(runs) + 2) // 3]
-        with stage(0.4, 0.95):
-            _advance(runs, None, "Refining start")
-        runs.sort(key=lambda run: run.error)
-        outcomes = [run.outcome() for run in runs if run.error <= 25 * runs[0].error]
+        if (sample := self._sample(runs)) is None:
+            outcomes = _finalists(runs)
+        else:
+            with stage(0.0, 0.4):
+                system, trainer = self._best_on(sample, runs), ONWARDS
+            with stage(0.4, 0.95, "Refining the best start"):
+                outcomes = [self._onwards(system, runs[0].objective.measured, held_back)]
         if held_back is not None:
             with stage(0.95, 0.95, "Learning from the held-back samples"):
                 outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
@@ -127,6 +135,56 @@ class NeuralTask:
             trainer = self.allowance.trainer(trainer, objective)
             self.recipe = replace(self.recipe, trainer=trainer)
         return Run(trainer, objective, held_back)
+
+    def _sample(self, runs: Sequence[Run]) -> NDArray[np.bool_] | None:
+        """Five stretches on which the starts can compete, if the record is long and they are like
+        the rest of it."""
+        record, size = self.record, ROWS_EACH * len(runs[0].objective.simulator.theta)
+        if self.recipe.trainer or runs[0].trainer is not SMALL or len(runs) < 2:
+            return None
+        known = record.complete([])
+        if not record.u.size or len(known) < 4 * size:
+            return None
+        sample = held_back_rows(len(record), max(size / len(known), 1 / 8))[::-1]
+        table = np.hstack([record.u, record.y])[known]
+        own = table[sample[known]]
+        return sample if 2 * len(own) > size and all(2 * own.var(0) >= table.var(0)) else None
+
+    def _best_on(self, sample: NDArray[np.bool_], runs: Sequence[Run]) -> System:
+        """The network that learns most about the other rows from those of the `sample`."""
+        record, measured = self.record, runs[0].objective.measured
+        part = replace(record, u=np.where(sample[:, None], record.u, np.nan))
+
+        def error(run: Run) -> float:
+            system = run.outcome(stable=False).system
+            others = objective_for(SMALL, system, record, measured, 1.0 * ~sample)
+            return others.cost(others.start)
+
+        systems = (run.objective.simulator.system for run in runs)
+        # At its full strength, decay would flatten units that the whole record supports.
+        trainer = replace(SMALL, ridge=SMALL.ridge * float(sample.mean()))
+        runs = [Run(trainer, objective_for(trainer, system, part, measured)) for system in systems]
+        for i, (n_steps, kept) in enumerate(((30, (len(runs) + 2) // 3), (40, 2), (130, 1))):
+            with stage(i / 3, (i + 1) / 3):
+                _advance(runs, n_steps, "Trying start")
+            runs = sorted(runs, key=error)[:kept]
+        return runs[0].outcome().system
+
+    def _onwards(self, system: System, measured: bool, held_back: Array | None) -> Outcome:
+        """Training on the whole record.
+
+        Its last steps can grow a slow mode that the record does not pin down. So if held inputs
+        then lead astray, an earlier stage that fits nearly as well is taken.
+        """
+        weight = None if held_back is None else 1 - held_back
+        run = Run(ONWARDS, objective_for(ONWARDS, system, self.record, measured, weight), held_back)
+        limit, stages = max(held_overshoot(system, self.record), 0.0) + 0.1, []
+        for i in range(count := ONWARDS.iterations // 10):
+            with stage(i / count, (i + 1) / count):
+                stages.append(run.advance(10).outcome())
+        close = (each for each in stages[::-1] if each.step.cost <= 1.5 * stages[-1].step.cost)
+        calm = (each for each in close if held_overshoot(each.system, self.record) <= limit)
+        return next(calm, stages[-1])
 
     def _polished(self, trainer: Trainer, stopped: Outcome) -> Outcome:
         """A few more steps on all the data, kept if they lower the error there."""
@@ -150,6 +208,17 @@ class NeuralTask:
         # Training cannot correct the random weights of an input that never moves.
         weights[:, [i for i, tap in taps.items() if tap.source == "u" and still[tap.channel]]] = 0.0
         return Parameters(weights, decay=True)
+
+
+def _finalists(runs: Sequence[Run]) -> list[Outcome]:
+    """Every start takes a sixth of the steps, and the best third go on."""
+    with stage(0.0, 0.4):
+        _advance(runs, runs[0].n_steps // 6 + 1, "Trying start")
+    runs = sorted(runs, key=lambda run: run.error)[: (len(runs) + 2) // 3]
+    with stage(0.4, 0.95):
+        _advance(runs, None, "Refining start")
+    runs.sort(key=lambda run: run.error)
+    return [run.outcome() for run in runs if run.error <= 25 * runs[0].error]
 
 
 def _most_typical(outcomes: Sequence[Outcome]) -> Outcome:
