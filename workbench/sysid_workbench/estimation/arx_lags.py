@@ -118,7 +118,7 @@ def _descend(record: Record, most_delay: int = MAX_LAG) -> Lags:
         for j in (*range(n_y, n_y + n_u), *range(n_y)):
             progress.report()
             orders = [(0, n + 1) for n in range(widest.na[0])]
-            moves = [spans[j], *(orders if j < n_y else _input_moves(*spans[j], widest.nb[0]))]
+            moves = [spans[j], *(orders if j < n_y else _input_moves(spans[j], widest.nb[0]))]
             others = [
                 offsets[i] + first + lag
                 for i, (first, n) in enumerate(spans)
@@ -199,8 +199,9 @@ def _from_rest(record: Record) -> tuple[Record, Lags, Indices]:
     return rested, lags, np.flatnonzero(real & known[source])
 
 
-def _input_moves(nk: int, nb: int, reach: int) -> list[tuple[int, int]]:
+def _input_moves(span: tuple[int, int], reach: int) -> list[tuple[int, int]]:
     """An input's lags shifted to any delay, and with any other length at a nearby delay."""
+    nk, nb = span
     shifted = {(delay, n) for delay in range(reach) for n in (nb, 2)}
     resized = {(nk + shift, n) for shift in range(-2, 3) for n in range(1, MAX_ORDER + 1)}
     return [(delay, n) for delay, n in sorted(shifted | resized) if 0 <= delay <= reach - n]

@@ -144,7 +144,7 @@ def autoregression(series: Array, max_order: int = 8) -> tuple[Arma, float]:
         return best[1:]
     # One factorisation gives every order's least BIC, which making it stable can only raise.
     orders = np.arange(min(max_order, n // 10) + 1)
-    last = np.linalg.qr(table[:, [*orders[1:], 0]], "r")[:, -1]
+    last = np.asarray(np.linalg.qr(table[:, [*orders[1:], 0]], "r"))[:, -1]
     bounds = n * np.log(np.cumsum(last[::-1] ** 2)[::-1] / n + 1e-18) + orders * np.log(n)
     for order in np.argsort(bounds, kind="stable").tolist():
         if bounds[order] > best[0]:

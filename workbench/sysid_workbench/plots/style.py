@@ -43,7 +43,8 @@ def new_figure(width: float = 7.0, height: float = 4.0) -> Figure:
 def png(figure: Figure) -> bytes:
     """Returns the `figure` as a PNG image."""
     buffer, own = BytesIO(), figure.canvas
-    FigureCanvasAgg(figure).print_png(buffer)  # `savefig` would draw it twice.
+    # `savefig` would draw it twice.
+    FigureCanvasAgg(figure).print_png(buffer)  # type: ignore[no-untyped-call]
     figure.set_canvas(own)
     return buffer.getvalue()
 

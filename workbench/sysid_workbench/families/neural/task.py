@@ -109,15 +109,13 @@ class NeuralTask:
         trainer = runs[0].trainer
         if (sample := self._sample(runs)) is None:
             outcomes = _finalists(runs)
+            if held_back is not None:
+                outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
+            outcome = _most_typical(outcomes)
         else:
             with stage(0.0, 0.4):
                 system, trainer = self._best_on(sample, runs), ONWARDS
-            with stage(0.4, 0.95, "Refining the best start"):
-                outcomes = [self._onwards(system, runs[0].objective.measured, held_back)]
-        if held_back is not None:
-            with stage(0.95, 0.95, "Learning from the held-back samples"):
-                outcomes = [self._polished(trainer, outcome) for outcome in outcomes]
-        outcome = _most_typical(outcomes)
+            outcome = self._onwards(system, runs[0].objective.measured, held_back)
         return finish(self.recipe, self.data, trainer, outcome, brief=bool(self.allowance))
 
     def _start(self, held_back: Array | None) -> Run:
@@ -157,7 +155,7 @@ class NeuralTask:
 
         def error(run: Run) -> float:
             system = run.outcome(stable=False).system
-            others = objective_for(SMALL, system, record, measured, 1.0 * ~sample)
+            others = objective_for(SMALL, system, record, measured, (~sample).astype(float))
             return others.cost(others.start)
 
         systems = (run.objective.simulator.system for run in runs)
@@ -179,19 +177,22 @@ class NeuralTask:
         weight = None if held_back is None else 1 - held_back
         run = Run(ONWARDS, objective_for(ONWARDS, system, self.record, measured, weight), held_back)
         limit, stages = max(held_overshoot(system, self.record), 0.0) + 0.1, []
-        for i in range(count := ONWARDS.iterations // 10):
-            with stage(i / count, (i + 1) / count):
-                stages.append(run.advance(10).outcome())
-        close = (each for each in stages[::-1] if each.step.cost <= 1.5 * stages[-1].step.cost)
-        calm = (each for each in close if held_overshoot(each.system, self.record) <= limit)
-        return next(calm, stages[-1])
+        with stage(0.4, 0.95, "Refining the best start"):
+            for i in range(count := ONWARDS.iterations // 10):
+                with stage(i / count, (i + 1) / count):
+                    stages.append(run.advance(10).outcome())
+        last = stages[-1] if held_back is None else self._polished(ONWARDS, stages[-1])
+        most = 1.5 * stages[-1].step.cost
+        close = [replace(s, final=True) for s in stages if s.step.cost <= most]
+        calm = (s for s in (last, *close[::-1]) if held_overshoot(s.system, self.record) <= limit)
+        return next(calm, last)
 
     def _polished(self, trainer: Trainer, stopped: Outcome) -> Outcome:
         """A few more steps on all the data, kept if they lower the error there."""
         objective = objective_for(trainer, stopped.system, self.record, stopped.objective.measured)
         objective.start = stopped.step.theta
         step = Step(objective.start, objective.cost(objective.start))
-        with suppress(DivergenceError):
+        with suppress(DivergenceError), stage(0.95, 0.95, "Learning from the held-back samples"):
             more = Run(trainer, objective).advance(option(trainer, "n_steps") // 12 + 1).outcome()
             step = min(step, more.step, key=lambda reached: reached.cost)
         return replace(stopped, objective=objective, step=step)
