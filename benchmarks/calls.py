@@ -135,9 +135,16 @@ def panels(study: wb.Study) -> dict[str, Call]:
     def opened(title: str) -> None:
         wb.Workbench(study).tab(title).wait()
 
+    def clicked(title: str, button: str) -> None:
+        panel = wb.Workbench(study).tab(title)
+        getattr(panel, button).click()
+        panel.wait()
+
     titles = "Data", "Frequency", "Model", "Validate", "Compare", "Control", "Export"
     return {
         **{f"panel, {title}": partial(opened, title) for title in titles},
+        "panel, find the regimes": partial(clicked, "Regimes", "find"),
+        "panel, estimate the orders": partial(clicked, "Orders", "estimate"),
         "study.report": study.report,
         "study.script": study.script,
         "study, save and open": lambda: wb.Study().open(study.dumps().encode()),
@@ -191,7 +198,7 @@ def measure(call: Call, limit: float) -> tuple[float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a pattern for the names of the calls")
-    parser.add_argument("--limit", type=float, default=8.0, help="seconds for each call")
+    parser.add_argument("--limit", type=float, default=5.0, help="seconds for each call")
     parser.add_argument("--seed", type=int, default=0, help="of the records")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
