@@ -14,6 +14,15 @@ it is excited at under a twentieth of the amplitude."""
 LOOSEST = 4.0
 """The variance of a direction stays below so many times what one memory's worth of training samples
 would leave. So one that is weakly excited is remembered for longer."""
+VAGUEST = 0.2**2
+"""The most variance, of scaled parameters, that one sample counts as leaving. Forgetting thus keeps
+its hold on what no data determine, such as a state's scale, or a pole that a zero cancels."""
+
+
+def bounded(covariance: Array, noise: float) -> Array:
+    """What a `covariance` for each sample counts as, where errors have the variance `noise`."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes * (variances / (1 + noise * np.abs(variances) / VAGUEST)) @ axes.T)
 
 
 def span(forgetting: float, n_parameters: int) -> int:
@@ -32,23 +41,29 @@ def unseen(information: Array, reference: Array) -> Array:
 
 
 def capped(covariance: Array, before: Array, reference: Array, forgetting: float) -> Array:
-    """The covariance, with no direction looser than `LOOSEST` allows or than any was `before`."""
+    """The covariance, with no direction looser than `LOOSEST` allows or than it was `before`."""
     variances, axes = np.linalg.eigh(reference)
     sizes = np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
     root, whiten = axes * sizes, (axes / sizes).T
-    most = max(LOOSEST * (1 - forgetting), np.linalg.eigvalsh(whiten @ before @ whiten.T)[-1])
     shares, directions = np.linalg.eigh(whiten @ covariance @ whiten.T)
-    if shares[-1] <= most:
+    along = directions.T @ whiten
+    # Fewer samples than parameters cannot determine them, however short the memory.
+    allowed = min(LOOSEST * (1 - forgetting), 1 / len(reference))
+    most = np.maximum(allowed, np.sum(along @ before * along, axis=1))
+    if (shares <= most).all():
         return covariance
     loose = root @ directions * np.sqrt(np.clip(shares, 0.0, most))
     return np.asarray(loose @ loose.T)
 
 
 def split(covariance: Array, held: Array) -> tuple[Array, Array]:
-    """The covariance if nothing moves along the columns of `held`, and that along them."""
+    """The covariance if nothing moves along the columns of `held`, and the remainder.
+
+    The remainder keeps its correlations, or the sum would be loose where training was firm.
+    """
     across, own = covariance @ held, held.T @ covariance @ held
-    rest = covariance - across @ np.linalg.lstsq(own, across.T)[0]
-    return without(rest, held), held @ own @ held.T
+    kept = across @ np.linalg.lstsq(own, across.T)[0]
+    return without(covariance - kept, held), (kept + kept.T) / 2
 
 
 def without(covariance: Array, held: Array) -> Array:

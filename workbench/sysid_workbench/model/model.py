@@ -16,6 +16,7 @@ from sysid_workbench.data.names import arrow
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation import updating
+from sysid_workbench.estimation.forgetting import bounded
 from sysid_workbench.estimation.initial_state import StartPrior
 from sysid_workbench.estimation.noise import NoiseModel
 from sysid_workbench.estimation.online import RecursiveLeastSquares
@@ -181,8 +182,10 @@ class Model(DynamicModel):
             state = replace(state, forgetting=rls.forgetting)
         if state.forgetting < 1 and state.reference is None and self.training:
             count = 1 / max(1 - self.rls.forgetting, 1 / self.training.n_samples)
-            origin = state.values(self.system)
-            state = replace(state, reference=count * state.covariance, origin=origin)
+            reference = count * state.covariance
+            if state.through_time:  # Its derivatives hold for small moves only.
+                reference = bounded(reference, self._noise(state, self.training))
+            state = replace(state, reference=reference, origin=state.values(self.system))
         step = data.sample_time or float(np.median(np.diff(data.time)) if len(data) > 1 else 0)
         expected = state.next_time
         continues = expected is not None and abs(data.time[0] - expected) <= step / 2
@@ -241,9 +244,13 @@ class Model(DynamicModel):
         groups = self.system.trainable
         owners = np.repeat(groups, [self.system.parameters[name].values.size for name in groups])
         free = np.concatenate([np.flatnonzero(owners == name) for name in rls.free])
-        errors = innovations(self) if rls.measured else self.training.rmse
-        noise = float(np.mean((errors / self.channels.y.std) ** 2))
+        noise = self._noise(rls, self.training)
         return self.uncertainty.with_covariance(free, rls.uncertainty(system, noise))
+
+    def _noise(self, rls: updating.RLSState, training: Training) -> float:
+        """The scaled variance of the errors that RLS works on."""
+        errors = innovations(self) if rls.measured else training.rmse
+        return float(np.mean((errors / self.channels.y.std) ** 2))
 
     def _without_wild(self, data: Dataset) -> tuple[Dataset, tuple[int, ...]]:
         """New data with gaps where an output is absurdly far from the free run, and those rows."""
