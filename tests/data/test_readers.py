@@ -326,3 +326,13 @@ def test_lists_and_structures_in_cells_become_columns():
     assert data.y[:, 0].tolist() == Y.tolist()
     with pytest.raises(WorkbenchError, match='"ragged" holds lists'):
         table.values("ragged")
+
+
+@pytest.mark.parametrize("scale", ["n/a", [1.0, 2.0]])
+def test_a_scale_that_cannot_be_applied_does_not_cost_the_file(scale, tmp_path):
+    with h5py.File(tmp_path / "log.h5", "w") as file:
+        file["u"], file["y"] = np.arange(5.0), np.arange(5) ** 2
+        file["y"].attrs["scale_factor"] = scale
+    data = read(tmp_path / "log.h5", inputs="u", outputs="y")
+    assert list(data.y[:, 0]) == [0, 1, 4, 9, 16]
+    assert any('"scale_factor" was not applied' in note for note in data.notes)

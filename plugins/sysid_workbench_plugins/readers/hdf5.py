@@ -24,6 +24,7 @@ from sysid_workbench_plugins.readers.waveforms import timings
 _SCALE = re.compile(r"(?i)(?:y_?)?(?:scal(?:e|ing)(?:_?factor)?|gain|slope)|conversion|y_?inc|lsb")
 """Names for the size of a count, which no convention says how to apply."""
 
+_PACKING = ("scale_factor", "add_offset")
 _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
 
 
@@ -82,13 +83,16 @@ def _signals(path: str, node: Any, about: Mapping[str, Any], notes: list[str]) -
     values, unit = np.asarray(node[()]), _unit(about)
     fields, kind = values.dtype.names or (), values.dtype.kind
     scales = [key for key in about if _SCALE.fullmatch(key) and np.any(about[key] != 1)]
-    if scales and (fields or (kind in "iu" and "scale_factor" not in about)):
+    try:
+        unpacked = _unpacked(values, about, node.fillvalue) if kind in "fiu" else _decoded(values)
+    except ValueError:  # One dataset's scale is a word, say. That must not cost the whole file.
+        unpacked, scales = None, [key for key in _PACKING if key in about]
+    if scales and (fields or unpacked is None or (kind in "iu" and "scale_factor" not in about)):
         notes.append(Caution(f'"{path}" may hold raw counts: its "{scales[0]}" was not applied.'))
         unit = "counts"
     if fields:
         return [Variable(f"{path}/{field}", _decoded(values[field])) for field in fields]
-    values = _unpacked(values, about, node.fillvalue) if kind in "fiu" else _decoded(values)
-    return [Variable(path, values, unit)]
+    return [Variable(path, values if unpacked is None else unpacked, unit)]
 
 
 def _unpacked(stored: Any, about: Mapping[str, Any], unwritten: Any) -> Any:
@@ -116,7 +120,7 @@ def _unpacked(stored: Any, about: Mapping[str, Any], unwritten: Any) -> Any:
             # On whole counts, a limit that is a float may be meant in the physical unit.
             if kind == "f" or isinstance(limit, int):
                 missing |= beyond(stored, limit)
-    if about.keys() & {"scale_factor", "add_offset"}:
+    if about.keys() & _PACKING:
         # By way of text, a single-precision 0.01 stays 0.01.
         scale, offset = (
             np.asarray(about.get(key, default)).astype(str).astype(float)
