@@ -80,6 +80,22 @@ def test_only_a_symbolic_form_that_agrees_with_numpy_is_compiled():
     np.testing.assert_allclose(right.predict(data), wrong.predict(data), rtol=1e-9)
 
 
+@dataclass(frozen=True)
+class ClippedCubes(Cubes):
+    def features(self, phi):
+        return np.c_[np.ones(len(phi)), phi, np.clip(phi, -6, 6) ** 3]
+
+
+def test_a_guard_that_only_the_numpy_form_has_still_holds():
+    data = wb.examples.gas_furnace()[:60]
+    guarded, in_numpy = (
+        wb.MultiModel(n_models=1, local_model=ClippedCubes(power), structure="narx").fit(data)
+        for power in (3, 2)
+    )
+    far = data.replace(u=30 * data.u)
+    np.testing.assert_allclose(guarded.predict(far), in_numpy.predict(far), rtol=1e-9)
+
+
 def test_copies_hold_no_address_of_this_process():
     model = wb.MultiModel(n_models=2, trainer=BRIEF).fit(wb.examples.gas_furnace())
     stepper = model.stepper()

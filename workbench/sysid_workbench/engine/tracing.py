@@ -21,6 +21,9 @@ from sysid_workbench.errors import Cancelled
 
 LARGEST = 600
 """With more parameters and signals than this, the blocks' loops beat one unrolled sample."""
+PROBES = (1, -1, 0, 10, -10, 1000, -1000)
+"""The sizes of input at which an outside plugin's two forms must agree. Its NumPy form may guard
+against zero or a far sample where its symbolic form does not."""
 
 
 class Traced(NamedTuple):
@@ -59,21 +62,23 @@ def traced(system: System, node: Node) -> Traced | None:
         plugins = [part for part in vars(node.block).values() if hasattr(part, "kind")]
         lasting = all(is_lasting(type(part)) for part in (node.block, *plugins))
         trace: Callable[..., Traced | None] = _trace if lasting else _trace.__wrapped__
-        system.compiled[key] = trace(node.block, len(node.inputs), system.values(node).size)
+        sizes, scales = (len(node.inputs), system.values(node).size), (1,) if lasting else PROBES
+        system.compiled[key] = trace(node.block, *sizes, scales)
     result: Traced | None = system.compiled[key]
     return result
 
 
 @lru_cache(256)
-def _trace(block: Block, n_x: int, n_p: int) -> Traced | None:
+def _trace(block: Block, n_x: int, n_p: int, scales: tuple[float, ...]) -> Traced | None:
     writer, at = Writer(n_x + n_p), np.linspace(0.3, 1.3, n_x + n_p) * (-1) ** np.arange(n_x + n_p)
     try:
         tape = writer.finish(
             block.symbolic(writer.inputs[:n_x], np.array(writer.inputs[n_x:]), unnamed)
         )
         with np.errstate(all="ignore"):
-            actual = np.array([tape.run(list(at), (), Numeric())], dtype=float)
-            expected = block.evaluate(at[None, :n_x].copy(), at[n_x:])
+            x, p = np.outer(scales, at[:n_x]), at[n_x:]
+            actual = np.array([tape.run([*row, *p], (), Numeric()) for row in x], dtype=float)
+            expected = block.evaluate(x, p)
     except Cancelled:
         raise
     except Exception:  # It has no symbolic form, or one that needs SymPy itself.
