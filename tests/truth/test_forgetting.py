@@ -34,3 +34,15 @@ def test_weak_data_leave_the_whole_range_right(recipe, curved):
             updated = model.update(record(rng, 1000, amplitude, curved), forgetting=0.95)
             ratios.append(updated.score(test).free_run.rmse[0] / model.score(test).free_run.rmse[0])
     assert np.median(ratios) < 1.5 and np.quantile(ratios, 0.9) < 3
+
+
+@pytest.mark.slow
+def test_a_state_space_model_follows_a_gain_in_small_batches():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        model = wb.StateSpaceModel(order=2).fit(record(rng, 600, 1, False))
+        later, test = (record(rng, n, 0.3, False) for n in (600, 400))
+        later, test = (each.replace(y=1.3 * each.y) for each in (later, test))
+        for first in range(0, 600, 20):
+            model = model.update(later[first : first + 20], forgetting=0.98)
+        assert model.score(test).free_run.rmse[0] < 3 * NOISE

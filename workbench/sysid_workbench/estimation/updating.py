@@ -148,6 +148,8 @@ def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) 
         total, count = total + earlier * rls.information, count + earlier
     held = forgetting.unseen(information := total / max(count, 1), reference)
     moving, kept = forgetting.split(rls.covariance, held)
+    if rls.through_time:  # What training left vague must not leap when a few rows show it.
+        moving = forgetting.capped(moving, 0 * moving, reference, forgetting=0.0)
     for at in simulator.chunks(len(u), max(round(1 / (1 - rls.forgetting)), len(theta))):
         # Rounding must not leave a negative variance for forgetting to blow up.
         looser = forgetting.without(learn(moving + 1e-12 * kept, at), held)
