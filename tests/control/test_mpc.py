@@ -174,3 +174,13 @@ def test_the_horizon_outlasts_a_slow_inverse_response():
     assert np.abs(run.errors[-1]).max() < 0.003
     with pytest.raises(wb.WorkbenchError, match="Lengthen the horizon"):
         wb.MPC(horizon=controller.loop.response_times[2]).design(model)
+
+
+def test_a_spare_input_on_a_nonlinear_model_is_no_instability():
+    u = wb.signals.uncorrelated(500, [(-1, 1)] * 2, width=(5, 30))
+    x = lfilter([0, 0.3], [1, -0.7], u @ [1.0, -0.6])
+    y = x + 0.2 * x**2 + np.random.default_rng(0).normal(0, 0.02, 500)
+    model = wb.MultiModel(na=2, nb=2, nk=1, n_models=2).fit(wb.Dataset(u, y))
+    controller = wb.MPC().design(model)
+    assert controller.margins()["Ms"].max() < 2.5
+    assert abs(wb.closed_loop(model, controller, [0.5] * 80).errors[-1, 0]) < 1e-3

@@ -12,7 +12,7 @@ from sysid_workbench.control.loop import WEAK
 from sysid_workbench.control.margins import Linear
 from sysid_workbench.control.trim import Trim, at_rest, trim
 from sysid_workbench.controllers.mpc.plan import Programme, Quadratic, Terms
-from sysid_workbench.model.kalman import FILTERED_ROWS
+from sysid_workbench.model.kalman import FILTERED_ROWS, START_ROWS
 from sysid_workbench.plugin_api import Array, DivergenceError, Filter, Loop, Tuning, WorkbenchError
 
 ROUNDS = 6
@@ -240,7 +240,8 @@ class PredictiveLaw:
 
 def _settle(own: Filter, point: Trim) -> Array:
     """Run a filter at rest until its gains are steady. Returns the outputs that it expects."""
-    own.start(point.u[None], point.y[None])
+    rows = own.model.predictor.lag + START_ROWS  # With fewer, the start leans on its prior.
+    own.start(np.tile(point.u, (rows, 1)), np.tile(point.y, (rows, 1)))
     rest, covariance = own.belief.state.copy(), own.belief.covariance
     covariance[:], recent = 0.0, deque[Array](maxlen=3)
     for k in range(SETTLING):
