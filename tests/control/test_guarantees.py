@@ -14,7 +14,8 @@ import sysid_workbench as wb
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 BOTH = pytest.mark.parametrize("recipe", [wb.PID, wb.MPC])
 SEEDS = pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 18))]
+    "seed",
+    [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in (*range(3, 17), 125))],
 )
 
 

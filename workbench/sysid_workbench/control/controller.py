@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
-from sysid_workbench.control.guard import Guard, screen
+from sysid_workbench.control.guard import Guard, largest_jump, screen
 from sysid_workbench.control.limits import MARGIN, Limits
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.supervision import guard_of, new_state
@@ -265,12 +265,10 @@ class Controller:
             running.step(seen[k].tolist(), setpoints[k])
             running.applied(u[k])
         self._rows[:] = np.hstack([u, seen, setpoints]).tolist()
-        for sensor, own, last, now in zip(
-            sensors, running.state.sensors, y[-1], readings, strict=False
-        ):
-            if (
-                abs(now) < sensor.largest
-                and np.fmin(abs(now - own.level), abs(now - last)) > sensor.jump
+        for i, now in enumerate(readings[:n_y]):
+            moved = np.fmin(abs(now - running.state.sensors[i].level), abs(now - y[-1, i]))
+            if abs(now) < sensors[i].largest and moved > largest_jump(
+                self._guard, running.state, i
             ):
                 return None
         return running

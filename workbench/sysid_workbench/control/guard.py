@@ -24,7 +24,8 @@ class Sensor:
     low: float  # Its range in training.
     high: float
     largest: float  # A reading of this size is an instrument's code for none.
-    jump: float  # The most that it can change in a sample.
+    jump: float  # The most that it can change in a sample while the inputs rest,
+    jumps: tuple[float, ...]  # and more for each unit by which each has lately moved.
     noise: float  # A smaller change shows no noise.
     band: float  # A smaller error or swing is of no concern.
     effects: tuple[float, ...]  # It answers the inputs as a lag: by so much in a sample,
@@ -102,6 +103,7 @@ class ActuatorState:
     lagged_effect: float = 0.0  # and that of its part which has shown in the outputs' changes.
     mean_effect: float = 0.0
     holding: float = 0.0  # The input that would hold the plant where it has lately been.
+    excursion: float = 0.0  # The farthest that it has lately been from there.
     blind: float = 0.0  # For so many samples it has had no reading,
     idle: float = 0.0  # has not followed the law,
     pinned: float = 0.0  # and has been at a limit.
@@ -123,16 +125,26 @@ def take_over(guard: Guard, state: GuardState, u: list[float]) -> None:
         own.high = actuator.high if actuator.high_given else max(actuator.high, u[j])
 
 
-def credibility(sensor: Sensor, own: SensorState, reading: float, setpoint: float) -> int:
+def largest_jump(guard: Guard, state: GuardState, i: int) -> float:
+    jump = guard.sensors[i].jump
+    for j in range(len(guard.actuators)):
+        jump += guard.sensors[i].jumps[j] * state.actuators[j].excursion
+    return jump
+
+
+def credibility(guard: Guard, state: GuardState, i: int, reading: float, setpoint: float) -> int:
     """A sudden jump counts only once the next reading bears it out."""
+    sensor: Sensor = guard.sensors[i]
+    own: SensorState = state.sensors[i]
+    jump = largest_jump(guard, state, i)
     if not (abs(reading) < sensor.largest and abs(setpoint) < inf):
         return MISSING
     low = min(sensor.low, min(own.level, setpoint))
     high = max(sensor.high, max(own.level, setpoint))
-    reach = FAR * (high - low) + (sensor.jump if sensor.jump < inf else 0.0)
+    reach = FAR * (high - low) + (jump if jump < inf else 0.0)
     if reading < low - reach or reading > high + reach:
         return WILD
-    jumped = abs(reading - own.level) > sensor.jump * own.age
+    jumped = abs(reading - own.level) > jump * own.age
     borne_out = (own.suspect - own.level) * (reading - own.level) > 0
     if (jumped and not borne_out) or (reading == own.suspect and own.restless > RESTLESS):
         own.suspect = reading
@@ -155,7 +167,9 @@ def note_change(guard: Guard, state: GuardState, i: int, reading: float) -> None
     own.last_change = change
     own.repeats = own.expected = own.overdue = 0.0
     # The holding inputs lag behind a plant that has just moved, by more where the model errs.
-    moved = abs(own.level - own.mean) + min(abs(reading - own.level), sensor.jump / 4)
+    moved = abs(own.level - own.mean) + min(
+        abs(reading - own.level), largest_jump(guard, state, i) / 3
+    )
     own.allowed = sensor.slack + 2 * moved
     for j in range(len(guard.actuators)):
         own.holding[j] = state.actuators[j].holding
@@ -259,7 +273,7 @@ def screen(guard: Guard, state: GuardState, y: list[float], setpoint: list[float
         sensor: Sensor = guard.sensors[i]
         own: SensorState = state.sensors[i]
         own.change = 0.0
-        own.fault = credibility(sensor, own, y[i], setpoint[i])
+        own.fault = credibility(guard, state, i, y[i], setpoint[i])
         changed = own.fault == OK and (y[i] != own.level or own.age == inf)
         if own.frozen and (changed or deserves_retrial(sensor, own, setpoint[i])):
             thawed = thawed or sensor.controlled
@@ -323,5 +337,6 @@ def actuate(guard: Guard, state: GuardState, u: list[float]) -> None:
         within = min(max(u[j], own.low), own.high)
         u[j] = min(max(within, own.applied - actuator.move), own.applied + actuator.move)
         own.applied = u[j]
+        own.excursion = max(abs(u[j] - own.holding), (1 - guard.smoothing / 4) * own.excursion)
         margin = min(u[j] - own.low, own.high - u[j])
         own.pinned = own.pinned + 1 if margin <= actuator.tolerance else 0

@@ -152,12 +152,14 @@ class Loop:
     def strength(self, at: Trim) -> float:
         """Returns the weakest input's gain `at` a trim, as a share of its usual one.
 
-        It is negative where the gain has turned. An unstable equilibrium has no gain, and gets 1.
+        It is negative where the gain has turned. An unstable branch of a plant that is stable
+        elsewhere cannot be compared, and gets 1.
         """
         if self.is_affine:
             return 1.0
         if at not in self._strengths:
-            self._strengths[at] = 1.0 if at.is_unstable else self._strength(at.matrices())
+            other_branch = at.is_unstable and not all(each.is_unstable for each in self.probes)
+            self._strengths[at] = 1.0 if other_branch else self._strength(at.matrices())
         return self._strengths[at]
 
     def _strength(self, matrices: Matrices) -> float:

@@ -45,6 +45,8 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
     strengths = [share for share in loop.strengths if share >= DEAD] or [1.0]
     own = max(loop.strength(loop.nominal.trims[0]), DEAD)
     weakest, strongest = min(min(strengths) / own, 1.0), max(max(strengths) / own, 1.0)
+    # A load may be half an input's range, and a disturbance may cross all of its own at once.
+    unseen = np.where(moved, np.minimum(u.high - u.low, loop.span) / 2, travel)
     sensors = []
     for i in range(len(y.names)):
         seen, width, noise = follows[i] | (not pairs), y.high[i] - y.low[i], loop.noise[i]
@@ -52,10 +54,12 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
         matter = effects >= 0.2 * effects.max()
         rate = min((np.abs(slopes[i]) / (np.abs(gains[i]) + 1e-300))[matter].min(), 1.0)
         reach = min(width, effects.sum()) if np.isfinite(width) else np.inf
+        jumps = 3 * strongest * np.abs(slopes[i])
         sensors.append(
             Sensor(
                 *_credible(y.low[i], y.high[i], y.std[i]),
-                jump=float(3 * strongest * np.abs(slopes[i]) @ travel + 0.1 * width + 10 * noise),
+                jump=float(jumps @ unseen + 0.1 * width + 10 * noise),
+                jumps=tuple((jumps * moved).tolist()),
                 noise=float(max(0.1 * noise, 1e-5 * loop.y_span[i])),
                 band=float(max(8 * noise, 0.02 * loop.y_span[i])),
                 effects=tuple((weakest * rate * gains[i] * seen).tolist()),
@@ -69,7 +73,10 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
     none = (0.0,) * len(u.names)
     for j in loop.measured.tolist():  # A disturbance may jump, and may stay the same.
         ends = _credible(min(u.low[j], 0.0), max(u.high[j], u.std[j]), u.std[j])
-        sensors.append(Sensor(*ends, np.inf, np.inf, np.inf, none, 0.0, 0.0, np.inf, np.inf, False))
+        never = np.inf
+        sensors.append(
+            Sensor(*ends, never, none, never, never, none, 0.0, 0.0, never, never, False)
+        )
     scale = loop.span / loop.y_span[:, None]
     inverse = np.linalg.pinv(slopes * follows * scale, 0.01) * scale.T * follows.T
     actuators = [
@@ -97,7 +104,10 @@ def paired(own: Guard, pairs: Pairs) -> Guard:
     def some(values: tuple[T, ...], places: Sequence[int]) -> tuple[T, ...]:
         return tuple(values[k] for k in places)
 
-    sensors = [replace(s, effects=some(s.effects, inputs)) for s in some(own.sensors, outputs)]
+    sensors = [
+        replace(s, effects=some(s.effects, inputs), jumps=some(s.jumps, inputs))
+        for s in some(own.sensors, outputs)
+    ]
     actuators = [
         replace(a, follows=some(a.follows, outputs), per_change=some(a.per_change, outputs))
         for a in some(own.actuators, inputs)

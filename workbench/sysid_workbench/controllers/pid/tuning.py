@@ -102,7 +102,9 @@ def schedules(loop: Loop, demands: Demands, loosening: int = 0) -> tuple[Schedul
     allowed = [VARIANTS if demands.derivative else VARIANTS[:1]] * len(inputs)
     chosen = [[own.variant] for own in ladders(loop.nominal, allowed)]
     if (nominal := tuned(loop.nominal)) is None:
-        raise WorkbenchError("No PID by this rule keeps the model stable. Try MPC.")
+        cause = " It is unstable by itself: if the plant is not, fit another model."
+        own = cause * loop.nominal.trims[0].is_unstable
+        raise WorkbenchError(f"No PID by this rule keeps the model stable. Try MPC.{own}")
     usual, points = nominal, [operating_points(loop, i) for i in outputs]
     found = [schedule(n, own) for n, own in enumerate(points)]
     if all(len(each.table) == 1 for each in found) and loop.is_linear:
