@@ -175,7 +175,8 @@ def reactor(seed, kelvin, k, energy=2500):
 
 class TestForgetting:
     @pytest.fixture(scope="class")
-    def model(self):
+    @classmethod
+    def model(cls):
         recipe = wb.GreyBoxModel(REACTOR, guesses={"E": 2000, "k": 1}, restarts=1)
         return recipe.fit(reactor(0, inputs(9, 500, 350, 390), 1.0))
 

@@ -13,6 +13,7 @@ from sysid_workbench.analysis.realisation import Matrices, frequency_response
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.limits import Limits, Ranges, Rates, require_among
 from sysid_workbench.control.plausible import plausible, representatives
+from sysid_workbench.control.responses import response_times, step_responses, tangents
 from sysid_workbench.control.trim import LEAK, Trim, at_rest, trim
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.base import DynamicModel
@@ -22,8 +23,6 @@ from sysid_workbench.model.training import innovations
 
 CYCLES = np.geomspace(1e-4, 0.1, 7)
 """The frequencies at which the models of a committee are compared."""
-LONGEST = 3000
-"""Step responses are followed for so many samples."""
 CLOSE = 0.01
 """An output within this share of its training range has reached its setpoint."""
 WEAK, DEAD = 0.3, 0.05
@@ -255,13 +254,7 @@ class Loop:
     @cached_property
     def step_responses(self) -> Array:
         """Of the model linearised at the nominal point; shape (samples, outputs, inputs)."""
-        a, b, c, d = self.nominal.trims[0].matrices()
-        x, responses = np.zeros(b.shape), list[Array]()
-        runaway = 1e12 * np.abs(b).max(initial=1)
-        while len(responses) < LONGEST and np.abs(x).max(initial=0) < runaway:
-            responses.append(c @ x + d)
-            x = a @ x + b
-        return np.array(responses)
+        return step_responses(self.nominal.trims[0].matrices())
 
     @cached_property
     def response_times(self) -> tuple[int, int, int]:
@@ -270,28 +263,13 @@ class Loop:
         A way ends at the training range, which an integrating or unstable plant would leave.
         """
         per = self.span / self.y_span[:, None]
-        paths = (self.step_responses * per)[:, self.controlled][..., self.moved]
-        paths = np.clip(paths.reshape(len(paths), -1), -3, 3)
-        swings = np.abs(paths).max(axis=0)
-        shares = (paths / (swings + 1e-300))[:, swings >= 0.2 * swings.max()]
-        first, most = (int(np.argmax(np.abs(shares) >= s, axis=0).max()) for s in (0.05, 0.63))
-        moving = np.flatnonzero((np.abs(shares - shares[-1]) > 0.05).any(axis=1))
-        return max(first, 1), max(most, 1), max(int(moving.max(initial=0)) + 1, most, 2)
+        return response_times((self.step_responses * per)[:, self.controlled][..., self.moved])
 
     @cached_property
     def as_lags(self) -> tuple[Array, Array, Array]:
         """Each step response until it settles, by its tangent: its last value, its steepest slope
         towards that, and its dead time in samples. Each has the shape (outputs, inputs)."""
-        responses = self.step_responses[: self.response_times[2] + 1].copy()
-        responses[0] = 0.0  # An output is read before the new input acts.
-        rises = np.diff(responses, axis=0) * np.sign(responses[-1])
-        steepest = np.argmax(rises >= 0.9 * rises.max(axis=0), axis=0)[None]
-        slopes, levels = (
-            np.take_along_axis(each, steepest, 0)[0]
-            for each in (np.diff(responses, axis=0), responses)
-        )
-        dead_times = steepest[0] - levels / np.where(slopes == 0, np.inf, slopes)
-        return responses[-1], slopes, np.maximum(dead_times, 0.0)
+        return tangents(self.step_responses[: self.response_times[2] + 1])
 
     @property
     def dead_time(self) -> float:
