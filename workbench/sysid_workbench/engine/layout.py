@@ -40,6 +40,8 @@ class Program(NamedTuple):
     active: Places  # The nodes that derivatives pass through, last first.
     live: Places  # The state entries that derivatives pass through, last first.
     tracked: Places  # The signals whose derivatives are needed.
+    upstream: Places  # The active nodes that signal n depends on, last first, are the entries
+    upstream_by: Places  # from upstream_by[n] to upstream_by[n + 1].
 
 
 class Layout:
@@ -120,6 +122,8 @@ class Layout:
                 else:
                     self._interpreted.append((back, n))
         self.lasting = all(is_lasting(f) for k in kernels if k for f in (k.forward, k.backward))
+        tracked = list(dict.fromkeys(outputs + remembered))
+        upstream = self._upstream(tracked, active, reads)
         own = dict(enumerate(outputs, self._fed))
         plain = all(minus == self._zero for _, minus in sources)
         self._program = Program(
@@ -140,7 +144,9 @@ class Layout:
             n_free=sum(system.parameters[name].values.size for name in free),
             active=_places(reversed(active)),
             live=_places(reversed(live)),
-            tracked=_places(dict.fromkeys(outputs + remembered)),
+            tracked=_places(tracked),
+            upstream=_places(n for nodes in upstream for n in nodes),
+            upstream_by=_places(accumulate(map(len, upstream), initial=0)),
         )
 
     def load(self, system: System) -> tuple[Program, Array, Array, Interpreter]:
@@ -174,6 +180,15 @@ class Layout:
         if tap.source == "y":
             return self._fed + tap.channel
         return len(self._slots) + (self.system.n_inputs if tap.source == "dt" else tap.channel)
+
+    def _upstream(
+        self, signals: list[int], active: list[int], reads: list[list[int]]
+    ) -> list[list[int]]:
+        nodes: dict[int, set[int]] = {}
+        for n in active:
+            own = {n}.union(*(nodes[place] for place in reads[n] if place in nodes))
+            nodes |= {self.place[i]: own for i in self.system.spans[n]}
+        return [sorted(nodes.get(signal, ()), reverse=True) for signal in signals]
 
     def _active(
         self, free: Sequence[str], reads: list[list[int]], live: Iterable[int]

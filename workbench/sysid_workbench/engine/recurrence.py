@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.layout import Program
+from sysid_workbench.engine.layout import Places, Program
 from sysid_workbench.engine.native import (
     PER_SAMPLE,
     cached,
@@ -47,14 +47,23 @@ def _forward(program: Program, m: Array) -> None:
 
 
 @_step
-def _backward(program: Program, a: Array) -> None:
+def _backward(program: Program, a: Array, nodes: Places, first: int, stop: int) -> None:
     short_loops()
-    for n in program.active:
+    for at in range(first, stop):
+        n = nodes[np.uint32(at)]
         call(program.backward, n)
         i = program.copied_by[n]
         while i != program.copied_by[n + 1]:
             a[program.originals[i]] += a[program.copies[i]]
             i = np.uint32(i + 1)
+
+
+@_step
+def _slopes(program: Program, a: Array, i: int) -> None:
+    """Fill a with the derivatives of tracked signal i."""
+    _clear(view(a, 0, program.n_signals + program.n_free))
+    a[program.tracked[i]] = 1.0
+    _backward(program, a, program.upstream, program.upstream_by[i], program.upstream_by[i + 1])
 
 
 @_step
@@ -148,9 +157,7 @@ def linearise(tables: Tables, m: Array, a: Array, u: Array, slopes: Array) -> No
     program = Program(*tables)
     _estimate(program, m, u, 0, np.inf)
     for i in range(len(program.tracked)):
-        _clear(view(a, 0, slopes.shape[1]))
-        a[program.tracked[i]] = 1.0
-        _backward(program, a)
+        _slopes(program, a, i)
         _copy(row_of(slopes, i), a)
 
 
@@ -186,11 +193,9 @@ def differentiate(
             return k
         for j in range(n_moved):
             _copy(row_of(s, inputs + j), row_of(moves, k * n_moved + j))
-        for signal in program.tracked:
-            _clear(view(a, 0, first + n_free))
-            a[signal] = 1.0
-            _backward(program, a)
-            row = row_of(s, signal)
+        for i in range(len(program.tracked)):
+            _slopes(program, a, i)
+            row = row_of(s, program.tracked[i])
             _copy(view(row, 0, n_free), view(a, first, n_free))
             _clear(view(row, n_free, len(row) - n_free))
             for slot in program.live:
@@ -252,6 +257,6 @@ def adjoint(
                 error = weight[k] * (m[output] - target[k, j])
                 a[output] += weight[k] * error
                 cost += error * error
-        _backward(program, a)
+        _backward(program, a, program.active, 0, len(program.active))
         _copy(d_state, a)
     return cost
