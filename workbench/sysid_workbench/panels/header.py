@@ -47,7 +47,7 @@ class Header(w.VBox):  # type: ignore[misc]
         # A dead kernel can write nothing, so these wait on the page until style.css shows one.
         notices = [
             styled(
-                w.HTML(markup.tag("p", f"{text} {OFFERED}" if folder else text, "sysid-error")),
+                w.HTML(markup.tag("p", f"{text} {OFFERED}" if folder else text, "sysid-warning")),
                 name,
             )
             for name, text in (("stopped", STOPPED), ("unreachable", LOST))
