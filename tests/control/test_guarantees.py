@@ -215,6 +215,19 @@ def test_an_input_that_stays_at_a_limit_says_so(recipe):
         controller.fresh().step(far := start - 40 * plant.gain, far)
 
 
+@BOTH
+def test_a_saved_controller_that_refuses_a_moved_plant_refuses_it_again(recipe, tmp_path):
+    plant = Plant(0)
+    start = plant.rest()
+    controller = _design(recipe, 0, False).fresh().start(50.0, start)
+    plant.run(controller, start, plant.hold)
+    controller.save(tmp_path / "controller.json")
+    loaded, far = wb.load(tmp_path / "controller.json"), start - 400 * plant.gain
+    for _ in range(2):
+        with pytest.raises(wb.WorkbenchError, match=r"Call start\(u, y\) first"):
+            loaded.step(far, far)
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler is installed")
 @SEEDS
 def test_c_acts_and_reports_as_python_does_under_any_fault(seed, tmp_path):

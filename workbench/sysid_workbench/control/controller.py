@@ -270,6 +270,7 @@ class Controller:
             if abs(now) < sensors[i].largest and moved > largest_jump(
                 self._guard, running.state, i
             ):
+                self._running = None
                 return None
         return running
 
