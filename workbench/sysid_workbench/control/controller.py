@@ -126,8 +126,7 @@ class Controller:
             raise WorkbenchError(
                 f"u has {len(inputs)} rows, and y needs as many, not {len(outputs)}."
             )
-        largest = [sensor.largest for sensor in self._guard.sensors[: len(model.outputs)]]
-        outputs = np.where(np.abs(outputs) < largest, outputs, np.nan)
+        outputs = self._without_absurd(outputs)
         first = np.flatnonzero(np.isnan(inputs).any(axis=1)).max(initial=-1) + 1
         if not np.isfinite(outputs[first:]).any(axis=0).all():
             raise WorkbenchError("The last rows need every input, and some value of every output.")
@@ -231,6 +230,11 @@ class Controller:
         with blame(self.tuned):
             return method(self.loop, *arguments, **named)
 
+    def _without_absurd(self, y: Array) -> Array:
+        """These rows of outputs, with NaN for each instrument's code for none."""
+        largest = [sensor.largest for sensor in self._guard.sensors[: y.shape[1]]]
+        return np.where(np.abs(y) < largest, y, np.nan)
+
     def _take_over(self, u: Array, y: Array) -> Takeover:
         with blame(self.tuned):
             self._running = Takeover(self.loop, self._guard, self.tuned.law, u, y)
@@ -255,8 +259,8 @@ class Controller:
             return None
         n_u, n_y, sensors = len(self.model.inputs), len(self.model.outputs), self._guard.sensors
         u, seen, setpoints = np.split(np.array(self._rows), [n_u, n_u + len(sensors)], axis=1)
-        good = np.abs(seen[:, :n_y]) < [sensor.largest for sensor in sensors[:n_y]]
-        y = np.where(good, seen[:, :n_y], np.nan)
+        y = self._without_absurd(seen[:, :n_y])
+        good = ~np.isnan(y)
         if not good.any(axis=0).all():
             return None
         first = max(int(np.isnan(setpoints[:, 0]).sum()), int(good.argmax(axis=0).max()) + 1)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench import progress
-from sysid_workbench.analysis.realisation import Matrices, frequency_response
+from sysid_workbench.analysis.realisation import Matrices, frequency_response, leaky_gains
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.limits import Limits, Ranges, Rates, require_among
 from sysid_workbench.control.plausible import plausible, representatives
@@ -145,7 +145,11 @@ class Loop:
     @property
     def typical(self) -> Any:
         """The single model whose response at the nominal point is the most like the others'."""
-        own = self.nominal.trims[0].view.members[0].system
+        return self.model_of(self.nominal.trims[0])
+
+    def model_of(self, at: Trim) -> Any:
+        """Returns the one of the `models` whose steady state is this trim, `at`."""
+        own = at.view.members[0].system
         return next(model for model in self.models if model.predictor is own)
 
     def strength(self, at: Trim) -> float:
@@ -316,8 +320,7 @@ class Loop:
     def gains(self, at: Trim | None = None) -> Array:
         """Returns the steady-state gains `at` a trim or at the nominal point; shape (controlled,
         moved)."""
-        a, b, c, d = (at or self.nominal.trims[0]).matrices()
-        gains = c @ np.linalg.solve((1 + LEAK) * np.eye(len(a)) - a, b) + d
+        gains = leaky_gains(*(at or self.nominal.trims[0]).matrices(), LEAK)
         return np.asarray(gains[np.ix_(self.controlled, self.moved)])
 
     def _farthest(self, i: int, upwards: int) -> float:

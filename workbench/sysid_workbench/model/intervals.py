@@ -1,6 +1,6 @@
 """Intervals for a model's parameters, gains and outputs. A committee adds its members' spread."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -163,10 +163,12 @@ def step_doubts(model: Any, response: Any, j: int) -> tuple[Iterator[Array], lis
     return gradients(), changes
 
 
-def operating_state(view: Dynamics, u: Array) -> Array:
+def operating_state(
+    view: Dynamics, u: Array, find: Callable[[Dynamics, Array], Array] = Dynamics.equilibrium
+) -> Array:
     """The equilibrium at u or, for a model that has none, where a run starts."""
     try:
-        return view.equilibrium(u)
+        return find(view, u)
     except WorkbenchError:
         if not view.can_simulate:
             raise
@@ -175,12 +177,7 @@ def operating_state(view: Dynamics, u: Array) -> Array:
 
 def gain_state(view: Dynamics, u: Array) -> Array:
     """The `nearest_state` or, for a model that has none, where a run starts."""
-    try:
-        return nearest_state(view, u)
-    except WorkbenchError:
-        if not view.can_simulate:
-            raise
-        return starting_state(view, u)
+    return operating_state(view, u, nearest_state)
 
 
 def starting_state(view: Dynamics, u: Array) -> Array:

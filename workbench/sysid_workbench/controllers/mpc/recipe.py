@@ -178,8 +178,7 @@ class MPC(ControllerRecipe):
 
     def _linearised(self, loop: Loop, point: OperatingPoint) -> Linear:
         """At its most alert, its filter takes every sample for one in which a load may jump."""
-        own = point.trims[0].view.members[0].system
-        model = next(each for each in loop.models if each.predictor is own)
+        model = loop.model_of(point.trims[0])
         law = self._law(loop, (self.alertness or 1.0, 0.0), [model], 1e-3)
         return law.linearised(point.trims[0])
 

@@ -67,7 +67,7 @@ class PID(ControllerRecipe):
         return PIDLaw(loop, self.schedules)
 
     def sentences(self, loop: Loop) -> list[str]:
-        """Returns each pair of this `loop`, with its gains in the middle and its worst margins."""
+        """Returns each pair of this `loop`, with its nominal gains and its worst margins."""
         lines, table = [], self.margins(loop)
         for each, share in zip(self.schedules, self._relative_gains(loop), strict=True):
             name, output = loop.model.inputs[each.input], loop.model.outputs[each.output]
