@@ -15,6 +15,8 @@ RESTLESS, REPEATS = 0.45, 20
 """Noise makes this share of a sensor's changes reverse the one before. Such a sensor never repeats
 a reading so many times."""
 REGULAR_CYCLES = 3
+SUSTAINED, PUNCTUAL = 0.85, 0.2
+"""A regular cycle keeps this share of the swing before it, and its period within this share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,7 +218,8 @@ def is_cycling(sensor: Sensor, own: SensorState, setpoint: float) -> bool:
             own.trough = own.extreme
         else:
             swing = own.extreme - own.trough
-            regular = swing > 0.85 * own.swing and abs(own.since - own.period) <= 0.2 * own.since
+            on_time = abs(own.since - own.period) <= PUNCTUAL * own.since
+            regular = swing > SUSTAINED * own.swing and on_time
             if own.undisturbed:
                 own.cycles = min(max(own.cycles + (1 if regular else -2), 0), REGULAR_CYCLES + 2)
             own.swing = swing

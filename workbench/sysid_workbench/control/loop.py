@@ -13,7 +13,7 @@ from sysid_workbench.analysis.realisation import Matrices, frequency_response, l
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.limits import Limits, Ranges, Rates, require_among
 from sysid_workbench.control.plausible import plausible, representatives
-from sysid_workbench.control.responses import response_times, step_responses, tangents
+from sysid_workbench.control.responses import MATTERS, response_times, step_responses, tangents
 from sysid_workbench.control.trim import LEAK, Trim, at_rest, trim
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.base import DynamicModel
@@ -28,6 +28,8 @@ CLOSE = 0.01
 WEAK, DEAD = 0.3, 0.05
 """With under these shares of their usual gain, inputs are weak, or have no effect to speak of."""
 PROBES = 11
+DISTINCT = 0.1
+"""Operating points nearer than this share of their intended spacing count as one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +171,8 @@ class Loop:
         usual = self._usual_response
         sizes = np.linalg.norm(usual, axis=0) + 1e-300
         shares = (self._slow_response(matrices) * usual.conj() / sizes).sum(axis=0).real / sizes
-        return float(shares[sizes >= 0.2 * sizes.max()].min()) if sizes.max() > 1e-100 else 1.0
+        matter = sizes >= MATTERS * sizes.max()
+        return float(shares[matter].min()) if sizes.max() > 1e-100 else 1.0
 
     def steady(self, setpoint: Array) -> OperatingPoint | None:
         """Returns the steady state within the inputs' limits that is nearest to the `setpoint`.
@@ -208,7 +211,7 @@ class Loop:
                 tried.sort(key=lambda pair: pair[0])
                 found += [point for share, point in tried[len(tried) // 2 :][:1] if share >= DEAD]
             found.sort(key=lambda point: point.y[output])
-            apart = np.diff([p.y[output] for p in found], prepend=-np.inf) > 0.1 * spacing
+            apart = np.diff([p.y[output] for p in found], prepend=-np.inf) > DISTINCT * spacing
             self._along[output, points] = list(compress(found, apart)) or [self.nominal]
         return self._along[output, points]
 
@@ -280,7 +283,7 @@ class Loop:
         """In samples: the longest, over the outputs, of that of the quickest input that matters."""
         gains, _, dead_times = (each[np.ix_(self.controlled, self.moved)] for each in self.as_lags)
         sizes = np.abs(gains) * self.span[self.moved]
-        matter = sizes >= 0.2 * sizes.max(axis=1, keepdims=True)
+        matter = sizes >= MATTERS * sizes.max(axis=1, keepdims=True)
         return float(np.where(matter, dead_times, np.inf).min(axis=1).max())
 
     @property

@@ -16,6 +16,7 @@ from sysid_workbench.control.guard import (
     SensorState,
 )
 from sysid_workbench.control.loop import DEAD, Loop
+from sysid_workbench.control.responses import MATTERS
 
 ABSURD = 100.0
 """A reading so many times the size of those in training stands for none."""
@@ -51,7 +52,7 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
     for i in range(len(y.names)):
         seen, width, noise = follows[i] | (not pairs), y.high[i] - y.low[i], loop.noise[i]
         effects = np.abs(gains[i]) * travel * seen
-        matter = effects >= 0.2 * effects.max()
+        matter = effects >= MATTERS * effects.max()
         rate = min((np.abs(slopes[i]) / (np.abs(gains[i]) + 1e-300))[matter].min(), 1.0)
         reach = min(width, effects.sum()) if np.isfinite(width) else np.inf
         jumps = 3 * strongest * np.abs(slopes[i])

@@ -16,6 +16,8 @@ STEP = 0.02
 """A small step, as a share of each output's training range."""
 SAMPLES = 20, 200
 """The fewest and the most in a third of a step's run, beside those that a limited rate adds."""
+LASTING = 0.9
+"""An error or a swing is not dying down if it keeps this share from one third to the next."""
 
 
 def instability(loop: Loop, make_law: Callable[[Loop], Law]) -> str:
@@ -38,8 +40,9 @@ def instability(loop: Loop, make_law: Callable[[Loop], Law]) -> str:
         circles = np.minimum(late.max(axis=0), -late.min(axis=0)).max() > 2 * STEP
         thirds = (u / loop.span)[:, loop.moved].reshape(3, len(u) // 3, -1)
         swings = (np.abs(np.diff(thirds, axis=1)).sum(axis=1) - np.ptp(thirds, axis=1)).max(axis=1)
-        lasts = last >= 0.9 * before and (circles or last >= np.abs(errors[0]).max() + 3 * STEP)
-        if lasts or swings[2] > max(1.0, 0.9 * swings[1]):
+        strays = last >= np.abs(errors[0]).max() + 3 * STEP
+        lasts = last >= LASTING * before and (circles or strays)
+        if lasts or swings[2] > max(1.0, LASTING * swings[1]):
             levels = zip(loop.controlled, setpoint, strict=True)
             at = ", ".join(f"{loop.model.outputs[i]} = {level:.4g}" for i, level in levels)
             return (

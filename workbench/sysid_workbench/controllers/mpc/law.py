@@ -23,6 +23,11 @@ LEAST_NOISE = 3e-3
 """No model is trusted to less than this share of an output's deviation."""
 UNKNOWN_LOAD = 0.5
 """In deviations of the inputs: the doubt about the load on a plant that is moving at a takeover."""
+STILL = 0.2
+"""An input is still at a takeover if it varies by less than this share of its deviation."""
+OFF, BETTER = 0.5, 0.8
+"""A plan that ends so many deviations of the noise off a setpoint is tried against another, which
+wins with less than this share of its cost. A near tie would make the input hop between the two."""
 SETTLING = 3000
 """A filter's gains have settled after at most so many samples."""
 NUDGE = 1e-5
@@ -142,7 +147,7 @@ class PredictiveLaw:
         if not all(map(len, seen)):
             return
         still = np.all([each.std() for each in seen] <= 2 * self._noise)
-        still &= np.all(u.std(axis=0) < 0.2 * scale.std)
+        still &= np.all(u.std(axis=0) < STILL * scale.std)
         inputs = u.mean(axis=0) if still else u[0]
         level = np.array([each.mean() if still else each[0] for each in seen])
         with suppress(WorkbenchError):
@@ -179,10 +184,10 @@ class PredictiveLaw:
         if not self._elsewhere:
             return plan
         misses = np.abs(found.outputs[-len(self._target) :] - self._target) / self._noise
-        if misses[self.loop.controlled].max() > 0.5:
+        if misses[self.loop.controlled].max() > OFF:
             self._elsewhere.rotate()
             other, rival = self._optimise(self.programme.steady(self._elsewhere[0]), applied, given)
-            return other if rival.cost < 0.8 * found.cost else plan
+            return other if rival.cost < BETTER * found.cost else plan
         return plan
 
     def _optimise(self, plan: Array, applied: Array, given: Array) -> tuple[Array, Quadratic]:
