@@ -6,7 +6,11 @@ import sympy
 
 import sysid_workbench as wb
 from sysid_workbench.engine.algebra import FUNCTIONS
-from sysid_workbench.plugin_api import Circuit, Formula, Lagged, Parameters, Simulator, Tape, Writer
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.engine.simulator import Simulator
+from sysid_workbench.engine.system import Lagged, Parameters
+from sysid_workbench.engine.tape import Tape, Writer
 
 x, y, p = sympy.symbols("x y p", real=True)
 EXPRESSIONS = [

@@ -5,7 +5,9 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_workbench as wb
-from sysid_workbench.plugin_api import Record, saturation, subspace_starts
+from sysid_workbench.engine.record import Record
+from sysid_workbench.estimation.saturation import saturation
+from sysid_workbench.estimation.subspace import subspace_starts
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 MODES = np.array([0.2, 0.6, 1.3])

@@ -29,7 +29,8 @@ class Gaussian:
         """Each centre, and the inverse of its width: that can shrink to ignore a variable."""
         return np.stack([partition.centres, 1 / (self.width * partition.widths)], axis=2).ravel()
 
-    def weights(self, xi: Array, partition: Partition, p: Array) -> Array:
+    def weights(self, xi: Array, partition: Partition, p: Array | None = None) -> Array:
+        p = self.parameters(partition) if p is None else p
         centres, sharpness = p.reshape(-1, xi.shape[1], 2).transpose(2, 0, 1)
         exponents = -0.5 * (((xi[:, None] - centres) * sharpness) ** 2).sum(axis=2)
         # Subtract the largest exponent, or a sample far from every centre gives 0/0.

@@ -29,7 +29,8 @@ class Softmax:
         centres = partition.centres
         return np.ravel(np.c_[centres, -0.5 * (centres**2).sum(axis=1)] / self.width**2)
 
-    def weights(self, xi: Array, partition: Partition, p: Array) -> Array:
+    def weights(self, xi: Array, partition: Partition, p: Array | None = None) -> Array:
+        p = self.parameters(partition) if p is None else p
         exponents = np.c_[xi, np.ones(len(xi))] @ p.reshape(-1, xi.shape[1] + 1).T
         gates = np.exp(exponents - exponents.max(axis=1, keepdims=True))
         return np.asarray(gates / gates.sum(axis=1, keepdims=True))

@@ -1,1 +1,1 @@
-"""The built-in controllers. Like any plugin, they import only `plugin_api`."""
+"""The built-in controllers."""

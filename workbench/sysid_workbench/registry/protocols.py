@@ -49,7 +49,7 @@ class LocalModel(Plugin, Protocol):
     """
 
     def features(self, phi: Array) -> Array:
-        """The terms, shape (samples, terms), for regressors of shape (samples, regressors)."""
+        """Returns the terms, shape (samples, terms), of `phi`, shape (samples, regressors)."""
 
 
 class Validity(Plugin, Protocol):
@@ -59,11 +59,12 @@ class Validity(Plugin, Protocol):
     and not the indexing variables. Optional: ``kernel(partition) -> Kernel``;
     ``symbolic(xi, partition, define) -> list``; and ``parameters(partition)``, a flat array that
     is then passed to `weights` and `symbolic` as a last argument and to the kernel as p, and is
-    trained if the plugin's `refine` is true.
+    trained if the plugin's `refine` is true. Give that argument a default to satisfy this protocol.
     """
 
     def weights(self, xi: Array, partition: Partition) -> Array:
-        """Shape (samples, clusters); each row sums to one."""
+        """Returns the weight of each cluster of the `partition`, shape (samples, clusters), at
+        `xi`, shape (samples, variables). Each row sums to one."""
 
 
 class Map(Protocol):
@@ -148,7 +149,7 @@ class Structure(Plugin, Protocol):
     """
 
     def build(self, task: Task) -> System:
-        """Wire the model."""
+        """Returns the model that the `task` asks for, wired."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +200,7 @@ class RuleBuilder(Plugin, Protocol):
     """
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
-        """The rules from which a fuzzy model of one output starts."""
+        """Returns the starting rules for the `problem`'s one output, drawing from `rng`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,7 +238,7 @@ class Reader(Plugin, Protocol):
     """Reads one format of file. The optional class variable `suffixes` lists its usual endings."""
 
     def recognises(self, content: bytes, name: str) -> bool:
-        """Whether a file is in this format. Its name may be empty."""
+        """Returns whether a file's `content` is in this format. Its `name` may be empty."""
 
     def read(self, content: bytes) -> Recording:
-        """The variables in a file."""
+        """Returns the variables in a file's `content`."""

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sysid_workbench.control.loop import WEAK
+from sysid_workbench.arrays import Array
+from sysid_workbench.control.loop import WEAK, Loop
 from sysid_workbench.control.margins import Linear
 from sysid_workbench.control.trim import Trim, at_rest, trim
 from sysid_workbench.controllers.mpc.plan import Programme, Quadratic, Terms
-from sysid_workbench.model.kalman import FILTERED_ROWS, START_ROWS
-from sysid_workbench.plugin_api import Array, DivergenceError, Filter, Loop, Tuning, WorkbenchError
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.model.kalman import FILTERED_ROWS, START_ROWS, Filter, Tuning
 
 ROUNDS = 6
 """The most runs over the horizon in one sample. The next sample goes on from there."""

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sysid_workbench.plugin_api import Array, WorkbenchError, compiled
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.kernel import compiled
+from sysid_workbench.errors import WorkbenchError
 
 SOFTNESS = 300.0
 """The weight on each deviation by which an output is beyond its limit. Its error's is 1."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import (
     Linear,
     Margins,
@@ -15,16 +16,12 @@ from sysid_workbench.control.margins import (
     margin_sentence,
     margin_table,
 )
+from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.control.trim import Trim
 from sysid_workbench.controllers.mpc.law import PredictiveLaw
 from sysid_workbench.controllers.mpc.robustness import RUNGS, Rung, least_detuning, margins_on
-from sysid_workbench.plugin_api import (
-    ControllerRecipe,
-    Loop,
-    OperatingPoint,
-    WorkbenchError,
-    setting,
-)
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.settings import setting
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,9 +8,11 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 
+from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import Linear, Margins, margins
 from sysid_workbench.control.trim import Trim
-from sysid_workbench.plugin_api import Loop, OperatingPoint, WorkbenchError, report
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.progress import report
 
 RUNGS = (
     (1.0, 5.0), (1.0, 3.0), (1.0, 1.5), (1.0, 1.0), (1.5, 0.7), (1.5, 0.5), (2.0, 0.35),

@@ -6,8 +6,10 @@ from math import nan
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.control.loop import Loop
 from sysid_workbench.controllers.pid.simc import Gains
-from sysid_workbench.plugin_api import Array, Loop, storable
+from sysid_workbench.storable import storable
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
 from sysid_workbench.control.margins import OMEGA, Linear
-from sysid_workbench.plugin_api import Array
 
 
 class Gains(NamedTuple):

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sysid_workbench.analysis.realisation import Matrices
 from sysid_workbench.control.limits import Ranges, checked_ranges, require_among
+from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import Linear, Margins, margin_table, margins
 from sysid_workbench.control.trim import Trim
 from sysid_workbench.controllers.pid.law import Schedule
 from sysid_workbench.controllers.pid.simc import Gains
 from sysid_workbench.data.units import seconds_in
-from sysid_workbench.plugin_api import Loop, Matrices, OperatingPoint, WorkbenchError
+from sysid_workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import Linear, is_stable, sensitivities
 from sysid_workbench.controllers.pid.law import Schedule
 from sysid_workbench.controllers.pid.simc import Gains, reduced
 from sysid_workbench.controllers.pid.tables import margins_at
-from sysid_workbench.plugin_api import Array, Dataset, Loop, OperatingPoint, WorkbenchError
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
 
 Variant = tuple[int, float]
 VARIANTS: tuple[Variant, ...] = ((1, 0.0), (1, 5.0), (2, 10.0), (2, 3.0))

@@ -6,18 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit, Computed, Signal
+from sysid_workbench.engine.system import Lagged, Parameters, System
 from sysid_workbench.families.blocks.curves import Curve
-from sysid_workbench.plugin_api import (
-    Array,
-    Circuit,
-    Computed,
-    Dense,
-    Lagged,
-    Lags,
-    Parameters,
-    Signal,
-    System,
-)
+from sysid_workbench.registry.problems import Lags
 
 LOOSE = 0.01
 """The ridge on a transfer function, whose coefficients grow large at high orders."""

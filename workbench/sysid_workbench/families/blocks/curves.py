@@ -5,17 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from sysid_workbench.plugin_api import (
-    Array,
-    Formula,
-    LearnedCurve,
-    Model,
-    Parameters,
-    System,
-    Tape,
-    Writer,
-    storable,
-)
+from sysid_workbench.analysis.curves import LearnedCurve
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.engine.system import Parameters, System
+from sysid_workbench.engine.tape import Tape, Writer
+from sysid_workbench.model.model import Model
+from sysid_workbench.storable import storable
 
 POINTS = 401
 

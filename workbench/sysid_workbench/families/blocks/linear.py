@@ -7,21 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.saturation import saturation
+from sysid_workbench.estimation.subspace import subspace_starts
+from sysid_workbench.estimation.training import Outcome, race
 from sysid_workbench.families.blocks.chain import Chain, transfer
-from sysid_workbench.plugin_api import (
-    Array,
-    Circuit,
-    Lags,
-    LevenbergMarquardt,
-    Objective,
-    Outcome,
-    Record,
-    System,
-    WorkbenchError,
-    race,
-    saturation,
-    subspace_starts,
-)
+from sysid_workbench.registry.problems import Lags
 
 TRAINER = LevenbergMarquardt(iterations=40, tolerance=5e-3, damping=1e-8, geodesic=True)
 MAX_ORDER = 6

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from sysid_workbench.plugin_api import RIDGES, Candidate, Lags, SearchProblem, search_trainer
+from sysid_workbench.estimation.budget import RIDGES, search_trainer
+from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
 
 CURVED = ("hammerstein", "wiener", "feedback", "hammerstein_wiener", "friction")
 MAX_ORDER, MAX_BENDS = 10, 16

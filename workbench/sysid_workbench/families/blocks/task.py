@@ -7,6 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Parameters
+from sysid_workbench.engine.tape import Tape
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.folding import unfolded
+from sysid_workbench.estimation.initial_state import from_fitted_starts
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.training import race, train
 from sysid_workbench.families.blocks import curves
 from sysid_workbench.families.blocks.chain import Chain, transfer
 from sysid_workbench.families.blocks.linear import (
@@ -16,27 +27,11 @@ from sysid_workbench.families.blocks.linear import (
     wired,
     without_idle_inputs,
 )
-from sysid_workbench.plugin_api import (
-    Allowance,
-    Array,
-    Data,
-    LevenbergMarquardt,
-    Model,
-    Parameters,
-    Record,
-    Scale,
-    Tape,
-    WorkbenchError,
-    check_size,
-    choose_lags,
-    finish,
-    from_fitted_starts,
-    prepare,
-    race,
-    stage,
-    train,
-    unfolded,
-)
+from sysid_workbench.model.channels import Scale
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, check_size, prepare
+from sysid_workbench.progress import stage
 
 TRAINER = LevenbergMarquardt(iterations=100, correlated=True, geodesic=True, damping=1e-6)
 PLAIN = (0.0, 1.0)

@@ -7,22 +7,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.fuzzy.rules import FuzzyRules, membership_chart, rules_of
 from sysid_workbench.families.fuzzy.task import FuzzyTask
-from sysid_workbench.plugin_api import (
-    Allowance,
-    Candidate,
-    Data,
-    Family,
-    Model,
-    PerChannel,
-    Remedy,
-    SearchProblem,
-    View,
-    WorkbenchError,
-    experiments_of,
-    setting,
-)
+from sysid_workbench.model.family import Family
+from sysid_workbench.model.matching import experiments_of
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, PerChannel
+from sysid_workbench.registry.problems import Candidate, SearchProblem
+from sysid_workbench.registry.settings import setting
+from sysid_workbench.registry.views import View
+from sysid_workbench.remedies import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,20 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sysid_workbench.plugin_api import (
-    Array,
-    Channels,
-    Chart,
-    Define,
-    Graph,
-    Kernel,
-    Line,
-    Model,
-    System,
-    at_lag,
-    normalised_exponentials,
-    storable,
-)
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import normalised_exponentials
+from sysid_workbench.engine.kernel import Kernel
+from sysid_workbench.engine.system import Define, System
+from sysid_workbench.model.channels import Channels, at_lag
+from sysid_workbench.model.model import Model
+from sysid_workbench.registry.views import Chart, Graph, Line
+from sysid_workbench.storable import storable
 
 
 @storable("workbench.Firing")

@@ -5,43 +5,30 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.system import Parameters, System
+from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.least_squares import LeastSquares, LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.online import Backpropagation
+from sysid_workbench.estimation.training import Outcome, Step, Trainer, objective_for, train
 from sysid_workbench.families.fuzzy.rules import Firing
-from sysid_workbench.plugin_api import (
-    Allowance,
-    Array,
-    Backpropagation,
-    Circuit,
-    Data,
-    Dense,
-    Lags,
-    LeastSquares,
-    LevenbergMarquardt,
-    Model,
-    Objective,
-    Outcome,
-    Parameters,
-    PluginError,
-    Remedy,
-    RuleBase,
-    RuleProblem,
-    Scale,
-    Step,
-    System,
-    Trainer,
-    WorkbenchError,
-    blame,
-    check_size,
-    choose_lags,
-    describe,
-    experiments_of,
-    finish,
-    objective_for,
-    on_grid,
-    option,
-    prepare,
-    stage,
-    train,
-)
+from sysid_workbench.model.channels import Scale
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.interpolation import on_grid
+from sysid_workbench.model.matching import experiments_of
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, check_size, prepare
+from sysid_workbench.progress import stage
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import blame, describe
+from sysid_workbench.registry.problems import Lags
+from sysid_workbench.registry.protocols import RuleBase, RuleProblem
+from sysid_workbench.remedies import Remedy
 
 USUAL_LAGS = (2, 2, 1)
 MIN_ROWS = 12

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sysid_workbench.plugin_api import Formula, storable
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.storable import storable
 
 
 @storable("workbench.Knots")

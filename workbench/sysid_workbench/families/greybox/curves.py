@@ -2,12 +2,10 @@
 
 import numpy as np
 
+from sysid_workbench.analysis.curves import LearnedCurve
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.system import System
 from sysid_workbench.families.greybox.coefficients import Coefficients
-from sysid_workbench.plugin_api import (
-    Array,
-    LearnedCurve,
-    System,
-)
 
 
 def constants_of(system: System) -> dict[str, float]:

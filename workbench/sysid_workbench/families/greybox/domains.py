@@ -8,9 +8,12 @@ import numpy as np
 import sympy
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.tape import Writer
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox.knowledge import Knowledge
 from sysid_workbench.families.greybox.wiring import with_given_exponents
-from sysid_workbench.plugin_api import Array, Dataset, WorkbenchError, Writer
 
 NOISE = 0.05
 """Noise may take a measurement past its variable's bound by this share of its range."""

@@ -8,22 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.algebra import Algebra, Numeric, Symbolic
+from sysid_workbench.engine.formula import tape_kernel
+from sysid_workbench.engine.kernel import Kernel
+from sysid_workbench.engine.system import Define
+from sysid_workbench.engine.tape import Tape, Writer
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox.limits import MAX_STEPS, MAX_WRITTEN_STEPS
 from sysid_workbench.families.greybox.methods import Vector, rosenbrock, runge_kutta
-from sysid_workbench.plugin_api import (
-    Algebra,
-    Array,
-    Define,
-    Kernel,
-    Numeric,
-    Remedy,
-    Symbolic,
-    Tape,
-    WorkbenchError,
-    Writer,
-    storable,
-    tape_kernel,
-)
+from sysid_workbench.remedies import Remedy
+from sysid_workbench.storable import storable
 
 
 @storable("workbench.Flow")

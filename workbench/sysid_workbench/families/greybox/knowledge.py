@@ -8,8 +8,8 @@ import numpy as np
 import sympy
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox import regions
-from sysid_workbench.plugin_api import WorkbenchError
 
 
 class Knowledge:

@@ -6,7 +6,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sysid_workbench.plugin_api import Define
+from sysid_workbench.engine.system import Define
 
 Vector = list[Any]
 Rates = Callable[[Vector, float], Vector]

@@ -9,25 +9,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sysid_workbench.analysis.curves import LearnedCurve, curve_chart
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox.curves import (
     constants_of,
     curves_of,
 )
 from sysid_workbench.families.greybox.flow import Flow
 from sysid_workbench.families.greybox.limits import MAX_STEPS
-from sysid_workbench.plugin_api import (
-    Data,
-    Dataset,
-    Family,
-    LearnedCurve,
-    Model,
-    Remedy,
-    View,
-    WorkbenchError,
-    curve_chart,
-    setting,
-    with_intervals,
-)
+from sysid_workbench.model.family import Family
+from sysid_workbench.model.headline import with_intervals
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data
+from sysid_workbench.registry.settings import setting
+from sysid_workbench.registry.views import View
+from sysid_workbench.remedies import Remedy
 
 Numbers = Mapping[Any, float] | None
 

@@ -7,7 +7,8 @@ from typing import Any
 import sympy
 
 from sysid_workbench import qualitative as q
-from sysid_workbench.plugin_api import WorkbenchError, Writer
+from sysid_workbench.engine.tape import Writer
+from sysid_workbench.errors import WorkbenchError
 
 REGION = q.Variable("(region)")
 NEVER = 2.0

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import sympy
 
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.families.greybox.curves import constants_of
 from sysid_workbench.families.greybox.domains import restrictions
 from sysid_workbench.families.greybox.regions import REGION
 from sysid_workbench.families.greybox.trials import Attempt
 from sysid_workbench.families.greybox.unknowns import Draft
 from sysid_workbench.families.greybox.wiring import Wiring
-from sysid_workbench.plugin_api import Array, Indices, Objective
 
 
 def surveyed(attempt: Attempt) -> Draft:

@@ -10,12 +10,16 @@ from itertools import compress, product
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import System
+from sysid_workbench.engine.tape import Writer
+from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.families.greybox.coefficients import Coefficients
 from sysid_workbench.families.greybox.flow import Flow
 from sysid_workbench.families.greybox.knowledge import Problem
 from sysid_workbench.families.greybox.unknowns import Unknowns
 from sysid_workbench.families.greybox.wiring import GROUP
-from sysid_workbench.plugin_api import Array, Objective, Record, System, Writer
 
 FLAT = 1e-11
 """The curvature below which a direction changes no output, where each parameter's own is 1."""

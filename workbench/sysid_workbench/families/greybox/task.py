@@ -15,6 +15,11 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.shooting import Starts, horizons
 from sysid_workbench.families.greybox.domains import check_measurements, restrictions
 from sysid_workbench.families.greybox.knowledge import Knowledge, Problem
 from sysid_workbench.families.greybox.sizes import typical_sizes
@@ -22,22 +27,11 @@ from sysid_workbench.families.greybox.survey import faults, surveyed
 from sysid_workbench.families.greybox.symmetries import undetermined
 from sysid_workbench.families.greybox.trials import Attempt, Trials
 from sysid_workbench.families.greybox.unknowns import Draft, Scheme
-from sysid_workbench.plugin_api import (
-    Data,
-    Dataset,
-    DivergenceError,
-    LevenbergMarquardt,
-    Model,
-    Starts,
-    System,
-    WorkbenchError,
-    aligned,
-    experiments_of,
-    finish,
-    horizons,
-    prepare,
-    stage,
-)
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.matching import aligned, experiments_of
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, prepare
+from sysid_workbench.progress import stage
 
 FINALISTS = 3
 SHORT = 3000

@@ -7,21 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.shooting import Starts
+from sysid_workbench.estimation.training import Outcome, Run
 from sysid_workbench.families.greybox.knowledge import Problem
 from sysid_workbench.families.greybox.limits import MAX_HALVINGS, MAX_STEPS
 from sysid_workbench.families.greybox.unknowns import Draft, Scheme, Unknowns
 from sysid_workbench.families.greybox.wiring import Wiring
-from sysid_workbench.plugin_api import (
-    Array,
-    DivergenceError,
-    LevenbergMarquardt,
-    Objective,
-    Outcome,
-    Run,
-    Starts,
-    TrainingData,
-    WorkbenchError,
-)
+from sysid_workbench.model.preparation import TrainingData
 
 BEND = 1.0
 """The prior deviation of a curve's whole change in log-slope, at a smoothness of 1."""

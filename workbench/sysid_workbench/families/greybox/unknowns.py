@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.engine.tape import Writer
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox.coefficients import Coefficients, Knots
 from sysid_workbench.families.greybox.knowledge import Problem
-from sysid_workbench.plugin_api import WorkbenchError, Writer
 
 Term = Any
 """A number, or a value on a tape."""

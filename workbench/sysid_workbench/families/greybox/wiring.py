@@ -8,6 +8,11 @@ import numpy as np
 import sympy
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.circuit import Circuit, Signal
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.engine.system import Lagged, Parameters, System
+from sysid_workbench.engine.tape import Tape, Writer
 from sysid_workbench.families.greybox.flow import Flow
 from sysid_workbench.families.greybox.knowledge import Problem
 from sysid_workbench.families.greybox.regions import (
@@ -18,18 +23,7 @@ from sysid_workbench.families.greybox.regions import (
     in_region,
 )
 from sysid_workbench.families.greybox.unknowns import Draft, Unknowns
-from sysid_workbench.plugin_api import (
-    Array,
-    Channels,
-    Circuit,
-    Formula,
-    Lagged,
-    Parameters,
-    Signal,
-    System,
-    Tape,
-    Writer,
-)
+from sysid_workbench.model.channels import Channels
 
 GROUP = "unknowns"
 _LAGS = {0: (1, 1), 1: (1, 0), 3: (1, 0, 2, 3)}

@@ -6,27 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged, Parameters, System
+from sysid_workbench.errors import PluginError
+from sysid_workbench.estimation.least_squares import LeastSquares
+from sysid_workbench.estimation.training import Trainer, objective_for, train
 from sysid_workbench.families.multimodel.network import Local, LocalNetwork, Terms, group_name
-from sysid_workbench.plugin_api import (
-    Array,
-    Circuit,
-    Dense,
-    Indices,
-    Lagged,
-    LeastSquares,
-    Parameters,
-    PluginError,
-    Record,
-    Regression,
-    System,
-    Trainer,
-    blame,
-    describe,
-    objective_for,
-    option,
-    stage,
-    train,
-)
+from sysid_workbench.progress import stage
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import blame, describe
+from sysid_workbench.registry.problems import Regression
 
 
 class StaticProblem:

@@ -6,28 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from sysid_workbench.plugin_api import (
-    Array,
-    Blend,
-    Block,
-    Circuit,
-    Computed,
-    Define,
-    Dense,
-    Kernel,
-    Lagged,
-    Norm,
-    Parameters,
-    Partition,
-    PluginError,
-    Signal,
-    WorkbenchError,
-    blame,
-    check_kernel,
-    describe,
-    option,
-    storable,
-)
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Blend, Dense, Norm
+from sysid_workbench.engine.circuit import Circuit, Computed, Signal
+from sysid_workbench.engine.kernel import Kernel
+from sysid_workbench.engine.kernel_check import check_kernel
+from sysid_workbench.engine.system import Block, Define, Lagged, Parameters
+from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import blame, describe
+from sysid_workbench.registry.problems import Partition
+from sysid_workbench.storable import storable
 
 
 @storable("workbench.Terms")

@@ -8,31 +8,23 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
 from sysid_workbench.families.multimodel.search import Space
 from sysid_workbench.families.multimodel.task import GivenTask, MultiModelTask
-from sysid_workbench.plugin_api import (
-    LOCAL_MODELS,
-    Allowance,
-    Candidate,
-    Channels,
-    Data,
-    Family,
-    Lags,
-    Model,
-    OrderCurve,
-    PerChannel,
-    Remedy,
-    Scale,
-    SearchProblem,
-    View,
-    WorkbenchError,
-    changed_settings,
-    option,
-    resolve,
-    setting,
-    stage,
-)
+from sysid_workbench.model.channels import Channels, Scale
+from sysid_workbench.model.family import Family
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, PerChannel
+from sysid_workbench.progress import stage
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import resolve
+from sysid_workbench.registry.problems import Candidate, Lags, OrderCurve, SearchProblem
+from sysid_workbench.registry.protocols import LOCAL_MODELS
+from sysid_workbench.registry.settings import changed_settings, setting
+from sysid_workbench.registry.views import View
+from sysid_workbench.remedies import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)

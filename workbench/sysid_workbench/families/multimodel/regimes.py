@@ -6,23 +6,14 @@ from numbers import Integral
 
 import numpy as np
 
-from sysid_workbench.plugin_api import (
-    Array,
-    Clusterer,
-    Indices,
-    Lagged,
-    Lags,
-    OrderCurve,
-    OrderEstimator,
-    Partition,
-    PluginError,
-    Record,
-    Regression,
-    WorkbenchError,
-    blame,
-    describe,
-    report,
-)
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.progress import report
+from sysid_workbench.registry.loading import blame, describe
+from sysid_workbench.registry.problems import Lags, OrderCurve, Partition, Regression
+from sysid_workbench.registry.protocols import Clusterer, OrderEstimator
 
 MAX_MODELS = 200
 

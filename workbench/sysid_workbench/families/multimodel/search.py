@@ -13,19 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from sysid_workbench.plugin_api import (
-    RIDGES,
-    Candidate,
-    Lagged,
-    Lags,
-    SearchProblem,
-    WorkbenchError,
-    check_needs,
-    option,
-    plugin,
-    plugins,
-    search_trainer,
-)
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import RIDGES, search_trainer
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import check_needs, plugin, plugins
+from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
 
 ORDERS = (1, 2, 3, 4, 6, 8)
 MAX_ORDER = 16

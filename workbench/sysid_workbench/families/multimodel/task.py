@@ -8,6 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.system import Lagged
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.least_squares import LeastSquares
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.stability import stabilised
+from sysid_workbench.estimation.training import Outcome, objective_for, train
 from sysid_workbench.families.multimodel.local_fit import StaticProblem
 from sysid_workbench.families.multimodel.network import (
     Local,
@@ -17,34 +27,14 @@ from sysid_workbench.families.multimodel.network import (
     group_name,
 )
 from sysid_workbench.families.multimodel.regimes import Regimes, estimate_order, find_regimes
-from sysid_workbench.plugin_api import (
-    Allowance,
-    Array,
-    Channels,
-    Circuit,
-    Data,
-    Lagged,
-    Lags,
-    LeastSquares,
-    Model,
-    Objective,
-    OrderCurve,
-    Outcome,
-    Partition,
-    PerChannel,
-    Record,
-    WorkbenchError,
-    build_structure,
-    check_size,
-    finish,
-    lags_for,
-    objective_for,
-    option,
-    prepare,
-    stabilised,
-    stage,
-    train,
-)
+from sysid_workbench.model.channels import Channels
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, PerChannel, check_size, lags_for, prepare
+from sysid_workbench.model.structures import build_structure
+from sysid_workbench.progress import stage
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.problems import Lags, OrderCurve, Partition
 
 
 class _Task:

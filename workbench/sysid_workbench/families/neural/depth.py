@@ -5,16 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.neural import NeuralModel
-from sysid_workbench.plugin_api import (
-    Array,
-    Callback,
-    Data,
-    Dataset,
-    WorkbenchError,
-    stage,
-    watch,
-)
+from sysid_workbench.model.preparation import Data
+from sysid_workbench.progress import Callback, stage, watch
 
 
 @dataclass(frozen=True, eq=False, repr=False)

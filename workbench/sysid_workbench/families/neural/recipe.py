@@ -5,20 +5,15 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import Allowance, search_trainer
 from sysid_workbench.families.neural.task import NeuralTask
-from sysid_workbench.plugin_api import (
-    LAYERS,
-    Allowance,
-    Candidate,
-    Data,
-    Family,
-    Model,
-    PerChannel,
-    SearchProblem,
-    WorkbenchError,
-    search_trainer,
-    setting,
-)
+from sysid_workbench.model.family import Family
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, PerChannel
+from sysid_workbench.registry.problems import Candidate, SearchProblem
+from sysid_workbench.registry.protocols import LAYERS
+from sysid_workbench.registry.settings import setting
 
 MAX_LAYERS = 20
 MAX_UNITS = 1000

@@ -8,36 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sysid_workbench.plugin_api import (
-    Adam,
-    Allowance,
-    Array,
-    Circuit,
-    Computed,
-    Data,
-    Dense,
-    DivergenceError,
-    Lagged,
-    LevenbergMarquardt,
-    Model,
-    Outcome,
-    Parameters,
-    Run,
-    Signal,
-    Step,
-    System,
-    Trainer,
-    build_structure,
-    check_size,
-    finish,
-    held_back_rows,
-    held_overshoot,
-    objective_for,
-    option,
-    prepare,
-    probe,
-    stage,
-)
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit, Computed, Signal
+from sysid_workbench.engine.system import Lagged, Parameters, System
+from sysid_workbench.errors import DivergenceError
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.gradient import Adam
+from sysid_workbench.estimation.holdout import held_back_rows
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.stability import held_overshoot, probe
+from sysid_workbench.estimation.training import Outcome, Run, Step, Trainer, objective_for
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, check_size, prepare
+from sysid_workbench.model.structures import build_structure
+from sysid_workbench.progress import stage
+from sysid_workbench.registry.kinds import option
 
 Start = Callable[[Array, np.random.Generator], Array] | None
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
 from sysid_workbench.families.process.paths import Form, Path
 from sysid_workbench.families.process.sampling import MAX_DELAY
-from sysid_workbench.plugin_api import Array, report
+from sysid_workbench.progress import report
 
 MAX_ROWS = 1000
 """The regression for each point of the grid reads about this many rows of an experiment."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sysid_workbench.plugin_api import storable
+from sysid_workbench.storable import storable
 
 
 class Form(NamedTuple):

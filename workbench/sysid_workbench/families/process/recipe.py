@@ -5,23 +5,19 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.families.process.paths import Path
 from sysid_workbench.families.process.sampling import paths_of, transfers_of
 from sysid_workbench.families.process.task import ProcessTask
-from sysid_workbench.plugin_api import (
-    Allowance,
-    Candidate,
-    Data,
-    Family,
-    Knowledge,
-    Model,
-    SearchProblem,
-    Transfer,
-    View,
-    WorkbenchError,
-    setting,
-    with_intervals,
-)
+from sysid_workbench.model.family import Family
+from sysid_workbench.model.headline import with_intervals
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data
+from sysid_workbench.registry.problems import Candidate, SearchProblem
+from sysid_workbench.registry.settings import setting
+from sysid_workbench.registry.views import Transfer, View
 
 _EITHER = (None, True, False)
 

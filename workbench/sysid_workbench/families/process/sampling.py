@@ -14,20 +14,15 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.engine.system import Lagged, Parameters, System
+from sysid_workbench.engine.tape import Tape, Writer
 from sysid_workbench.families.process.paths import Path
-from sysid_workbench.plugin_api import (
-    Array,
-    Channels,
-    Circuit,
-    Formula,
-    Lagged,
-    Parameters,
-    System,
-    Tape,
-    Transfer,
-    Writer,
-    storable,
-)
+from sysid_workbench.model.channels import Channels
+from sysid_workbench.registry.views import Transfer
+from sysid_workbench.storable import storable
 
 MAX_DELAY = 950
 """In samples."""

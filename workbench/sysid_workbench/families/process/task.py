@@ -9,6 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.arrays import Array
+from sysid_workbench.data import Dataset
+from sysid_workbench.engine.record import Record
+from sysid_workbench.errors import DivergenceError
+from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.estimation.least_squares import LeastSquares, LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.rest import with_rests
+from sysid_workbench.estimation.training import Outcome, Run
 from sysid_workbench.families.process.guessing import Guesser
 from sysid_workbench.families.process.paths import Form, Path
 from sysid_workbench.families.process.sampling import (
@@ -18,27 +27,11 @@ from sysid_workbench.families.process.sampling import (
     system_of,
     window,
 )
-from sysid_workbench.plugin_api import (
-    Array,
-    Data,
-    Dataset,
-    DivergenceError,
-    Knowledge,
-    LeastSquares,
-    LevenbergMarquardt,
-    Model,
-    Objective,
-    Outcome,
-    Record,
-    Run,
-    check_size,
-    experiments_of,
-    finish,
-    from_rest,
-    prepare,
-    stage,
-    with_rests,
-)
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.matching import experiments_of
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, check_size, from_rest, prepare
+from sysid_workbench.progress import stage
 
 TRAINER = LevenbergMarquardt(iterations=25, ridge=0.01, tolerance=5e-3, damping=1e-6)
 EXACT = 1e-8

@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from sysid_workbench.estimation.budget import RIDGES, search_trainer
 from sysid_workbench.families.statespace.wiring import LAYERS
-from sysid_workbench.plugin_api import RIDGES, Candidate, Lags, SearchProblem, search_trainer
+from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
 
 ACTIVATIONS = tuple(LAYERS)
 LINEAR_ORDERS = (2, 3, 4, 6, 8, 12)

@@ -5,26 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from sysid_workbench.engine.system import System
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt
+from sysid_workbench.estimation.objective import Objective
+from sysid_workbench.estimation.saturation import saturation
+from sysid_workbench.estimation.subspace import subspace_starts
+from sysid_workbench.estimation.training import Outcome, objective_for, race, train
 from sysid_workbench.families.statespace.wiring import Weights
-from sysid_workbench.plugin_api import (
-    Allowance,
-    Data,
-    LevenbergMarquardt,
-    Model,
-    Objective,
-    Outcome,
-    System,
-    WorkbenchError,
-    check_size,
-    finish,
-    objective_for,
-    prepare,
-    race,
-    saturation,
-    stage,
-    subspace_starts,
-    train,
-)
+from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.preparation import Data, check_size, prepare
+from sysid_workbench.progress import stage
 
 LINEAR = LevenbergMarquardt(
     iterations=30, tolerance=1e-2, damping=1e-6, correlated=True, geodesic=True

@@ -5,17 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from sysid_workbench.plugin_api import (
-    Array,
-    Circuit,
-    Dense,
-    Formula,
-    Lagged,
-    Parameters,
-    Signal,
-    System,
-    Writer,
-)
+from sysid_workbench.arrays import Array
+from sysid_workbench.engine.blocks import Dense
+from sysid_workbench.engine.circuit import Circuit, Signal
+from sysid_workbench.engine.formula import Formula
+from sysid_workbench.engine.system import Lagged, Parameters, System
+from sysid_workbench.engine.tape import Writer
 
 LAYERS = {
     "ramp": {"units": ("squareplus", 2.0)},
