@@ -10,10 +10,10 @@ from sysid_workbench import plugin_api, qualitative
 from sysid_workbench.analysis.linear import Linearisation
 from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.simulation import ClosedLoop
 from sysid_workbench.data.examples.plant import Plant
 from sysid_workbench.data.files.table import Table
 from sysid_workbench.experiments import Plan
-from sysid_workbench.loop import ClosedLoop
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.observer import Observer
 from sysid_workbench.model.stepper import Stepper

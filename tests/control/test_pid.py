@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sysid_workbench as wb
-from sysid_workbench.controllers.pid.simc import OMEGA, Reduced, reduced
+from sysid_workbench.control.pid.simc import OMEGA, Reduced, reduced
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 

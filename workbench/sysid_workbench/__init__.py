@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-from sysid_workbench.controllers.mpc import MPC
-from sysid_workbench.controllers.pid import PID
+from sysid_workbench.control.mpc import MPC
+from sysid_workbench.control.pid import PID
+from sysid_workbench.control.simulation import closed_loop
 from sysid_workbench.data import Dataset, examples, read, read_table, signals
 from sysid_workbench.errors import (
     Cancelled,
@@ -22,7 +23,6 @@ from sysid_workbench.families.neural import NeuralModel
 from sysid_workbench.families.neural.depth import depth_study
 from sysid_workbench.families.process import ProcessModel
 from sysid_workbench.families.statespace import StateSpaceModel
-from sysid_workbench.loop import closed_loop
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.frequency import frequency_response

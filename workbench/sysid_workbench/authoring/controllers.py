@@ -4,8 +4,8 @@ import numpy as np
 
 from sysid_workbench.authoring.trial import Trial, close, require
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.simulation import closed_loop
 from sysid_workbench.families.multimodel import MultiModel
-from sysid_workbench.loop import closed_loop
 from sysid_workbench.model import saving
 
 

@@ -11,8 +11,8 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.classroom.answers import array, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.simulation import closed_loop
 from sysid_workbench.data import signals
-from sysid_workbench.loop import closed_loop
 from sysid_workbench.model.model import Model
 
 HOLD = 120

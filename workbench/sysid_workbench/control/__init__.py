@@ -1,1 +1,1 @@
-"""What every controller shares: its settings, the loop that it closes, and its safe running."""
+"""Controllers: what they all share, the built-in PID and MPC, and closed loops in simulation."""

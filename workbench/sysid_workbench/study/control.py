@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.simulation import ClosedLoop, closed_loop
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.loop import ClosedLoop, closed_loop
 from sysid_workbench.model import saving
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import settings_of

@@ -16,10 +16,10 @@ from sysid_workbench.control.margins import (
     margin_sentence,
     margin_table,
 )
+from sysid_workbench.control.mpc.law import PredictiveLaw
+from sysid_workbench.control.mpc.robustness import RUNGS, Rung, least_detuning, margins_on
 from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.control.trim import Trim
-from sysid_workbench.controllers.mpc.law import PredictiveLaw
-from sysid_workbench.controllers.mpc.robustness import RUNGS, Rung, least_detuning, margins_on
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.settings import setting
 

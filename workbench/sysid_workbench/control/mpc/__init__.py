@@ -1,5 +1,5 @@
 """Nonlinear model predictive control."""
 
-from sysid_workbench.controllers.mpc.recipe import MPC
+from sysid_workbench.control.mpc.recipe import MPC
 
 __all__ = ["MPC"]

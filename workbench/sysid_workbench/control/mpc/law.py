@@ -11,8 +11,8 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.loop import WEAK, Loop
 from sysid_workbench.control.margins import Linear
+from sysid_workbench.control.mpc.plan import Programme, Quadratic, Terms
 from sysid_workbench.control.trim import Trim, at_rest, trim
-from sysid_workbench.controllers.mpc.plan import Programme, Quadratic, Terms
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.kalman import FILTERED_ROWS, START_ROWS, Filter, Tuning
 

@@ -14,12 +14,12 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.control.limits import require_among
 from sysid_workbench.control.notes import unreachable
+from sysid_workbench.control.simulation.plants import running
+from sysid_workbench.control.simulation.result import ClosedLoop
 from sysid_workbench.control.takeover import OK
 from sysid_workbench.data.signals import Seed, random_generator
 from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
-from sysid_workbench.loop.plants import running
-from sysid_workbench.loop.result import ClosedLoop
 from sysid_workbench.model import saving
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.matching import as_table, one_sample

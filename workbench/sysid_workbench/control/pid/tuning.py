@@ -10,9 +10,9 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import Linear, is_stable, sensitivities
-from sysid_workbench.controllers.pid.law import Schedule
-from sysid_workbench.controllers.pid.simc import Gains, reduced
-from sysid_workbench.controllers.pid.tables import margins_at
+from sysid_workbench.control.pid.law import Schedule
+from sysid_workbench.control.pid.simc import Gains, reduced
+from sysid_workbench.control.pid.tables import margins_at
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
 

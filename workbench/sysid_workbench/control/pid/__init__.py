@@ -1,5 +1,5 @@
 """PID control with scheduled gains."""
 
-from sysid_workbench.controllers.pid.recipe import PID
+from sysid_workbench.control.pid.recipe import PID
 
 __all__ = ["PID"]

@@ -6,8 +6,8 @@ from string import Template
 
 from sysid_workbench.control import guard
 from sysid_workbench.control.loop import Loop
+from sysid_workbench.control.pid.law import Schedule, Terms, pid
 from sysid_workbench.control.supervision import guard_of, new_state, paired
-from sysid_workbench.controllers.pid.law import Schedule, Terms, pid
 from sysid_workbench.export.c_text import c_comment, c_name
 from sysid_workbench.export.c_translation import Translator
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.loop import Loop
-from sysid_workbench.controllers.pid.simc import Gains
+from sysid_workbench.control.pid.simc import Gains
 from sysid_workbench.storable import storable
 
 

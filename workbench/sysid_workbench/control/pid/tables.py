@@ -10,9 +10,9 @@ from sysid_workbench.analysis.realisation import Matrices
 from sysid_workbench.control.limits import Ranges, checked_ranges, require_among
 from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import Linear, Margins, margin_table, margins
+from sysid_workbench.control.pid.law import Schedule
+from sysid_workbench.control.pid.simc import Gains
 from sysid_workbench.control.trim import Trim
-from sysid_workbench.controllers.pid.law import Schedule
-from sysid_workbench.controllers.pid.simc import Gains
 from sysid_workbench.data.units import seconds_in
 from sysid_workbench.errors import WorkbenchError
 

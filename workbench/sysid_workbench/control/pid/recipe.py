@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from sysid_workbench.control.limits import Ranges
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.margins import margin_doubts, margin_sentence
+from sysid_workbench.control.pid import tables
+from sysid_workbench.control.pid.c_code import c_source
+from sysid_workbench.control.pid.law import PIDLaw, Schedule
+from sysid_workbench.control.pid.tuning import Demands, relative_gains, schedules
 from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.control.trial import instability
-from sysid_workbench.controllers.pid import tables
-from sysid_workbench.controllers.pid.c_code import c_source
-from sysid_workbench.controllers.pid.law import PIDLaw, Schedule
-from sysid_workbench.controllers.pid.tuning import Demands, relative_gains, schedules
 from sysid_workbench.registry.settings import setting
 
 if TYPE_CHECKING:
