@@ -1,7 +1,8 @@
 """Static curves that a model has learned, and their chart."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.algebra import Numeric
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.view import ChannelsView
 from sysid_workbench.registry.views import Chart, Graph, Line
 
 MAX_MARKED = 50
@@ -36,7 +38,16 @@ class LearnedCurve:
         return np.asarray(Numeric().curve(at, list(self.x), list(self.y)))
 
 
-def curve_chart(model: Any) -> Chart:
+class HasCurves(Protocol):
+    """What the chart needs of a model."""
+
+    @property
+    def channels(self) -> ChannelsView: ...
+
+    def curves(self) -> Mapping[str, LearnedCurve]: ...
+
+
+def curve_chart(model: HasCurves) -> Chart:
     """Returns a graph for each of a `model`'s curves: solid where training used it, else dashed."""
     graphs = []
     for curve in model.curves().values():

@@ -27,6 +27,12 @@ class Linearisation(StateSpace, dlti):  # type: ignore[misc]
 
     poles: Any = None  # SciPy's own properties hold for one output only.
     zeros: Any = None
+    gains: Array
+    u: Array
+    y: Array
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+    states: tuple[str, ...]
 
     def __repr__(self) -> str:
         rows = [["poles", roots_text(self.poles)], ["zeros", roots_text(self.zeros)]]

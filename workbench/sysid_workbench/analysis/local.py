@@ -15,6 +15,7 @@ from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Lagged, Parameters, System
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.export.equations import local_terms
+from sysid_workbench.export.view import ChannelsView
 from sysid_workbench.remedies import Remedy
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ class LocalModels(tuple[LocalModel, ...]):
         return cells
 
 
-def local_models(system: System, channels: Any) -> LocalModels:
+def local_models(system: System, channels: ChannelsView) -> LocalModels:
     n = sum(node.role == "local" for node in system.nodes)
     if not n:
         raise WorkbenchError("This model has no local models.", Remedy("equations"))
@@ -151,7 +152,7 @@ def _centre(system: System, i: int) -> dict[Lagged, float]:
 
 
 def _point(
-    simulator: Simulator, channels: Any, centre: Mapping[Lagged, float]
+    simulator: Simulator, channels: ChannelsView, centre: Mapping[Lagged, float]
 ) -> tuple[Array, Array]:
     """The state and the inputs at a centre. Lags that it leaves open follow their channel."""
     system = simulator.system

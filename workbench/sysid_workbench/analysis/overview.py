@@ -1,18 +1,52 @@
 """The short summary that a model shows in a notebook."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
+from sysid_workbench.arrays import Array
 from sysid_workbench.data.summary import as_html, plain
+from sysid_workbench.export.view import ChannelsView
+
+
+class TrainingView(Protocol):
+    """What the summary needs of a `Training`."""
+
+    @property
+    def criterion(self) -> str: ...
+    @property
+    def rmse(self) -> Array: ...
+    @property
+    def n_samples(self) -> int: ...
+    @property
+    def simulated(self) -> bool: ...
+
+
+class Summarised(Protocol):
+    """What the summary needs of a model."""
+
+    @property
+    def channels(self) -> ChannelsView: ...
+    @property
+    def training(self) -> TrainingView | None: ...
+    @property
+    def description(self) -> str: ...
+    @property
+    def n_parameters(self) -> int: ...
+    @property
+    def headline(self) -> Sequence[str]: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+    @property
+    def can_simulate(self) -> bool: ...
 
 
 def lead(headline: Sequence[str]) -> str:
     return f"<p>{'<br>'.join(map(plain, headline))}</p>" if headline else ""
 
 
-def overview(model: Any) -> str:
+def overview(model: Summarised) -> str:
     """HTML with a model's headline, kind, channels, training errors and notes."""
-    channels, training = model.channels, getattr(model, "training", None)
+    channels, training = model.channels, model.training
     title = f"{model.description}; {model.n_parameters} parameters"
     if channels.sample_time is not None:
         title += f"; sample time {channels.sample_time:g} {channels.units.get('time', '')}".rstrip()

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from sysid_workbench.analysis.operating import integrating, local_state
 from sysid_workbench.analysis.view import StateSpaceView
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.view import ChannelsView
 
 MAX_SAMPLES = 1_000_000
 _LONGEST_UNASKED = 10_000
@@ -40,7 +40,7 @@ class StepResponse:
     u: Array
     rest: Array
     size: Array
-    channels: Any
+    channels: ChannelsView
     timed: bool
     integrating: Mask
 
@@ -106,7 +106,7 @@ class SteadyCurve:
     input: str
     u: Array
     y: Array
-    channels: Any
+    channels: ChannelsView
 
 
 def steady_curve(

@@ -1,7 +1,7 @@
 """How far a model's outputs are from measured ones."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 
 
+@runtime_checkable
 class Scorable(Protocol):
     """What scoring needs of a model."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sysid_workbench.atomic import Location
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.export.view import ChannelsView
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,7 @@ class Validated(Scorable, Protocol):
     def description(self) -> str: ...
 
     @property
-    def channels(self) -> Any: ...
+    def channels(self) -> ChannelsView: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,21 @@
 """What analysis needs of a model's dynamics."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.export.view import ChannelsView
 
 
 class StateSpaceView(Protocol):
-    channels: Any
     can_simulate: bool
     states: tuple[str, ...]
     state_std: Array
     sample_time: float | None
+
+    @property
+    def channels(self) -> ChannelsView: ...
 
     def operating_input(self, u: ArrayLike | None) -> Array: ...
     def equilibrium(

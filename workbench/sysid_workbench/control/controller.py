@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +17,12 @@ from sysid_workbench.control.guard import Guard, largest_jump, screen
 from sysid_workbench.control.limits import MARGIN, Limits
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.supervision import guard_of, new_state
-from sysid_workbench.control.takeover import OK, Takeover
+from sysid_workbench.control.takeover import OK, Law, Takeover
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.summary import plain
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.model import saving
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.matching import as_table, check_step, first_outputs, one_sample
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame
@@ -34,6 +35,15 @@ REMEMBERED = 500, 5000
 """The fewest and the most steps that are kept for a saved file: three settling times."""
 
 
+class Recipe(Protocol):
+    """What a controller needs of the `ControllerRecipe` that made it."""
+
+    name: ClassVar[str]
+
+    def loop(self, model: DynamicModel) -> Loop: ...
+    def law(self, loop: Loop) -> Law: ...
+
+
 @storable("workbench.Controller")
 @dataclass(eq=False, repr=False)
 class Controller:
@@ -44,9 +54,9 @@ class Controller:
     applied inputs, outputs, disturbances and setpoints, the last NaN before it took over.
     """
 
-    recipe: Any
-    tuned: Any
-    model: Any
+    recipe: Recipe
+    tuned: Recipe
+    model: DynamicModel
     notes: tuple[str, ...] = ()
     history: Sequence[Sequence[float]] = ()
 
@@ -69,8 +79,7 @@ class Controller:
     @cached_property
     def loop(self) -> Loop:
         """The plant as this controller sees it."""
-        loop: Loop = self.tuned.loop(self.model)
-        return loop
+        return self.tuned.loop(self.model)
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.linearity import is_affine
+from sysid_workbench.model.model import Model
 from sysid_workbench.model.training import innovations
 
 CYCLES = np.geomspace(1e-4, 0.1, 7)
@@ -52,6 +53,7 @@ class Loop:
     Attributes
     ----------
     view : the model's dynamics; `models` are the single models that stand for it
+    best_single : the model itself or, of a committee, its one readable model
     moved, measured : the places among the inputs of those to move, and of measured disturbances
     controlled : the places of the outputs that have setpoints
     limits : those of every channel
@@ -61,7 +63,7 @@ class Loop:
 
     def __init__(
         self,
-        model: Any,
+        model: DynamicModel,
         limits: Ranges = None,
         rates: Rates = None,
         disturbances: Sequence[str] | None = None,
@@ -77,12 +79,13 @@ class Loop:
         if not (model.inputs and model.can_simulate):
             lack = "cannot run freely" if model.inputs else "has no input"
             raise WorkbenchError(f"This model {lack}, so it is of no use for control or planning.")
-        self.model: Any = model
+        self.model = model
+        self.best_single = cast(Model, getattr(model, "best_single", model))
         self.channels = model.channels
         self.view: Dynamics = model.dynamics(sample_time)
         if self.view.timed and not (sample_time or model.sample_time):
             raise WorkbenchError("This model has no sample time of its own: give sample_time=.")
-        self.models = representatives(model)
+        self.models: list[Model] = representatives(model)
         self.step, u = self.view.sample_time or 1.0, self.channels.u
         require_among(disturbances, u.names, "disturbances", "input")
         require_among(outputs, model.outputs, "outputs", "output")
@@ -145,11 +148,11 @@ class Loop:
         return self._point(self._rests(best.u))
 
     @property
-    def typical(self) -> Any:
+    def typical(self) -> Model:
         """The single model whose response at the nominal point is the most like the others'."""
         return self.model_of(self.nominal.trims[0])
 
-    def model_of(self, at: Trim) -> Any:
+    def model_of(self, at: Trim) -> Model:
         """Returns the one of the `models` whose steady state is this trim, `at`."""
         own = at.view.members[0].system
         return next(model for model in self.models if model.predictor is own)

@@ -15,7 +15,7 @@ def design_notes(loop: Loop) -> Iterator[str]:
     yield from loop.limits.beyond_training(loop.channels.u)
     if len(loop.controlled) > len(loop.moved):
         yield "There are more setpoints than inputs to move, so not all of them can be held."
-    if getattr(loop.model, "best_single", loop.model).uncertainty:
+    if loop.best_single.uncertainty:
         with suppress(WorkbenchError):
             yield from _open_signs(loop)
     if len(loop.moved) == len(loop.controlled) == 1:

@@ -23,6 +23,7 @@ from sysid_workbench.control.takeover import Law
 from sysid_workbench.control.trial import instability
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.matching import one_sample
 from sysid_workbench.registry.loading import blame
 from sysid_workbench.registry.settings import check_settings, setting
@@ -57,7 +58,7 @@ class ControllerRecipe(ABC):
             outputs=checked_names(self.outputs, "outputs"),
         )
 
-    def design(self, model: Any, setpoint: ArrayLike | None = None) -> Controller:
+    def design(self, model: DynamicModel, setpoint: ArrayLike | None = None) -> Controller:
         """Returns the controller for a `model` or a committee, and warns of its notes.
 
         With a `setpoint`, shape (outputs,), a note also says if that cannot be reached.
@@ -79,7 +80,7 @@ class ControllerRecipe(ABC):
             warnings.warn(note, WorkbenchWarning, stacklevel=2)
         return controller
 
-    def loop(self, model: Any) -> Loop:
+    def loop(self, model: DynamicModel) -> Loop:
         """Returns a `model` as these settings see it."""
         return Loop(
             model, self.limits, self.rates, self.disturbances, self.outputs, self.sample_time

@@ -27,8 +27,10 @@ from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.experiments.information import Information
 from sysid_workbench.experiments.plan import Plan
 from sysid_workbench.families.process import ProcessModel
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.intervals import starting_state
 from sysid_workbench.model.matching import as_table, one_sample
+from sysid_workbench.model.model import Model
 
 MAX_SAMPLES = 100_000
 PULSES = 40
@@ -42,7 +44,7 @@ uncorrelated as they come."""
 
 
 def next_experiment(
-    model: Any,
+    model: DynamicModel | Dataset,
     samples: int | None = None,
     limits: Ranges = None,
     *,
@@ -81,18 +83,17 @@ def next_experiment(
     )
     rng, from_step_test = signals.random_generator(seed), isinstance(model, Dataset)
     with one_thread():
-        model = ProcessModel().fit(model) if from_step_test else model
+        model = ProcessModel().fit(model) if isinstance(model, Dataset) else model
         loop = Loop(model, *given, sample_time=sample_time, output_margin=MARGIN)
-        single = getattr(model, "best_single", model)
         search = _Search(
             loop, loop.middle.u if u0 is None else one_sample(u0, model.inputs, "u0"), rng
         )
         n = samples or min(max(PULSES * len(loop.moved) * sum(search.hold) // 2, 100), MAX_SAMPLES)
         notes = loop.limits.beyond_training(loop.channels.u)
-        if from_step_test or not single.uncertainty:
+        if from_step_test or not loop.best_single.uncertainty:
             u, shares = search.within_limits(search.pulses(n)), None
         else:
-            u, shares = search.best(n, search.information(single, use))
+            u, shares = search.best(n, search.information(loop.best_single, use))
         view = loop.view
         y = view.run(starting_state(view, search.u0), u)
     for i in np.flatnonzero(~np.all(search.excess(y) <= 0.02, axis=0)):
@@ -138,7 +139,7 @@ class _Search:
             / self.loop.channels.y.std
         )
 
-    def information(self, model: Any, use: ArrayLike | Dataset | None) -> Information:
+    def information(self, model: Model, use: ArrayLike | Dataset | None) -> Information:
         if use is None:
             use = self.within_limits(self.pulses(min(100 * sum(self.hold), 20_000)))
         inputs = (

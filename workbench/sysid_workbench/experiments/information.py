@@ -1,13 +1,12 @@
 """What an input would teach a model, to first order in its parameters."""
 
-from typing import Any
-
 import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.errors import DivergenceError
 from sysid_workbench.model.kalman import with_noise_model
+from sysid_workbench.model.model import Model
 from sysid_workbench.model.training import innovations
 
 
@@ -18,7 +17,8 @@ class Information:
     the identity.
     """
 
-    def __init__(self, model: Any, u0: Array, use: Array, step: float) -> None:
+    def __init__(self, model: Model, u0: Array, use: Array, step: float) -> None:
+        assert model.uncertainty
         runner, self.model, self.step = with_noise_model(model), model, step
         self.root = model.uncertainty.directions(10_000).T
         self.noise = np.maximum(innovations(model) / model.channels.y.std, 1e-6)

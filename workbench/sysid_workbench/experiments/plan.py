@@ -8,6 +8,7 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data.summary import plain
+from sysid_workbench.model.base import DynamicModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +28,7 @@ class Plan:
     notes : what the user should know
     """
 
-    model: Any
+    model: DynamicModel
     u: Array
     y: Array
     sample_time: float | None

@@ -17,6 +17,7 @@ from sysid_workbench.engine.tracing import one_sample
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.export.c_text import c_comment, c_name, c_numbers
 from sysid_workbench.export.symbolic import Definitions
+from sysid_workbench.export.view import DynamicsView, MemberView
 
 _MEMBER = """\
 static void {name}_sample{i}(double x[], const double u[], const double measured[], double y[])
@@ -35,7 +36,11 @@ static const double {name}_prior{i}[] = {{
 
 
 def c_source(
-    view: Any, name: str, description: str, state: Array | None = None, static: bool = False
+    view: DynamicsView,
+    name: str,
+    description: str,
+    state: Array | None = None,
+    static: bool = False,
 ) -> str:
     """The file's text. Its public names start with `name`; with a `state`, it can resume there.
 
@@ -89,7 +94,7 @@ def c_source(
     return Template(text).substitute(fields)
 
 
-def _equations(name: str, i: int, member: Any) -> str:
+def _equations(name: str, i: int, member: MemberView) -> str:
     prior = [*member.prior.guide.ravel(), *member.prior.spread.ravel(), 0.0]
     return _MEMBER.format(
         name=name,
@@ -130,7 +135,7 @@ def _entries(system: System) -> Iterator[str]:
     yield "{0, 0, 0, 0.0}"
 
 
-def _members(view: Any, name: str) -> Iterator[str]:
+def _members(view: DynamicsView, name: str) -> Iterator[str]:
     first = 0
     for i, member in enumerate(view.members):
         system, channels = member.system, member.channels

@@ -5,6 +5,8 @@ from functools import reduce
 from typing import Any
 
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.symbolic import symbolic_form
+from sysid_workbench.export.view import DynamicsView
 from sysid_workbench.registry.loading import import_extra
 
 _SAME = "exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf sign floor"
@@ -13,8 +15,9 @@ _LOGIC = {"And": "logic_and", "Or": "logic_or", "Not": "logic_not"}
 _RELATIONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 
-def casadi_function(view: Any) -> Any:
-    casadi, form = import_extra("casadi", "sysid-workbench[casadi]"), view.symbolic()
+def casadi_function(view: DynamicsView) -> Any:
+    casadi = import_extra("casadi", "sysid-workbench[casadi]")
+    form = symbolic_form(view, measured=not view.can_simulate)
     sides = {"x": form.states, "u": form.inputs} | (
         {"measured": form.measured} if form.measured else {}
     )

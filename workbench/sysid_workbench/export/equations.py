@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from html import escape
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import sympy
@@ -14,25 +14,8 @@ from sympy.printing.str import StrPrinter
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.blocks import Blend
 from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.export.view import ChannelsView
 from sysid_workbench.registry.views import Transfer
-
-
-class Scaled(Protocol):
-    @property
-    def names(self) -> tuple[str, ...]: ...
-    @property
-    def offset(self) -> Array: ...
-    @property
-    def std(self) -> Array: ...
-
-
-class Sides(Protocol):
-    """The scaling of a model's inputs and outputs."""
-
-    @property
-    def u(self) -> Scaled: ...
-    @property
-    def y(self) -> Scaled: ...
 
 
 class Equations(list[Any]):
@@ -80,7 +63,7 @@ class Quantity:
         return scaled if (self.offset, self.std) == (0, 1) else self.offset + self.std * scaled
 
 
-def equations(members: Sequence[tuple[System, Sides, Sequence[Transfer]]]) -> Equations:
+def equations(members: Sequence[tuple[System, ChannelsView, Sequence[Transfer]]]) -> Equations:
     """The labelled signals and hidden states in order, and then the outputs. A member that gives
     its transfer functions is written as those.
 
@@ -97,12 +80,12 @@ def equations(members: Sequence[tuple[System, Sides, Sequence[Transfer]]]) -> Eq
     return found
 
 
-def local_terms(system: System, channels: Sides) -> list[dict[str, dict[str, float]]]:
+def local_terms(system: System, channels: ChannelsView) -> list[dict[str, dict[str, float]]]:
     """For each local model and each signal that it computes, the coefficient of each term."""
     return _Writer(system, channels).local_terms()
 
 
-def local_coefficients(system: System, channels: Sides) -> dict[str, tuple[float, Array]]:
+def local_coefficients(system: System, channels: ChannelsView) -> dict[str, tuple[float, Array]]:
     """Each of those coefficients by one name, with its gradient by the trainable parameters."""
     theta = np.concatenate([system.parameters[name].values for name in system.trainable])
     symbols = np.array(sympy.symbols(f"theta:{len(theta)}"))
@@ -125,7 +108,7 @@ def local_coefficients(system: System, channels: Sides) -> dict[str, tuple[float
 
 
 class _Writer:
-    def __init__(self, system: System, channels: Sides, prefix: str = "") -> None:
+    def __init__(self, system: System, channels: ChannelsView, prefix: str = "") -> None:
         self.system, self.found, self.prefix = system, Equations(), prefix
         self.u, self.y = (
             [Quantity(*q) for q in zip(s.names, s.offset.tolist(), s.std.tolist(), strict=True)]

@@ -4,7 +4,6 @@ import uuid
 from importlib.resources import files
 from io import BytesIO
 from string import Template
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -19,9 +18,10 @@ from sysid_workbench.export.c_code import c_source
 from sysid_workbench.export.c_text import c_name, c_numbers
 from sysid_workbench.export.fmu_binary import Compiler
 from sysid_workbench.export.symbolic import Definitions
+from sysid_workbench.export.view import DynamicsView
 
 
-def fmu(view: Any, name: str, description: str, state: Array | None) -> bytes:
+def fmu(view: DynamicsView, name: str, description: str, state: Array | None) -> bytes:
     """The archive. With a `state`, the unit starts there, and not at rest."""
     if not view.can_simulate:
         raise WorkbenchError("This model needs measured outputs, so it cannot run in a simulation.")
@@ -67,7 +67,7 @@ def _time_unit(sample_time: float | None, unit: str) -> tuple[float, str]:
 
 
 def _description(
-    view: Any, name: str, description: str, guid: str, step: float, at_rest: bool
+    view: DynamicsView, name: str, description: str, guid: str, step: float, at_rest: bool
 ) -> bytes:
     channels, n_inputs = view.channels, len(view.inputs)
     root = Element(

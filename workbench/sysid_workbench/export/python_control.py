@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.view import DynamicsView
 
 
 @dataclass(frozen=True, eq=False)
 class _Shifted:
     """The dynamics with states counted from an origin. Unlike a closure, it can be pickled."""
 
-    view: Any
+    view: DynamicsView
     origin: Array
 
     def advance(self, t: float, x: Array, u: Array, params: Any) -> Any:
@@ -24,14 +25,14 @@ class _Shifted:
         return self.view.output(self.origin + x, u)
 
 
-def nonlinear_system(view: Any, u: ArrayLike | None, y: ArrayLike | None) -> Any:
+def nonlinear_system(view: DynamicsView, u: ArrayLike | None, y: ArrayLike | None) -> Any:
     control, inputs = _control(), view.operating_input(u)
     try:
         origin = view.equilibrium(inputs, y)
     except WorkbenchError:  # An integrator has no steady state, and starts as in `simulate`.
         if not view.can_simulate:
             raise
-        times = [0.0, view.sample_time] if view.timed else None
+        times = [0.0, view.sample_time or 1.0] if view.timed else None
         origin = view.initial_state([inputs, inputs], y, times)
     shifted, names = _Shifted(view, origin), _labels(view.inputs, view.outputs, view.states)
     return control.nlsys(shifted.advance, shifted.output, dt=view.sample_time or True, **names)

@@ -9,6 +9,7 @@ import sympy
 
 from sysid_workbench.engine.tracing import one_sample
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.export.view import DynamicsView, MemberView, ScaleView
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,16 @@ class Definitions(dict[Any, Any]):
         return kept[::-1]
 
 
-def symbolic_form(view: Any, measured: bool) -> SymbolicForm:
+def symbolic_form(view: DynamicsView, measured: bool) -> SymbolicForm:
     names = view.states, *([f"{n}[k]" for n in side] for side in (view.inputs, view.outputs))
     x, u, y, theta = (tuple(map(sympy.Symbol, each)) for each in (*names, view.parameters))
     unread, unused, definitions = iter(x), iter(theta), Definitions()
 
-    def scaled(symbols: Iterable[Any], scale: Any) -> list[Any]:
+    def scaled(symbols: Iterable[Any], scale: ScaleView | MemberView) -> list[Any]:
         each = zip(scale.offset.tolist(), scale.std.tolist(), symbols, strict=False)
         return [definitions.define("scaled", (value - offset) / std) for offset, std, value in each]
 
-    def sample(member: Any) -> tuple[Any, Any]:
+    def sample(member: MemberView) -> tuple[Any, Any]:
         system, channels = member.system, member.channels
         if (view.sample_time or 0) > (system.longest_interval or np.inf) * (1 + 1e-9):
             raise WorkbenchError(f"The equations hold for steps up to {system.longest_interval:g}.")

@@ -195,6 +195,8 @@ class _VariablesField(_Field):
 class _PartField(_Field):
     """A plugin from the registry, above the form of its own settings."""
 
+    form: Form
+
     def make(self) -> Any:
         self._forms: dict[type, Form] = {}
         self._about, self._nested = w.HTML(), styled(w.VBox(), "nested")

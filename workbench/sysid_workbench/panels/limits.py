@@ -5,6 +5,8 @@ from typing import Any
 
 import ipywidgets as w
 
+from sysid_workbench.model.base import DynamicModel
+from sysid_workbench.model.channels import Channels
 from sysid_workbench.panels.parts import row, show, styled
 from sysid_workbench.study import markup
 from sysid_workbench.study.control import for_model, with_channels
@@ -19,19 +21,21 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
     `cells` holds each channel's controls by name: "low", "high", "rate" and "active".
     """
 
+    _model: DynamicModel
+
     def __init__(self, changed: Callable[[Draft], None], setpoints: bool = True) -> None:
         super().__init__()
         self.cells: dict[str, dict[str, Any]] = {}
         self._changed, self._setpoints = changed, setpoints
-        self._channels: Any = None
+        self._labels: list[list[str]] = []
         self._draft: Draft = {}
         styled(self, "limits")
 
-    def show(self, draft: Draft, model: Any) -> None:
+    def show(self, draft: Draft, model: DynamicModel) -> None:
         """Call it only while `changed` is ignored."""
         self._draft, self._model = draft, model
-        before, self._channels = self._channels, model.channels
-        if before is None or _labels(before) != _labels(model.channels):
+        before, self._labels = self._labels, _labels(model.channels)
+        if before != self._labels:
             self._build(model.channels)  # Only then, since what is being typed goes with a cell.
         for scale, limited in ((model.channels.u, True), (model.channels.y, not self._setpoints)):
             for name, *ends in zip(scale.names, scale.low, scale.high, strict=True):
@@ -50,7 +54,7 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
                 else name in (own["outputs"] or model.outputs)
             )
 
-    def _build(self, channels: Any) -> None:
+    def _build(self, channels: Channels) -> None:
         self.cells, rows = {}, []
         for scale, role in ((channels.u, "move"), (channels.y, "hold")):
             for name in scale.names:
@@ -74,7 +78,7 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         self.children = rows
 
     def _edit(self, setting: str) -> None:
-        channels = self._channels
+        channels = self._model.channels
         typed = {
             n: [read_value(c[key].value) for key in ("low", "high", "rate")]
             for n, c in self.cells.items()
@@ -91,5 +95,5 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         self._changed(with_channels(self._draft, self._model, {setting: edited[setting]}))
 
 
-def _labels(channels: Any) -> list[list[str]]:
+def _labels(channels: Channels) -> list[list[str]]:
     return [[*map(channels.label, scale.names)] for scale in (channels.u, channels.y)]

@@ -68,6 +68,7 @@ class Panel(w.VBox):  # type: ignore[misc]
         self.again = self.button("Draw again", "again", self.refresh)
         self._presented: object = ()
         self._presenting = False
+        self._said_at = self.study.revision
         self.say()
         styled(self, self.title.lower()).add_class("sysid").add_class("mathjax_ignore")
         self.study.observe(self.refresh)

@@ -158,6 +158,8 @@ class Upload(w.VBox):  # type: ignore[misc]
     other. So the button can be renewed, and is after each file.
     """
 
+    button: w.FileUpload
+
     def __init__(self, receive: Callable[[str, bytes], None]) -> None:
         self._receive, self._slot = receive, styled(w.VBox(), "grow")
         self.reset = styled(w.Button(description="Reset", tooltip="After a failed upload"), "reset")

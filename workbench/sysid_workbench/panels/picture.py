@@ -59,6 +59,8 @@ class Canvas(anywidget.AnyWidget):
 class Plot(w.VBox):  # type: ignore[misc]
     """A timeline to zoom into. The page gets only the points that its `span` of time needs."""
 
+    timeline: Timeline
+
     def __init__(self, marks: Marks) -> None:
         self._ends = self.span = 0.0, 0.0
         self._marks, self._title, self._label = marks, styled(w.HTML(), "grow"), w.HTML()

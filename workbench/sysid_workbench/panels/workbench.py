@@ -9,6 +9,7 @@ from IPython.core.getipython import get_ipython
 from sysid_workbench.atomic import Location
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.panels.compare import ComparePanel
 from sysid_workbench.panels.control import ControlPanel
 from sysid_workbench.panels.data import DataPanel
@@ -77,8 +78,9 @@ class Workbench(w.VBox):  # type: ignore[misc]
         return f"<Workbench: {self.study!r}>"
 
     @property
-    def model(self) -> Any:
-        return self.study.model
+    def model(self) -> DynamicModel:
+        model: DynamicModel = self.study.model
+        return model
 
     def tab(self, title: str) -> Any:
         """Turn to a panel by its `title`, such as "Model". Returns the panel."""

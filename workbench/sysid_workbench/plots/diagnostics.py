@@ -11,6 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from sysid_workbench.analysis.residuals import CONFIDENCE, Correlation, ResidualTests
 from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.base import DynamicModel
+from sysid_workbench.model.model import Model
 from sysid_workbench.plots import style
 from sysid_workbench.registry.problems import OrderCurve
 
@@ -54,9 +56,9 @@ def plot_orders(curves: OrderCurve | Sequence[OrderCurve], *, simulated: bool = 
     return figure
 
 
-def plot_learning(model: Any) -> Figure:
+def plot_learning(model: DynamicModel) -> Figure:
     """Returns a `model`'s error after each training step, and that on any held-back rows."""
-    training = getattr(model, "training", None)
+    training = model.training if isinstance(model, Model) else None
     if training is None or not len(training.curve):
         raise WorkbenchError("This model was not trained in steps, so it has no learning curve.")
     figure = style.new_figure(7.0, 3.6)

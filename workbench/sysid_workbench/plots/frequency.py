@@ -1,6 +1,7 @@
 """Bode plots, poles and zeros, and the noise and distortion of a periodic record."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,9 +13,11 @@ from sysid_workbench.analysis.responses import place_of
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.frequency import frequency_response, log_deviations
 from sysid_workbench.model.intervals import deviations
 from sysid_workbench.model.matching import positions
+from sysid_workbench.model.model import Model
 from sysid_workbench.model.training import fitted_to_simulation
 from sysid_workbench.plots import style
 
@@ -23,7 +26,7 @@ VAGUE = 0.7
 
 
 def plot_bode(
-    model: Any,
+    model: DynamicModel | FrequencyResponse | Dataset,
     measured: FrequencyResponse | Dataset | None = None,
     *,
     input: str | None = None,
@@ -36,7 +39,17 @@ def plot_bode(
     Beside a model, `measured` is such a response or the data to take it from. Bands hold 95 %.
     """
     if isinstance(model, FrequencyResponse | Dataset):
-        model, measured = None, model
+        return _bode(None, model, input, output, u)
+    return _bode(model, measured, input, output, u)
+
+
+def _bode(
+    model: DynamicModel | None,
+    measured: FrequencyResponse | Dataset | None,
+    input: str | None,
+    output: str | None,
+    u: ArrayLike | None,
+) -> Figure:
     if isinstance(measured, Dataset):
         measured = frequency_response(model.align(measured) if model else measured)
     inputs, outputs = (model.inputs, model.outputs) if model else _names(measured)
@@ -102,7 +115,7 @@ def plot_distortion(measured: FrequencyResponse | Dataset) -> Figure:
     return figure
 
 
-def plot_poles(model: Any, u: ArrayLike | None = None) -> Figure:
+def plot_poles(model: DynamicModel, u: ArrayLike | None = None) -> Figure:
     """Returns the poles and zeros of a `model` in the z-plane, at `u`, shape (inputs,).
 
     By default they are at the operating point and at a low and a high level of the first input, if
@@ -153,11 +166,16 @@ def plot_poles(model: Any, u: ArrayLike | None = None) -> Figure:
 
 
 def _draw_model(
-    panels: Any, model: Any, measured: FrequencyResponse | None, i: int, j: int, u: ArrayLike | None
+    panels: Any,
+    model: DynamicModel,
+    measured: FrequencyResponse | None,
+    i: int,
+    j: int,
+    u: ArrayLike | None,
 ) -> tuple[tuple[Array, Array], list[Any]]:
     """Returns its frequencies with its phase, and its entries of the legend."""
     highest = 0.5 / (model.dynamics().sample_time or 1.0)
-    training = getattr(model, "best_single", model).training
+    training = cast(Model, getattr(model, "best_single", model)).training
     lowest = (
         measured.frequency[0] if measured else highest / (training.n_samples if training else 1000)
     )
@@ -219,6 +237,6 @@ def _names(measured: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return measured.data.inputs, measured.data.outputs
 
 
-def _frequency_label(units: Any, timed: bool) -> str:
+def _frequency_label(units: Mapping[str, str], timed: bool) -> str:
     unit = units.get("time", "unit of time") if timed else "sample"
     return f"frequency ({'Hz' if unit == 's' else f'cycles per {unit}'})"

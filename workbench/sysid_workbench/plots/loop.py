@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.model.channels import Channels
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span
 from sysid_workbench.plots.timeline import Series, Shade, Strip, Timeline, extent
@@ -75,6 +76,6 @@ def _while_acting(time: Array, load: Array) -> list[Shade]:
     return [Shade(time[first], time[stop - 1], style.GREEN, "a load acts") for first, stop in runs]
 
 
-def _clock(channels: Any, n: int, step: float | None) -> Dataset:
+def _clock(channels: Channels, n: int, step: float | None) -> Dataset:
     unit = channels.units.get("time") if step else "samples"
     return Dataset(None, np.zeros(n), step, units={"time": unit} if unit else None)

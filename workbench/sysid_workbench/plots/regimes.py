@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.data import Dataset
@@ -15,6 +16,7 @@ from sysid_workbench.engine.system import Lagged
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.multimodel.regimes import Regimes
 from sysid_workbench.model.channels import at_lag
+from sysid_workbench.model.model import Model
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span
 from sysid_workbench.plots.timeline import Series, Strip, Timeline
@@ -29,16 +31,16 @@ MAX_NAMED = 21
 _MARKERS = "os^Dv"
 
 
-def plot_validities(data: Dataset, model: Any, *, span: Span = None) -> Figure:
+def plot_validities(data: Dataset, model: Model | ArrayLike, *, span: Span = None) -> Figure:
     """Returns the first output of the `data` and the strongest validities, over any `span`.
 
-    `model` may be the array that its `validities` returned.
+    `model` may be the array that its `validities` returned, shape (samples, local models).
     """
     return validities_timeline(data, model).figure(span)
 
 
-def validities_timeline(data: Dataset, model: Any) -> Timeline:
-    weights = model.validities(data) if hasattr(model, "validities") else np.asarray(model, float)
+def validities_timeline(data: Dataset, model: Model | ArrayLike) -> Timeline:
+    weights = model.validities(data) if isinstance(model, Model) else np.asarray(model, float)
     if weights.ndim != 2 or len(weights) != len(data):
         raise WorkbenchError(f"The validities must have the shape ({len(data)}, local models).")
     shown, title = np.arange(weights.shape[1]), "Validities, 1-step prediction"

@@ -2,23 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from sysid_workbench.analysis.scores import estimate, kind_of
+from sysid_workbench.analysis.scores import Scorable, estimate, kind_of
 from sysid_workbench.analysis.validation import MODEL, on_shared_rows
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.model.base import DynamicModel
+from sysid_workbench.model.model import Model
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span
 from sysid_workbench.plots.timeline import Series, Shade, Strip, Timeline, extent
 
 INTERVAL = "95 % interval"
 TEST = "test data"
+
+Estimate = Scorable | ArrayLike
+"""A model, or its outputs."""
+Models = Estimate | Sequence[Estimate] | Mapping[str, Estimate]
 
 
 def plot_data(data: Dataset, *, span: Span = None, split: float | None = None) -> Figure:
@@ -46,7 +52,7 @@ def data_timeline(data: Dataset, shades: Sequence[Shade] = ()) -> Timeline:
 
 def plot_outputs(
     data: Dataset,
-    models: Any,
+    models: Models,
     steps: int | None = None,
     *,
     span: Span = None,
@@ -70,7 +76,7 @@ def plot_outputs(
 
 def outputs_timeline(
     data: Dataset,
-    models: Any,
+    models: Models,
     steps: int | None,
     band: tuple[ArrayLike, ArrayLike] | None = None,
     band_label: str = INTERVAL,
@@ -78,8 +84,8 @@ def outputs_timeline(
 ) -> Timeline:
     """`errors` are the RMSE of each model and output, if they have been worked out elsewhere."""
     data, outputs, kind = _estimates(data, models, steps)
-    first: Any = next(iter(_named(models).values()), None)
-    if band is None and kind == kind_of(None) and hasattr(first, "interval"):
+    first = next(iter(_named(models).values()), None)
+    if band is None and kind == kind_of(None) and isinstance(first, DynamicModel):
         band, band_label = free_run_band(first, data, first.window(data)), INTERVAL
     bounds = [_like_outputs(bound, data, "The band") for bound in (() if band is None else band)]
     if errors is None:
@@ -98,9 +104,9 @@ def outputs_timeline(
     return Timeline(data, kind.capitalize(), strips)
 
 
-def free_run_band(model: Any, data: Dataset, window: int) -> tuple[Array, Array] | None:
+def free_run_band(model: DynamicModel, data: Dataset, window: int) -> tuple[Array, Array] | None:
     """A fitted model's interval over the data, started from so many rows; None if it has none."""
-    if getattr(model, "best_single", model).training is None:
+    if cast(Model, getattr(model, "best_single", model)).training is None:
         return None
     try:
         centre = model.free_run(data, window)
@@ -112,17 +118,17 @@ def free_run_band(model: Any, data: Dataset, window: int) -> tuple[Array, Array]
 
 
 def plot_errors(
-    data: Dataset, models: Any, steps: int | None = None, *, span: Span = None
+    data: Dataset, models: Models, steps: int | None = None, *, span: Span = None
 ) -> Figure:
     """Returns the size of each error in the output's units, and in per cent of the measured value.
 
-    `data`, `models`, `steps` and `span` are as for `plot_outputs`. A measured zero has no relative
-    error.
+    `data`, `models`, `steps` and `span` are as for `plot_outputs`, in the same shapes. A measured
+    zero has no relative error.
     """
     return errors_timeline(data, models, steps).figure(span)
 
 
-def errors_timeline(data: Dataset, models: Any, steps: int | None) -> Timeline:
+def errors_timeline(data: Dataset, models: Models, steps: int | None) -> Timeline:
     data, outputs, kind = _estimates(data, models, steps)
     strips = []
     for j, (output, measured) in enumerate(zip(data.outputs, data.y.T, strict=True)):
@@ -140,11 +146,11 @@ def errors_timeline(data: Dataset, models: Any, steps: int | None) -> Timeline:
 
 
 def _estimates(
-    data: Dataset, models: Any, steps: int | None
+    data: Dataset, models: Models, steps: int | None
 ) -> tuple[Dataset, dict[str, Array], str]:
     """The data in the models' channels, each one's outputs by name, and the kind of run."""
     named = _named(models)
-    runnable = [model for model in named.values() if hasattr(model, "predict")]
+    runnable = [model for model in named.values() if isinstance(model, Scorable)]
     if runnable:
         data = runnable[0].align(data)
         if steps is None and len(runnable) == len(named):
@@ -153,7 +159,7 @@ def _estimates(
     outputs = {}
     for name, given in named.items():
         try:
-            if hasattr(given, "predict"):
+            if isinstance(given, Scorable):
                 y = estimate(given, data, steps, window)
                 own = given.align(data).outputs
                 given = y[:, [own.index(output) for output in data.outputs]]
@@ -163,14 +169,13 @@ def _estimates(
     return data, outputs, kind_of(steps)
 
 
-def _named(models: Any) -> dict[str, Any]:
+def _named(models: Models) -> dict[str, Estimate]:
     if isinstance(models, Mapping):
         return {str(name): model for name, model in models.items()}
-    several = isinstance(models, list | tuple) and all(
-        hasattr(model, "predict") or isinstance(model, np.ndarray) for model in models
-    )
-    if not several:
-        return {MODEL: models}
+    if not isinstance(models, list | tuple) or not all(
+        isinstance(model, Scorable | np.ndarray) for model in models
+    ):
+        return {MODEL: cast(Estimate, models)}
     names = [getattr(model, "description", MODEL) for model in models]
     return {
         f"{name} ({i + 1})" if names.count(name) > 1 else name: model

@@ -6,14 +6,15 @@ Every score that a study shows comes from here, so that a model has the same one
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.analysis.scores import Errors
 from sysid_workbench.analysis.validation import MODEL, Run, Validation, on_shared_rows
+from sysid_workbench.arrays import Array
 from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.validating import ARX
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.recordings import TEST
@@ -24,7 +25,7 @@ class Standing:
     """One model's runs by their steps ahead, where None is the free run, or why it has none."""
 
     name: str
-    model: Any
+    model: DynamicModel
     runs: Mapping[int | None, Run]
     problem: str = ""
 
@@ -47,7 +48,7 @@ class Comparison:
     """
 
     experiment: Experiment
-    models: Mapping[str, Any]
+    models: Mapping[str, DynamicModel]
     role: str = TEST
 
     @cached_property
@@ -72,7 +73,7 @@ class Comparison:
         """How many samples of each part only start the models."""
         return max((self.own_window(self._models[name]) for name in self._scored), default=0)
 
-    def own_window(self, model: Any) -> int:
+    def own_window(self, model: DynamicModel) -> int:
         return int(min(model.window(model.align(p)) for p in self.experiment.parts[self.role]))
 
     @cached_property
@@ -105,7 +106,7 @@ class Comparison:
         return replace(own, runs=tuple(runs))
 
     @property
-    def _models(self) -> dict[str, Any]:
+    def _models(self) -> dict[str, DynamicModel]:
         arx = self.experiment.baseline
         return {**self.models, **({ARX: arx} if arx else {})}
 
@@ -113,7 +114,7 @@ class Comparison:
     def _scored(self) -> list[str]:
         return [name for name in self._models if name not in self.problems]
 
-    def _alone(self, model: Any, window: int, steps: int) -> Validation:
+    def _alone(self, model: DynamicModel, window: int, steps: int) -> Validation:
         known, key = self.experiment.results.setdefault(model, {}), (self.role, window, steps)
         if key not in known:
             parts = self.experiment.parts[self.role]
@@ -121,7 +122,7 @@ class Comparison:
         found: Validation = known[key]
         return found
 
-    def _columns(self, model: Any) -> list[int]:
+    def _columns(self, model: DynamicModel) -> list[int]:
         return [self.experiment.data.outputs.index(name) for name in model.outputs]
 
     def _runs(self, names: Sequence[str], steps: int | None) -> dict[str, Run]:
@@ -146,7 +147,7 @@ class Comparison:
         return runs
 
 
-def _soonest_lag(model: Any) -> int:
+def _soonest_lag(model: DynamicModel) -> int:
     """Until so many samples have passed, no input of a record has reached any output."""
     taps = (tap for member in model.dynamics().members for tap in member.system.taps)
     return min((tap.lag for tap in taps if tap.source == "u"), default=0)
@@ -157,5 +158,5 @@ def _narrowed(run: Run, name: str, columns: list[int]) -> Run:
     return Run(name, run.steps, run.y[:, columns], _with_figures(run.errors, figures))
 
 
-def _with_figures(errors: Errors, figures: Any) -> Errors:
+def _with_figures(errors: Errors, figures: Array) -> Errors:
     return replace(errors, rmse=figures[0], fit=figures[1], max_error=figures[2])

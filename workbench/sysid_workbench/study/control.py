@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.control.simulation import ClosedLoop, closed_loop
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model import saving
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.study import markup
@@ -20,7 +22,7 @@ PLC = "plc"
 """Under this key, a draft holds the arguments of `Controller.settings`."""
 
 
-def for_model(draft: Mapping[str, Any], model: Any) -> dict[str, Any]:
+def for_model(draft: Mapping[str, Any], model: DynamicModel) -> dict[str, Any]:
     """The settings that name channels, without the channels that this model lacks."""
     names, kept = model.inputs + model.outputs, dict[str, Any]()
     for key in BY_CHANNEL:
@@ -32,7 +34,7 @@ def for_model(draft: Mapping[str, Any], model: Any) -> dict[str, Any]:
     return kept
 
 
-def with_channels(draft: Draft, model: Any, settings: Draft) -> Draft:
+def with_channels(draft: Draft, model: DynamicModel, settings: Draft) -> Draft:
     """The draft with these `settings` for the model's channels, and its own for any others.
 
     A grey box may have only some of the channels of its data.
@@ -63,10 +65,10 @@ def with_settings_of(controller: Controller, draft: Draft) -> Draft:
     return with_channels(kept | given, controller.model, by_channel)
 
 
-def control_recipe(choice: Choice, model: Any) -> Any:
-    return configured(
-        "controller", Choice(choice.name, {**choice.settings, **for_model(choice.settings, model)})
-    )
+def control_recipe(choice: Choice, model: DynamicModel) -> ControllerRecipe:
+    settings = {**choice.settings, **for_model(choice.settings, model)}
+    recipe: ControllerRecipe = configured("controller", Choice(choice.name, settings))
+    return recipe
 
 
 @dataclass(frozen=True, eq=False)

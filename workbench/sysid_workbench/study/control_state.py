@@ -1,8 +1,7 @@
 """The part of a study that designs and keeps controllers."""
 
-from typing import Any
-
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.study.control import control_recipe, with_settings_of
 from sysid_workbench.study.data_state import DataState
 from sysid_workbench.study.experiment import Experiment
@@ -26,7 +25,7 @@ class ControlState(DataState):
             self._control = self._control.edited(self._controlled, draft)
         self._changed()
 
-    def control_recipe(self) -> Any:
+    def control_recipe(self) -> ControllerRecipe:
         """Returns the recipe that the controller's settings describe, for the chosen model."""
         return control_recipe(self.control, self.require_fit().model)
 
@@ -35,7 +34,7 @@ class ControlState(DataState):
         draft = with_settings_of(controller, self.control.settings)
         self.edit_control(controller.recipe.name, draft)
 
-    def design(self, recipe: Any = None) -> Controller:
+    def design(self, recipe: ControllerRecipe | None = None) -> Controller:
         """Returns and keeps the controller of a `recipe`, by default the present one, for the
         chosen model."""
         fit = self.require_fit()

@@ -16,6 +16,7 @@ from sysid_workbench.data.dataset import split_row
 from sysid_workbench.data.overlap import check_separate
 from sysid_workbench.data.summary import Summary
 from sysid_workbench.errors import Cancelled, WorkbenchError
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.channels import at_lag
 from sysid_workbench.model.frequency import frequency_response
@@ -65,7 +66,7 @@ class Experiment:
     recordings: tuple[Recording, ...]
     share: float = USUAL_SHARE
     step: float | None = None
-    results: WeakKeyDictionary[Any, dict[Hashable, Any]] = field(
+    results: WeakKeyDictionary[DynamicModel, dict[Hashable, Any]] = field(
         default_factory=WeakKeyDictionary, init=False, repr=False
     )
     """Each model's runs on these data, which its comparisons share."""

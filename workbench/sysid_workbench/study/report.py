@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
 from itertools import chain
-from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from sysid_workbench.control.controller import Controller
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.intervals import steady_gains
@@ -93,12 +93,12 @@ def _scores(fit: Fit) -> str:
     return "" if fit.name in fit.comparison.problems else shown(fit.scores())
 
 
-def _heading(name: str, controller: Any) -> str:
+def _heading(name: str, controller: Controller) -> str:
     heading = f"Control: {repr(controller)[1:-1]}"
     return heading if name == controller.recipe.name else f"{heading} ({name})"
 
 
-def _control(fit: Fit, controller: Any) -> list[str]:
+def _control(fit: Fit, controller: Controller) -> list[str]:
     view = control_view(fit, controller)
     return [view.summary(), html_image(view.run.plot()), view.tables()]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.model.family import Family
 from sysid_workbench.registry.kinds import KINDS, option
 from sysid_workbench.registry.loading import plugin, plugins
 from sysid_workbench.registry.settings import settings_of
@@ -29,9 +30,10 @@ class Choice:
     settings: Draft = field(default_factory=dict)
 
 
-def families() -> dict[str, Any]:
+def families() -> dict[str, type[Family]]:
     """The installed families by name, with the default one first."""
-    return {DEFAULT_FAMILY: None} | plugins("family")
+    installed = plugins("family")
+    return {DEFAULT_FAMILY: installed[DEFAULT_FAMILY]} | installed
 
 
 def parts(kind: str, family: str) -> dict[str, type]:
@@ -41,10 +43,11 @@ def parts(kind: str, family: str) -> dict[str, type]:
     return {n: cls for n, cls in plugins(kind).items() if offered.issuperset(option(cls, "needs"))}
 
 
-def build(family: str, draft: Draft) -> Any:
+def build(family: str, draft: Draft) -> Family:
     """The recipe, or an error that names the faulty setting."""
     settings = {name: configured(name, value) for name, value in draft.items()}
-    return configured("family", Choice(family, settings))
+    recipe: Family = configured("family", Choice(family, settings))
+    return recipe
 
 
 def configured(kind: str, value: Any) -> Any:

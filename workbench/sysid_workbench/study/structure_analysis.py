@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 from sysid_workbench import progress
 from sysid_workbench.errors import Cancelled, WorkbenchError
@@ -13,6 +13,7 @@ from sysid_workbench.plots.regimes import centres_of
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.problems import OrderCurve
+from sysid_workbench.registry.protocols import OrderEstimator
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.recordings import TRAIN
 from sysid_workbench.study.settings import Choice, Draft, build, configured, parts
@@ -26,10 +27,11 @@ _CLUSTERING = ("na", "nb", "nk", "n_models", "clusterer", "index_on", "cluster_o
 def clustering(draft: Draft) -> MultiModel:
     """The recipe with only the settings on which its clusters depend."""
     grown = draft.get("n_models") == "aic"  # Growing fits whole models, so everything counts.
-    recipe: MultiModel = build(
-        "multimodel", {name: v for name, v in draft.items() if grown or name in _CLUSTERING}
-    )
-    return recipe
+    return _multimodel({name: v for name, v in draft.items() if grown or name in _CLUSTERING})
+
+
+def _multimodel(draft: Draft) -> MultiModel:
+    return cast(MultiModel, build("multimodel", draft))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ def with_validity(draft: Draft, name: str) -> Draft:
     needs = set(option(plugins("validity")[name], "needs"))
     structures = parts("structure", "multimodel")
     suited = [n for n, cls in structures.items() if needs.issubset(option(cls, "offers"))]
-    present = build("multimodel", {k: v for k, v in draft.items() if k == "structure"}).structure
+    present = _multimodel({k: v for k, v in draft.items() if k == "structure"}).structure
     changes = {"validity": Choice(name)}
     if suited and present.name not in suited:
         changes["structure"] = Choice(suited[0])
@@ -105,7 +107,7 @@ class OrderFinding:
 
     experiment: Experiment
     recipe: MultiModel
-    estimators: Mapping[str, Any]
+    estimators: Mapping[str, OrderEstimator]
     curves: Mapping[str, list[OrderCurve]]
     refused: Mapping[str, str]
     centres: Mapping[str, list[float]]

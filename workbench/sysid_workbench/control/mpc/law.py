@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from sysid_workbench.control.mpc.plan import Programme, Quadratic, Terms
 from sysid_workbench.control.trim import Trim, at_rest, trim
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.kalman import FILTERED_ROWS, START_ROWS, Filter, Tuning
+from sysid_workbench.model.model import Model
 
 ROUNDS = 6
 """The most runs over the horizon in one sample. The next sample goes on from there."""
@@ -49,7 +49,7 @@ class PredictiveLaw:
         n_knots: int,
         weights: Mapping[str, float],
         drift: tuple[float, float],
-        models: Sequence[Any],
+        models: Sequence[Model],
         quiet: float = 1.0,
     ) -> None:
         (u, y), limits, moved = (loop.channels.u, loop.channels.y), loop.limits, loop.moved

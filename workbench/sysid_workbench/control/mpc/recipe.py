@@ -21,6 +21,7 @@ from sysid_workbench.control.mpc.robustness import RUNGS, Rung, least_detuning, 
 from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.control.trim import Trim
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.model import Model
 from sysid_workbench.registry.settings import setting
 
 if TYPE_CHECKING:
@@ -180,7 +181,7 @@ class MPC(ControllerRecipe):
         return law.linearised(point.trims[0])
 
     def _law(
-        self, loop: Loop, drift: tuple[float, float], models: list[Any], quiet: float
+        self, loop: Loop, drift: tuple[float, float], models: list[Model], quiet: float
     ) -> PredictiveLaw:
         weights = self.weights or {}
         return PredictiveLaw(loop, self.coast, self.moves, weights, drift, models, quiet)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sysid_workbench.control.pid.simc import Gains, reduced
 from sysid_workbench.control.pid.tables import margins_at
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.model import Model
 
 Variant = tuple[int, float]
 VARIANTS: tuple[Variant, ...] = ((1, 0.0), (1, 5.0), (2, 10.0), (2, 3.0))
@@ -125,7 +126,7 @@ def schedules(loop: Loop, demands: Demands, loosening: int = 0) -> tuple[Schedul
 
 def operating_points(loop: Loop, output: int) -> list[OperatingPoint]:
     """Evenly across the output's reach; for a multimodel, closer where the validities hand over."""
-    model: Any = loop.model
+    model = loop.models[0]
     if loop.models[1:] or model.n_models < 2:
         return loop.along(output, POINTS)
     points = loop.along(output, 4 * POINTS)
@@ -136,7 +137,7 @@ def operating_points(loop: Loop, output: int) -> list[OperatingPoint]:
     return [points[k] for k in np.unique(chosen)]
 
 
-def _resting(model: Any, point: OperatingPoint) -> Dataset:
+def _resting(model: Model, point: OperatingPoint) -> Dataset:
     rows = 2 * model.system.lag + 10, 1
     return Dataset(np.tile(point.u, rows), np.tile(point.y, rows), model.sample_time)
 

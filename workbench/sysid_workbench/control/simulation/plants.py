@@ -17,6 +17,9 @@ from sysid_workbench.model.matching import one_sample, positions
 MAX_REPLAYED = 5000
 """An example plant is run from its start at each sample, so its time grows with the square."""
 
+AnyPlant = DynamicModel | Dynamics | Plant | Callable[..., Any]
+"""A function is called as ``plant(u)`` or, with a starting state, as ``plant(x, u)``."""
+
 
 class Running(Protocol):
     def start(self, u: Array) -> Array:
@@ -26,7 +29,7 @@ class Running(Protocol):
         """The outputs after these inputs have been held for a sample."""
 
 
-def running(plant: Any, loop: Loop, x0: Any, samples: int) -> Running:
+def running(plant: AnyPlant, loop: Loop, x0: Any, samples: int) -> Running:
     if isinstance(plant, DynamicModel):
         plant = plant.dynamics(loop.view.sample_time if plant.dynamics().timed else None)
     if isinstance(plant, Dynamics):
@@ -116,7 +119,7 @@ class _Example:
 class _Matched:
     """A plant with names and a clock of its own, in the order of the controller's model."""
 
-    def __init__(self, inner: Running, plant: Any, loop: Loop) -> None:
+    def __init__(self, inner: Running, plant: Dynamics | Plant, loop: Loop) -> None:
         model, own = loop.model, loop.view.sample_time
         if (len(plant.inputs), len(plant.outputs)) != (len(model.inputs), len(model.outputs)):
             raise WorkbenchError(

@@ -14,7 +14,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.control.limits import require_among
 from sysid_workbench.control.notes import unreachable
-from sysid_workbench.control.simulation.plants import running
+from sysid_workbench.control.simulation.plants import AnyPlant, running
 from sysid_workbench.control.simulation.result import ClosedLoop
 from sysid_workbench.control.takeover import OK
 from sysid_workbench.data.signals import Seed, random_generator
@@ -41,7 +41,7 @@ class _Scenario:
 
 
 def closed_loop(
-    plant: Any,
+    plant: AnyPlant,
     controller: Controller,
     setpoints: ArrayLike | Mapping[str, ArrayLike] | None = None,
     *,
@@ -118,7 +118,7 @@ def closed_loop(
     return result
 
 
-def _run(plant: Any, x0: Any, controller: Controller, scenario: _Scenario) -> ClosedLoop:
+def _run(plant: AnyPlant, x0: Any, controller: Controller, scenario: _Scenario) -> ClosedLoop:
     loop, (n, _), u = controller.loop, scenario.u.shape, scenario.u.copy()
     own = running(plant, loop, x0, n)
     y = np.full(scenario.noise.shape, np.nan)
