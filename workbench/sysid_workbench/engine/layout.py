@@ -92,11 +92,8 @@ class Layout:
             c = self._append(constants), constants.size
             out = self.place[system.spans[n].start], len(system.spans[n])
             spans.append([x, p, c, out, out, x, p])
-        self._memory, self._spans, self._free = (
-            np.concatenate(self._pieces, dtype=float),
-            np.array(spans),
-            free,
-        )
+        self._memory = np.concatenate(self._pieces, dtype=float)
+        self._spans, self._free = np.array(spans), free
         self._spans[:, 4:, 0] += len(self._memory)  # The last three are in the mirror.
 
         sources = [

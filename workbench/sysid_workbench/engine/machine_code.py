@@ -17,6 +17,9 @@ from sysid_workbench.engine import tape as operations
 from sysid_workbench.engine.algebra import FUNCTIONS
 from sysid_workbench.engine.tape import Tape
 
+Place = tuple[str, int]
+"""An array, and an index into it."""
+
 OPTIMISED = 1500
 """Past so many instructions, a good allocation of registers takes longer than it saves."""
 _NAMES = (f"sysid_tape_{i}" for i in count())
@@ -31,10 +34,8 @@ _DECLARATIONS = [
 def compiled_tape(tape: Tape) -> int:
     """The address of ``void f(double *inputs, double *outputs)``, for a tape that a writer has run:
     it has no curves and no parameters."""
-    lines = [line for i in range(tape.n_inputs) for line in _load(f"%r{i}", "%x", i)]
-    lines += _computed(tape, tape.outputs, set())
-    lines += [line for i, own in enumerate(tape.outputs) for line in _store(f"%r{own}", "%y", i)]
-    return _function("void", "double* noalias %x, double* noalias %y", [*lines, "ret void"], False)
+    lines = _one_pass(tape, _places("%x", tape.n_inputs), _places("%y", len(tape.outputs)), False)
+    return _function("void", "double* noalias %x, double* noalias %y", lines, False)
 
 
 @cache
@@ -48,26 +49,13 @@ def compiled_kernel(
     """
     lines = []
     for n, _ in (*reads, *writes):
-        lines += [
-            f"%t{n} = getelementptr i64, i64* %t, i64 {2 * n}",
-            f"%i{n} = load i64, i64* %t{n}",
-        ]
+        lines.append(f"%t{n} = getelementptr i64, i64* %t, i64 {2 * n}")
+        lines.append(f"%i{n} = load i64, i64* %t{n}")
         lines.append(f"%a{n} = inttoptr i64 %i{n} to double*")
-    sources, targets = (
-        [(n, i) for n, size in each for i in range(size)] for each in (reads, writes)
-    )
-    needed, done = tape.needed(tape.outputs), set[int]()
-    lines += [
-        t for r, (n, i) in enumerate(sources) if r in needed for t in _load(f"%r{r}", f"%a{n}", i)
-    ]
-    lines += _computed(tape, tape.outputs, done)
-    for own, (n, i) in zip(tape.outputs, targets, strict=True):
-        value = f"%r{own}"
-        if adds:
-            lines += _load(f"%old{n}.{i}", f"%a{n}", i)
-            lines.append(f"{(value := f'%new{n}.{i}')} = fadd double %old{n}.{i}, %r{own}")
-        lines += _store(value, f"%a{n}", i)
-    return _function("void", "i64* %t", [*lines, "ret void"], len(lines) < OPTIMISED)
+    sources = [place for n, size in reads for place in _places(f"%a{n}", size)]
+    targets = [place for n, size in writes for place in _places(f"%a{n}", size)]
+    lines += _one_pass(tape, sources, targets, adds)
+    return _function("void", "i64* %t", lines, len(lines) <= OPTIMISED)
 
 
 @cache
@@ -80,9 +68,8 @@ def compiled_run(tape: Tape, n_carried: int, taps: tuple[int, ...], n_u: int, n_
     """
     first_fixed, done = n_carried + len(taps) + n_y, set[int]()
     following, outputs = tape.outputs[:n_carried], tape.outputs[n_carried:]
-    lines = ["entry:", *(t for i in range(n_carried) for t in _load(f"%s{i}", "%state", i))]
-    for r in range(first_fixed, tape.n_inputs):
-        lines += _load(f"%r{r}", "%fixed", r - first_fixed)
+    state, fixed = _places("%state", n_carried), _places("%fixed", tape.n_inputs - first_fixed)
+    lines = ["entry:", *_load("%s", enumerate(state)), *_load("%r", enumerate(fixed, first_fixed))]
     lines += _computed(tape, tape.needed(tape.outputs) - tape.reached(range(first_fixed)), done)
     lines += ["br label %sample", "sample:", "%k = phi i64 [0, %entry], [%next, %bounded]"]
     lines += [
@@ -91,24 +78,20 @@ def compiled_run(tape: Tape, n_carried: int, taps: tuple[int, ...], n_u: int, n_
     for name, width in ("u", n_u), ("y", n_y), ("out", len(outputs)):
         lines.append(f"%{name}.first = mul i64 %k, {width}")
         lines.append(f"%{name}.row = getelementptr double, double* %{name}, i64 %{name}.first")
-    places = [*(("%u.row", at) for at in taps), *(("%y.row", j) for j in range(n_y))]
-    lines += [t for r, place in enumerate(places, n_carried) for t in _load(f"%r{r}", *place)]
-    lines += [*_computed(tape, tape.outputs, done), "%within0 = and i1 true, true"]
+    places = [*(("%u.row", at) for at in taps), *_places("%y.row", n_y)]
+    lines += _load("%r", enumerate(places, n_carried))
+    lines += _computed(tape, tape.outputs, done)
+    lines += _store("%r", outputs, _places("%out.row", len(outputs)))
+    lines.append("%within0 = and i1 true, true")
     for j, r in enumerate(outputs):
-        lines += [
-            *_store(f"%r{r}", "%out.row", j),
-            f"%size{j} = call double @llvm.fabs.f64(double %r{r})",
-        ]
+        lines.append(f"%size{j} = call double @llvm.fabs.f64(double %r{r})")
         lines.append(f"%small{j} = fcmp olt double %size{j}, %limit")
         lines.append(f"%within{j + 1} = and i1 %within{j}, %small{j}")
-    lines += [
-        f"br i1 %within{len(outputs)}, label %bounded, label %diverged",
-        "diverged:",
-        "ret i64 %k",
-    ]
+    lines.append(f"br i1 %within{len(outputs)}, label %bounded, label %diverged")
+    lines += ["diverged:", "ret i64 %k"]
     lines += ["bounded:", "%next = add i64 %k, 1", "%more = icmp slt i64 %next, %n"]
     lines += ["br i1 %more, label %sample, label %end", "end:"]
-    lines += [t for i, r in enumerate(following) for t in _store(f"%r{r}", "%state", i)]
+    lines += _store("%r", following, state)
     arrays = "".join(f"double* %{name}, " for name in ("state", "u", "y", "fixed", "out"))
     return _function("i64", f"{arrays}i64 %n, double %limit", [*lines, "ret i64 %n"], True)
 
@@ -133,18 +116,32 @@ def _engine(optimised: bool) -> Any:
     return binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
 
 
-def _load(own: str, array: str, i: int) -> list[str]:
-    return [
-        f"{own}.from = getelementptr double, double* {array}, i64 {i}",
-        f"{own} = load double, double* {own}.from",
-    ]
+def _one_pass(tape: Tape, sources: list[Place], targets: list[Place], adds: bool) -> list[str]:
+    """A whole body: it reads the tape's inputs, and writes its outputs or `adds` them."""
+    needed = tape.needed(tape.outputs)
+    lines = [*_load("%r", ((r, place) for r, place in enumerate(sources) if r in needed))]
+    lines += _computed(tape, tape.outputs, set())
+    for j, (r, target) in enumerate(zip(tape.outputs, targets, strict=True)):
+        if adds:
+            lines += [*_load("%old", [(j, target)]), f"%new{j} = fadd double %old{j}, %r{r}"]
+        lines += _store("%new" if adds else "%r", [j if adds else r], [target])
+    return [*lines, "ret void"]
 
 
-def _store(value: str, array: str, i: int) -> list[str]:
-    return [
-        f"{array}.to{i} = getelementptr double, double* {array}, i64 {i}",
-        f"store double {value}, double* {array}.to{i}",
-    ]
+def _places(array: str, length: int) -> list[Place]:
+    return [(array, i) for i in range(length)]
+
+
+def _load(stem: str, numbered: Iterable[tuple[int, Place]]) -> Iterator[str]:
+    for n, (array, i) in numbered:
+        yield f"{stem}{n}.from = getelementptr double, double* {array}, i64 {i}"
+        yield f"{stem}{n} = load double, double* {stem}{n}.from"
+
+
+def _store(stem: str, numbers: Iterable[int], places: Iterable[Place]) -> Iterator[str]:
+    for n, (array, i) in zip(numbers, places, strict=True):
+        yield f"{array}.to{i} = getelementptr double, double* {array}, i64 {i}"
+        yield f"store double {stem}{n}, double* {array}.to{i}"
 
 
 def _computed(tape: Tape, results: Iterable[int], done: set[int]) -> Iterator[str]:

@@ -237,28 +237,24 @@ class Simulator:
     def _run(self, u: Array, y: Array, out: Array, trace: Array) -> int:
         """Returns the rows run. The recurrence takes any that the long run cannot."""
         system, run = self.system, partial(self._recurrence.run, self._tables, self._m)
-        measured, shapes = len(y) == len(u), (system.n_inputs, *[len(system.outputs)] * 2)
-        if len(u) < LONG or len(trace) or not can_unroll(system):
+        if len(u) < LONG or len(trace) or not (self._is_plain(u, y, out) and can_unroll(system)):
             return int(run(u, y, self.limit, out, trace))
+        measured = len(y) == len(u)
         if (key := ("run", measured)) not in system.compiled:
             system.compiled[key] = LongRun(system, measured)
-        long, groups = system.compiled[key], self._layout.groups
+        long: LongRun = system.compiled[key]
         first = max(long.depth, 0 if measured else len(y))
-        plain = all(a.flags.c_contiguous and a.dtype == float for a in (u, y, out))
-        if not (
-            plain
-            and (u.shape[1], y.shape[1], out.shape[1]) == shapes
-            and len(out) == len(u) > first
-        ):
-            return int(run(u, y, self.limit, out, trace))
         if (done := int(run(u[:first], y[:first], self.limit, out, trace))) < first:
             return done
+        groups, at = self._layout.groups, first - long.depth
         values = [self._m[groups[n] :][: g.values.size] for n, g in system.parameters.items()]
-        at = first - long.depth
-        return int(
-            at
-            + long(self.state, np.concatenate([(), *values]), u[at:], y[at:], out[at:], self.limit)
-        )
+        return at + long(self.state, values, u[at:], y[at:], out[at:], self.limit)
+
+    def _is_plain(self, u: Array, y: Array, out: Array) -> bool:
+        """Whether machine code may take these tables by their addresses."""
+        n_u, n_y = self.system.n_inputs, len(self.system.outputs)
+        fits = (u.shape[1], y.shape[1], out.shape) == (n_u, n_y, (len(u), n_y))
+        return fits and all(a.flags.c_contiguous and a.dtype == float for a in (u, y, out))
 
     def _differentiate(
         self,
@@ -274,9 +270,8 @@ class Simulator:
     ) -> None:
         online = np.empty((0, 1), dtype=np.int64), False
         if rule:
-            row = call_row(
-                address(rule.update, online=True), (jacobian, self.theta, rule.memory, errors)
-            )
+            arrays = jacobian, self.theta, rule.memory, errors
+            row = call_row(address(rule.update, online=True), arrays)
             online = np.array([row], dtype=np.int64), rule.posterior
         data = u[rows], y[rows], self.limit, target[rows], weight[rows], s, jacobian, errors
         done = self._recurrence.differentiate(

@@ -102,7 +102,7 @@ def kernel_address(own: Traced, n_x: int, backward: bool) -> int:
 
 def can_unroll(system: System) -> bool:
     """Whether a whole sample makes one tape. An interval's steps are a loop, and do not."""
-    size = sum(group.values.size for group in system.parameters.values()) + system.spans[-1].stop
+    size = sum(_sizes(system).values()) + system.spans[-1].stop
     if size > LARGEST or system.timed or system.longest_interval:
         return False
     return all(traced(system, node) for node in system.nodes)
@@ -113,7 +113,7 @@ def sample_on(
 ) -> tuple[list[Any], list[Any]]:
     """`one_sample` with any measured outputs `y`, which may be NaN, and with the writer's last
     inputs for all the parameters."""
-    sizes = {name: group.values.size for name, group in system.parameters.items()}
+    sizes = _sizes(system)
     unread = iter(writer.inputs[len(writer.inputs) - sum(sizes.values()) :])
     groups = {name: np.array([next(unread) for _ in range(n)]) for name, n in sizes.items()}
 
@@ -137,35 +137,32 @@ class LongRun:
         self.carried = np.setdiff1d(np.arange(len(system.delays)), self.lags)
         self._places = [system.delays[i].channel - system.delays[i].lag * n_u for i in self.lags]
         self.depth = max((system.delays[i].lag for i in self.lags), default=0)
-        taps = sorted(
-            {*range(n_u), *(t.channel - t.lag * n_u for t in system.taps if t.source == "u")}
-        )
-        n, n_p = len(self.carried), sum(group.values.size for group in system.parameters.values())
-        writer = Writer(n + len(taps) + n_y + n_p)
-        read, x = (
-            dict(zip(taps, writer.inputs[n:], strict=False)),
-            np.zeros(len(system.delays), object),
-        )
-        x[self.carried], x[self.lags] = (
-            writer.inputs[:n],
-            [read.get(at, 0.0) for at in self._places],
-        )
+        own = {tap.channel - tap.lag * n_u for tap in system.taps if tap.source == "u"}
+        n, taps = len(self.carried), sorted(own.union(range(n_u)))
+        writer = Writer(n + len(taps) + n_y + sum(_sizes(system).values()))
+        read = dict(zip(taps, writer.inputs[n:], strict=False))
+        x = np.zeros(len(system.delays), object)
+        x[self.carried] = writer.inputs[:n]
+        x[self.lags] = [read.get(at, 0.0) for at in self._places]
         y = writer.inputs[n + len(taps) :][:n_y]
         following, outputs = sample_on(writer, system, list(x), [read[j] for j in range(n_u)], y)
-        tape, self._numbers = generalised(
-            writer.finish([*(following[i] for i in self.carried), *outputs])
-        )
+        results = [*(following[i] for i in self.carried), *outputs]
+        tape, self._numbers = generalised(writer.finish(results))
         self._function = _RUN(compiled_run(tape, n, tuple(taps), n_u, n_y))
 
     def __call__(
-        self, state: Array, parameters: Array, u: Array, y: Array, out: Array, limit: float
+        self, state: Array, groups: list[Array], u: Array, y: Array, out: Array, limit: float
     ) -> int:
         """Run the rows from `depth` on, and move the `state`. Returns the row that it reached."""
-        own, fixed = state[self.carried], np.append(parameters, self._numbers)
+        own, fixed = state[self.carried], np.concatenate([*groups, self._numbers])
         arrays = own, u[self.depth :], y[self.depth :], fixed, out[self.depth :]
         done = self._function(*(each.ctypes.data for each in arrays), len(u) - self.depth, limit)
         state[self.carried], state[self.lags] = own, u.ravel()[self._places]
         return int(self.depth + done)
+
+
+def _sizes(system: System) -> dict[str, int]:
+    return {name: group.values.size for name, group in system.parameters.items()}
 
 
 def unnamed(stem: str, value: Any) -> Any:
