@@ -20,6 +20,7 @@ class Split:
     tests: tuple[wb.Dataset, ...]
     window: int = 50
     scale: float = 1.0  # 1000 reports millivolts.
+    settles: bool = True  # A plant that does not is judged by its predictions too.
 
     def rmse(self, model: wb.Model | wb.Committee) -> np.ndarray:
         scores = [model.score(test, self.window).free_run.rmse for test in self.tests]
@@ -64,11 +65,13 @@ def winding(folder: Path) -> Split:
     return Split(train, (test,))
 
 
-def daisy(name: str, inputs: Any, outputs: Any, share: float = 0.7) -> Callable[[Path], Split]:
+def daisy(
+    name: str, inputs: Any, outputs: Any, share: float = 0.7, settles: bool = True
+) -> Callable[[Path], Split]:
     def read(folder: Path) -> Split:
         table = np.loadtxt(folder / name)
         train, test = wb.Dataset(table[:, inputs], table[:, outputs]).split(share)
-        return Split(train, (test,), window=20)
+        return Split(train, (test,), window=20, settles=settles)
 
     return read
 
@@ -86,7 +89,7 @@ def heaters(folder: Path) -> Split:
 
 def emps(folder: Path) -> Split:
     train, test = (wb.read(folder / f"DATA_EMPS{s}.mat", "vir", "qm") for s in ("", "_PULSES"))
-    return Split(train, (test,), window=20, scale=1000)
+    return Split(train, (test,), window=20, scale=1000, settles=False)
 
 
 def bouc_wen(folder: Path) -> Split:
@@ -98,6 +101,21 @@ def bouc_wen(folder: Path) -> Split:
             return wb.Dataset(u, y, 1 / 750, simulated=True)
 
     return Split(read("train"), (read("test"),), window=20, scale=1000)
+
+
+def office(folder: Path) -> Split:
+    table = np.loadtxt(folder / "office_building.csv", delimiter=",", skiprows=1, usecols=range(5))
+    train, test = wb.Dataset(table[:, [3, 1, 2]], table[:, 4]).split(0.7)
+    return Split(train, (test,), window=20)
+
+
+def rig(name: str, settles: bool = True) -> Callable[[Path], Split]:
+    def read(folder: Path) -> Split:
+        files = (folder / "rigs" / f"{name}_{part}.csv" for part in ("train", "test"))
+        train, test = (wb.read(file, "u", "y") for file in files)
+        return Split(train, (test,), window=20, settles=settles)
+
+    return read
 
 
 RECORDS = {
@@ -113,11 +131,18 @@ RECORDS = {
     "EMPS": emps,
     "Bouc-Wen": bouc_wen,
     "Wing flutter": daisy("flutter.dat", [0], [1], 0.5),
-    "Ball and beam": daisy("ballbeam.dat", [0], [1]),
+    "Ball and beam": daisy("ballbeam.dat", [0], [1], settles=False),
     "Heating": daisy("heating_system.dat", [1], [2]),
     "Power plant": daisy("powerplant.dat", range(1, 6), range(6, 9)),
     "Dryer": daisy("dryer2.dat", range(1, 4), range(4, 7)),
     "Evaporator": daisy("evaporator.dat", range(3), range(3, 6)),
+    "CD player arm": daisy("CD_player_arm.dat", [0, 1], [2, 3]),
+    "Wall": daisy("thermic_res_wall.dat", [0, 1], [2]),
+    "Heat exchanger": daisy("exchanger.dat", [1], [2]),
+    "Office building": office,
+    "Heater": rig("heater"),
+    "Pumped tank": rig("tank"),
+    "Cell": rig("cell", settles=False),
 }
 
 
