@@ -54,13 +54,12 @@ def band(model, test: wb.Dataset, window: int) -> dict[str, float]:
 
 
 def is_linear(model) -> bool:
-    u, y = model.channels.u, model.channels.y
-    moves = np.repeat(u.across(np.random.default_rng(0).random((30, 1))), 3, axis=0)
-    up, down, still = (
-        model.simulate(u.across(0.5) + side * (moves - u.across(0.5)), y.across(0.5)[None])
-        for side in (1, -0.5, 0)
-    )
-    return bool(np.abs(up + 2 * down - 3 * still).max() < 1e-6 * np.abs(up - still).max() + 1e-9)
+    """Whether steps of other sizes, from other levels, give the same response in proportion."""
+    u, shapes = model.channels.u, []
+    for level, share in ((0.1, 0.8), (0.7, -0.2)):
+        response = model.step_response(u.across(level), share * (u.high - u.low), 300)
+        shapes.append((response.y - response.rest[:, None]) / share)
+    return bool(np.abs(shapes[0] - shapes[1]).max() < 1e-4 * np.abs(shapes[0]).max() + 1e-12)
 
 
 def against_truth(case: population.Case, step: Callable, gains: Callable) -> dict[str, float]:

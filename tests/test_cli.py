@@ -145,6 +145,6 @@ def test_fit_takes_what_the_user_knows_and_leads_with_the_gain(tmp_path, capsys)
     assert fit(path, "--effort", "quick") == 1
     assert "--at-rest" in capsys.readouterr().err
     assert fit(path, "--effort", "quick", "--at-rest", 0, "--delay", 0, 2, "--split", 1) == 0
-    assert capsys.readouterr().out.splitlines()[1].startswith("Gain pump -> level: 1.5 ")
-    assert fit(path, "--linear", "--na", 1) == 1
-    assert "--linear is for the search" in capsys.readouterr().err
+    assert capsys.readouterr().out.splitlines()[1].startswith("  K = 1.5 (")
+    assert fit(path, "--at-rest", 0, "--family", "process", "--gain-sign", -1) == 1
+    assert "sign of the gain" in capsys.readouterr().err

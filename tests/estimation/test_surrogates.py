@@ -27,9 +27,9 @@ def test_a_model_that_only_larger_steps_upset_escapes():
     cubic = wb.MultiModel(
         na=1, nb=1, nk=1, n_models=1, local_model=wb.plugin("local_model", "polynomial", degree=3)
     )
-    for upset, escapes in ((0.5, True), (0.0, False)):
+    for upset, diverges in ((0.5, True), (0.0, False)):
         data = wb.Dataset(stairs, plant(stairs, upset))[10:]
         model = cubic.fit(data)
         record = model.channels.record([data])
         assert stability.overshoot(model.system, record, 1.2) < 1
-        assert stability.escapes(model.system, record) == escapes
+        assert stability.diverges(model.system, record) == diverges

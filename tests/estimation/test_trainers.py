@@ -105,7 +105,7 @@ def test_backpropagation_equals_the_papers_rule_with_constant_contexts():
     "recipe",
     [
         wb.MultiModel(structure="narx"),
-        wb.MultiModel(),
+        wb.MultiModel(n_models=2),
         wb.MultiModel(structure="narmax", trainer=wb.trainer("rls", forgetting=0.999)),
         wb.MultiModel(structure="parallel", validity="simple"),
         wb.NeuralModel(layers=(3,), restarts=1),

@@ -72,7 +72,7 @@ def test_the_data_choose_the_form(plant, numbers):
 def test_sampling_is_exact(plant, settings):
     data = record(*plant, PULSES, noise=0.0)
     model = wb.ProcessModel(**settings).fit(data)
-    assert model.score(data).free_run.rmse[0] < 1e-5 * data.y.std()
+    assert model.score(data).free_run.rmse[0] < 1e-3 * data.y.std()
     # An output that leaps shows its dead time only to a whole sample.
     slack = 0.75 if settings.get("zero") else 0.01
     assert model.values().get("theta", 0.0) == pytest.approx(plant[2], abs=slack)

@@ -48,7 +48,7 @@ def test_identify_finds_a_cooling_curves_time_constant():
     y = 20 + 60 * np.exp(-T / 8) + 0.05 * np.random.default_rng(0).standard_normal(300)
     model = wb.identify(wb.Dataset(None, y, 0.1), "quick", progress=False, n_jobs=1).best
     assert model.steady_state()[0] == pytest.approx(20, abs=0.1)
-    assert "Time constants: 8" in str(model) or "Time constants: 7.9" in str(model)
+    assert model.values()["tau1"] == pytest.approx(8, rel=0.01)
 
 
 def test_a_series_that_noise_drives_keeps_its_own_poles():

@@ -192,12 +192,25 @@ def test_what_the_user_knows_reaches_the_search_the_script_and_the_file(press, w
     panel.knowledge.controls["at_rest"].value = "0"
     panel.knowledge.controls["linear"].value = True
     press(panel, panel.search)
-    assert "Gain u -> y: 1.5 " in words(panel.text)
+    assert "K = 1.5 (" in words(panel.text)
     again = wb.Study().open(bench.study.dumps().encode())
     assert again.knowledge == {"at_rest": 0, "linear": True}
     assert "at_rest=(0.0,), linear=True" in again.script()
     again.use_example("gas_furnace")
     assert not again.knowledge
+
+
+def test_what_the_user_knows_reaches_the_fit_button(press):
+    time = np.arange(120) / 10
+    bench = wb.Workbench(wb.Dataset(np.full(120, 2.0), 3 * (1 - np.exp(-time)), time=time))
+    panel = bench.tab("Model")
+    panel.knowledge.controls["at_rest"].value = "0"
+    press(panel, panel.fit)
+    assert bench.study.model.gains().iloc[0].value == pytest.approx(1.5, rel=0.01)
+    assert (
+        "recipe.fit(train, at_rest=(0.0,))"
+        in wb.Study().open(bench.study.dumps().encode()).script()
+    )
 
 
 def test_an_unstable_plant_is_judged_by_its_predictions():
@@ -209,7 +222,7 @@ def test_an_unstable_plant_is_judged_by_its_predictions():
     fit = study.search("quick")
     assert fit.verdict()[0].startswith("1-step prediction") and not fit.doubt()
     assert "unstable" in study.report()
-    assert "1-step" in wb.plots.plot_search(study.search_result).axes[0].get_title()
+    assert "0 of 2" in wb.plots.plot_search(study.search_result).axes[0].get_title()
 
 
 def test_typed_lags_overrule_adopted_orders_and_clusters_keep_their_numbers(press, words):

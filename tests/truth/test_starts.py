@@ -18,9 +18,10 @@ def test_an_integrator_is_named_with_its_rate(quick, pulses, seed, lag):
     data = wb.Dataset(u + 3, y, 0.5, units={"time": "s"})
     for model in (quick(data), wb.MultiModel().fit(data)):
         assert model.gains().iloc[0].value == -np.inf
-        rate = float(str(model).partition("integrating, at a rate of ")[2].partition(" per s")[0])
-        assert rate == pytest.approx(-0.04, rel=0.02)
+        assert model.process_summary(points=1).iloc[0]["K"] == pytest.approx(-0.04, rel=0.02)
+        assert model.findings.integrating == ("y",)
         assert y.min() <= model.simulate(data.u)[0, 0] <= y.max()
+    assert "integrating, at a rate of -0.0" in str(model)
 
 
 def test_a_carriage_moves_on_with_each_pulse(quick):

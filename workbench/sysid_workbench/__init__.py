@@ -31,7 +31,7 @@ from sysid_workbench.model.saving import load
 from sysid_workbench.registry.loading import plugin, plugins, register, trainer
 from sysid_workbench.registry.problems import OrderCurve, Partition
 from sysid_workbench.registry.settings import setting
-from sysid_workbench.search import identify
+from sysid_workbench.selection.identification import identify
 
 __version__ = "0.3.0"
 

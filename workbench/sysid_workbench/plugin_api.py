@@ -20,7 +20,6 @@ from sysid_workbench.estimation.least_squares import LeastSquares, LevenbergMarq
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.stability import stabilised
 from sysid_workbench.estimation.training import Step, Trainer, objective_for, train
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.headline import with_intervals
 from sysid_workbench.model.kalman import Filter, Tuning
@@ -59,6 +58,7 @@ from sysid_workbench.registry.protocols import (
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import Chart, Graph, Line, Transfer, View
 from sysid_workbench.remedies import Caution, Remedy
+from sysid_workbench.selection.family import Family
 from sysid_workbench.storable import storable
 
 __all__ = [

@@ -11,7 +11,7 @@ from sysid_workbench.atomic import check_suffix
 from sysid_workbench.cli import recipes, records
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.registry.settings import settings_of
-from sysid_workbench.search import EFFORTS
+from sysid_workbench.selection.identification import EFFORTS
 
 
 def add_to(commands: Any) -> None:
@@ -39,9 +39,6 @@ def add_to(commands: Any) -> None:
 def run(options: Namespace) -> None:
     recipe = recipes.chosen(options)
     known = Knowledge(**{name: getattr(options, name) for name in settings_of(Knowledge)}).given
-    if recipe and known:
-        flag = next(iter(known)).replace("_", "-")
-        raise wb.WorkbenchError(f"--{flag} is for the search. Leave out the model options.")
     if options.save and options.save.resolve() in map(Path.resolve, options.files + options.test):
         raise wb.WorkbenchError("--save names the data file itself. Choose another name.")
     if options.save:
@@ -50,7 +47,7 @@ def run(options: Namespace) -> None:
         raise wb.WorkbenchError(f'Cannot save to "{options.save}": its folder does not exist.')
     train, tests = records.load(options)
     if recipe:
-        model = recipe.fit(train)
+        model = recipe.fit(train, **known)
         print(*model.headline, sep="\n", end="\n\n")
     else:
         result = wb.identify(

@@ -1,10 +1,10 @@
 """The plant as a controller sees it: what it may move, within which limits, and to what effect."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from sysid_workbench import progress
 from sysid_workbench.analysis.realisation import Matrices, frequency_response, leaky_gains
 from sysid_workbench.arrays import Array
 from sysid_workbench.control.limits import Limits, Ranges, Rates, require_among
-from sysid_workbench.control.plausible import plausible, representatives
+from sysid_workbench.control.plausible import representatives
 from sysid_workbench.control.responses import MATTERS, response_times, step_responses, tangents
 from sysid_workbench.control.trim import LEAK, Trim, at_rest, trim
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.alternatives import alternatives
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.linearity import is_affine
@@ -28,6 +29,8 @@ CLOSE = 0.01
 """An output within this share of its training range has reached its setpoint."""
 WEAK, DEAD = 0.3, 0.05
 """With under these shares of their usual gain, inputs are weak, or have no effect to speak of."""
+PLAUSIBLE = 10
+"""How many alternatives of one model a design is checked on."""
 PROBES = 11
 DISTINCT = 0.1
 """Operating points nearer than this share of their intended spacing count as one."""
@@ -80,7 +83,7 @@ class Loop:
             lack = "cannot run freely" if model.inputs else "has no input"
             raise WorkbenchError(f"This model {lack}, so it is of no use for control or planning.")
         self.model = model
-        self.best_single = cast(Model, getattr(model, "best_single", model))
+        self.best_single = model.best_single
         self.channels = model.channels
         self.view: Dynamics = model.dynamics(sample_time)
         if self.view.timed and not (sample_time or model.sample_time):
@@ -299,14 +302,15 @@ class Loop:
         """Other models that the training data allow as well; none if that is not known."""
         if self.models[1:]:
             return [member.dynamics(self.view.sample_time) for member in self.models]
-        return plausible(self.models[0], self.view.sample_time, min(self.response_times[2], 300))
+        step, hold = self.view.sample_time, min(self.response_times[2], 300)
+        return [each.dynamics(step) for each in alternatives(self.models[0], PLAUSIBLE, step, hold)]
 
     def plausible_trims(self, point: OperatingPoint) -> list[Trim]:
         """Returns the steady state of each `plausible` model at the outputs of a `point`."""
         if point.trims[1:]:
             return list(point.trims)
         own, target = point.trims[0], self._target(point.y[self.controlled])
-        found = (self._trim(Trim(view, own.x, own.u, own.y), target) for view in self.plausible)
+        found = (self._trim(own.of(view), target) for view in self.plausible)
         return list(filter(None, found))
 
     def plants(self, point: OperatingPoint) -> list[Trim]:
@@ -321,7 +325,7 @@ class Loop:
         if not (self.is_affine and all(is_affine(v.members[0].system) for v in self.plausible)):
             return []
         own = self.nominal.trims[0]
-        return [own, *(replace(own, view=view) for view in self.plausible)]
+        return [own, *(own.of(view) for view in self.plausible)]
 
     def gains(self, at: Trim | None = None) -> Array:
         """Returns the steady-state gains `at` a trim or at the nominal point; shape (controlled,

@@ -29,6 +29,11 @@ class Trim:
         """Returns A, B, C and D there, with inputs and outputs in the user's units."""
         return self._matrices
 
+    def of(self, view: Dynamics) -> "Trim":
+        """Returns the same point of another model's `view` or, if its states differ, its rest."""
+        alike = view.states == self.view.states
+        return Trim(view, self.x, self.u, self.y) if alike else at_rest(view, self.u)
+
     @cached_property
     def is_unstable(self) -> bool:
         """An integrator is not."""

@@ -108,3 +108,18 @@ def standard(series: Array) -> Array:
 
 def _lagged_sum(a: Array, b: Array, lag: int) -> float:
     return float(a[lag:] @ b[: max(len(b) - lag, 0)]) if lag >= 0 else _lagged_sum(b, a, -lag)
+
+
+def follows_activity(estimates: Array, errors: Array, deviations: float = 3.0) -> bool:
+    """Whether any errors are larger while their `estimates` move fast, as a model's own errors are
+    and a disturbance's are not. Ranks are compared, so that a few upsets cannot decide it."""
+    for estimate, error in zip(estimates[:MAX_ROWS].T, errors[:MAX_ROWS].T, strict=True):
+        sizes = np.abs(Whitened(error).values)
+        speeds = np.convolve(np.abs(np.diff(estimate, prepend=np.nan)), np.ones(5), "same")
+        known = np.isfinite(sizes + speeds)
+        ranks = (
+            standard(np.searchsorted(np.sort(x), x) * 1.0) for x in (sizes[known], speeds[known])
+        )
+        if known.sum() > 20 and next(ranks) @ next(ranks) > deviations * np.sqrt(known.sum()):
+            return True
+    return False

@@ -24,7 +24,7 @@ def find_feedback(record: Record) -> Feedback:
     n_u, n_y = record.u.shape[1], record.y.shape[1]
     order = min(10, len(record.complete([])) // (15 * (n_u + n_y)))
     past_u, past_y = _taps("u", n_u, 1, 2 * order), _taps("y", n_y, 1, order)
-    rows = record.complete(past_u + past_y)
+    rows = record.complete(past_u + past_y + _taps("y", n_y, 2, 2))
     if not order or len(rows) < 5 * len(past_u + past_y):
         return Feedback()
     noise = np.full(record.y.shape, np.nan)

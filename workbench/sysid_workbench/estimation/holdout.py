@@ -30,17 +30,13 @@ class Fold:
     rows: Mask | slice
     window: int | None = None
 
-    def estimates(self, model: Any, steps: int | None = None) -> Array:
-        """A model's outputs on the held-back rows, so many steps ahead or else in free run."""
+    def estimates(self, model: Any) -> Array:
+        """A model's free run on the held-back rows."""
         runs = [
-            model.predict(data, steps, window) if steps else model.free_run(data, window)
+            model.free_run(data, self.window or min(WINDOW, len(data) // 10))
             for data in self.judged
-            for window in [self.window or min(WINDOW, len(data) // 10)]
         ]
         return np.asarray(np.concatenate(runs)[self.rows])
-
-    def errors(self, model: Any, steps: int | None = None) -> Array:
-        return self.measured - self.estimates(model, steps)
 
     @property
     def measured(self) -> Array:
@@ -63,13 +59,6 @@ def rotating(experiments: Sequence[Dataset], n_folds: int) -> list[Fold]:
     """
     count = n_folds * int(np.clip(sum(map(len, experiments)) // (n_folds * STRETCH), 4, 8))
     return _hiding(experiments, count, [range(i, count, n_folds) for i in range(n_folds)])
-
-
-def quarters(experiments: Sequence[Dataset]) -> list[Fold]:
-    """Two folds with long stretches, which show whether a model carries over to new conditions."""
-    if sum(map(len, experiments)) > 2 * LONG:
-        return [single(experiments, LONG)]
-    return _hiding(experiments, 4, [[1], [3]])
 
 
 def thirds(experiments: Sequence[Dataset]) -> list[Fold]:

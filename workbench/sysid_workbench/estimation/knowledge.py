@@ -58,18 +58,17 @@ class Knowledge:
             name: value for name, value in vars(self).items() if value != getattr(Knowledge, name)
         }
 
-    @property
-    def binds(self) -> bool:
-        """Whether it rules out any linear model."""
-        return bool(self.given.keys() - {"linear", "loop"})
-
     def delays(self, closed: bool) -> tuple[int, int]:
         """Returns the least and the most delay. In a `closed` loop, nothing answers at once."""
         least, most = self.delay or (0, 500)
         return max(least, int(closed)), max(most, int(closed))
 
+    def signs(self, n_inputs: int) -> Array:
+        """Returns the sign of the gain of each of `n_inputs`, with 0 where it is unknown."""
+        if self.gain_sign and len(self.gain_sign) not in (1, n_inputs):
+            raise WorkbenchError(f"gain_sign needs one number, or {n_inputs}: one an input.")
+        return np.zeros(n_inputs) + (self.gain_sign or 0)
+
     def forbids(self, gains: Array) -> bool:
         """Returns whether any of these `gains`, shape (outputs, inputs), has the wrong sign."""
-        if self.gain_sign and len(self.gain_sign) not in (1, gains.shape[1]):
-            raise WorkbenchError(f"gain_sign needs one number, or {gains.shape[1]}: one an input.")
-        return bool((gains * (self.gain_sign or 0) < 0).any())
+        return bool((gains * self.signs(gains.shape[1]) < 0).any())

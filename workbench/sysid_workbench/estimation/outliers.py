@@ -31,7 +31,8 @@ def find_wild(record: Record) -> Mask:
         return wild
     u, y = _robustly_scaled(record.u) if record.u.size else record.u, _robustly_scaled(record.y)
     doubtful = np.column_stack([_stands_out(column) for column in y.T])
-    tame = Record(u, np.where(doubtful, np.nan, y))
+    answers = _answers(Record(u, y), doubtful)
+    tame = Record(u, np.where(doubtful & ~answers, np.nan, y))
     with suppress(WorkbenchError):
         taps = choose_lags(tame.head(MAX_ROWS)).regressors()
         some = tame.complete(taps)
@@ -39,7 +40,7 @@ def find_wild(record: Record) -> Mask:
         if len(some) > 4 * len(taps):
             for j in range(y.shape[1]):
                 wild[:, j] = _Predictor(Record(u, y), tame, taps, some, j).wild()
-    return wild
+    return wild & ~answers
 
 
 def far_from(errors: Array, y: Array, deviation: Array) -> Mask:
@@ -61,7 +62,7 @@ def far_from(errors: Array, y: Array, deviation: Array) -> Mask:
 
 def smoothed(y: Array) -> Array:
     """Each column's running median, which passes over a burst of wild samples."""
-    padded = np.pad(_bridged(y), ((BURST, BURST), (0, 0)), "reflect")
+    padded = np.pad(bridged(y), ((BURST, BURST), (0, 0)), "reflect")
     return np.asarray(np.median(sliding_window_view(padded, 2 * BURST + 1, axis=0), axis=-1))
 
 
@@ -83,10 +84,10 @@ class _Predictor:
             weight = 1 / np.hypot(1, errors / (3 * self.deviation + 1e-9))
         self.examples, self.sizes = table[:, :-1], errors
         self.rows, self.taps, self.j = some, taps, j
-        y = np.where(np.isnan(tame.y), _bridged(tame.y), record.y)  # The other outputs, tamed.
+        y = np.where(np.isnan(tame.y), bridged(tame.y), record.y)  # The other outputs, tamed.
         y[:, j] = record.y[:, j]
-        self.record, self.fallback = Record(record.u, y), _bridged(tame.y)[:, j]
-        calm, every = Record(record.u, _bridged(tame.y)), np.arange(len(y))
+        self.record, self.fallback = Record(record.u, y), bridged(tame.y)[:, j]
+        calm, every = Record(record.u, bridged(tame.y)), np.arange(len(y))
         parts = np.array_split(every, len(y) // 50_000 + 1)
         estimates = np.concatenate([calm.columns(taps, rows) @ self.fit[:-1] for rows in parts])
         self.usual = np.nan_to_num(np.abs(self.fallback - estimates - self.fit[-1]))
@@ -148,6 +149,28 @@ class _Predictor:
         return 1.5 * float(max(np.median(self.sizes[np.argsort(distances)[:5]]), around))
 
 
+def _answers(record: Record, doubtful: Mask) -> Mask:
+    """Which `doubtful` samples the inputs explain, as a fast plant's answer to a hit.
+
+    How far each sample stands out is regressed on past inputs, with that sample left out.
+    """
+    found, n_inputs = np.zeros(doubtful.shape, dtype=bool), record.u.shape[1]
+    if not (n_inputs and doubtful.any()):
+        return found
+    rows = np.union1d(
+        np.flatnonzero(doubtful.any(axis=1))[:MAX_ROWS], np.arange(len(record))[:MAX_ROWS]
+    )
+    reach = min(40, len(rows) // (8 * n_inputs))
+    taps = [Lagged("u", j, lag) for j in range(n_inputs) for lag in range(reach)]
+    table = np.column_stack([np.nan_to_num(record.columns(taps, rows)), np.ones(len(rows))])
+    axes, sizes, _ = np.linalg.svd(table, full_matrices=False)
+    axes = axes[:, sizes > 1e-8 * sizes[0]]
+    leaps = np.nan_to_num(record.y - bridged(np.where(doubtful, np.nan, record.y)))[rows]
+    left = (leaps - axes @ (axes.T @ leaps)) / (1 + 1e-9 - (axes**2).sum(axis=1, keepdims=True))
+    found[rows] = np.abs(left) < np.abs(leaps) / 2
+    return found
+
+
 def _robustly_scaled(table: Array) -> Array:
     low, middle, high = np.nanquantile(table[:: len(table) // 50_000 + 1], [0.1, 0.5, 0.9], axis=0)
     spread = np.where(high > low, (high - low) / 2.56, np.nanstd(table, axis=0))
@@ -156,13 +179,15 @@ def _robustly_scaled(table: Array) -> Array:
 
 def _stands_out(y: Array) -> Mask:
     """Far from the median of its neighbours, or from all the rest: not to be learned from."""
-    filled = _bridged(y[:, None])[:, 0]
+    filled = bridged(y[:, None])[:, 0]
     away = np.abs(y - np.median(sliding_window_view(np.pad(filled, 2, "reflect"), 5), axis=1))
     return np.asarray((away > max(5 * np.nanquantile(away, 0.8), 0.5)) | (np.abs(y) > 8))
 
 
-def _bridged(table: Array) -> Array:
+def bridged(table: Array) -> Array:
     """With straight lines across the gaps."""
     rows = np.arange(len(table))
     pairs = ((column, ~np.isnan(column)) for column in table.T)
-    return np.column_stack([np.interp(rows, rows[k], c[k]) if k.any() else c for c, k in pairs])
+    return np.column_stack(
+        [np.interp(rows, rows[k], c[k]) if k.any() else 0 * rows for c, k in pairs]
+    )

@@ -197,6 +197,8 @@ def _best_arma(series: Array, kind: str) -> Arma:
         starts.clear()
     if kind == "drifting":
         starts += [Arma((0.5,), (-0.5, -0.3), True), Arma((0.5, 0.0), (-0.9, 0.0), True)]
+    if kind != "coloured":
+        starts.append(replace(autoregression(np.diff(series))[0], integrates=True))
     if kind != "drifting":
         starts += [ar, Arma((0.9,), (lean,)), Arma((0.9, 0.0), (lean, 0.0))]
     fits = [minimise(nothing, uniform(start, [0]), record) for start in starts]

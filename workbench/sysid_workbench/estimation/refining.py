@@ -15,7 +15,13 @@ from sysid_workbench.engine.system import System
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.noise import Arma, uniform
 from sysid_workbench.estimation.prediction_error import QUICK, JointFit, best_noise, minimise
-from sysid_workbench.estimation.stability import creeps, is_linear, may_integrate, overshoot, radius
+from sysid_workbench.estimation.stability import (
+    is_linear,
+    is_weakly_unstable,
+    may_integrate,
+    overshoot,
+    radius,
+)
 from sysid_workbench.estimation.training import Outcome, Trainer
 
 SAMPLE = 10_000
@@ -115,6 +121,6 @@ def _with_integrators(fit: JointFit, trainer: LevenbergMarquardt) -> JointFit:
 
 def _is_bounded(fit: JointFit, before: System, closed: bool) -> bool:
     record = fit.objective.record
-    if is_linear(fit.plant) and creeps(fit.plant, record, 0.5) and not closed:
+    if is_linear(fit.plant) and is_weakly_unstable(fit.plant, record, 0.5) and not closed:
         return False
     return (reach := overshoot(fit.plant, record)) <= 9.5 or reach <= overshoot(before, record)

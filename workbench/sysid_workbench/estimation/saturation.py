@@ -20,10 +20,17 @@ def saturation(y: Array) -> Formula | None:
     return Formula(writer.finish(held))
 
 
+def unclipped(column: Array) -> Array:
+    """Returns a copy with gaps where it meets a limit, beyond which the plant may lie."""
+    ends = [end for end in (_limit(-column, -1), _limit(column, 1)) if end is not None]
+    return np.where(np.isin(column, ends), np.nan, column)
+
+
 def _limit(column: Array, sign: int) -> float | None:
-    """The largest value, if far more samples have it than any value just below, in two or more
-    spells. A record that starts at rest has only one."""
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    spells = np.sum(np.diff(1 * (column[~np.isnan(column)] == values[-1]), prepend=0) == 1)
-    piled = counts[-1] > max(LEAST_SHARE * counts.sum(), 5 * counts[-6:-1].max(initial=1))
-    return sign * float(values[-1]) if piled and spells > 1 and len(values) > 20 else None
+    """The largest value, if far more samples have it than any value just below. A record that
+    starts there may be at rest, so those first samples do not count."""
+    column = column[~np.isnan(column)]
+    values, counts = np.unique(column, return_counts=True)
+    later = counts[-1] - np.argmax(column != values[-1])
+    piled = later > max(LEAST_SHARE * counts.sum(), 5 * counts[-6:-1].max(initial=1))
+    return sign * float(values[-1]) if piled and len(values) > 20 else None

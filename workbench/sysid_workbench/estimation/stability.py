@@ -56,7 +56,7 @@ def held_overshoot(system: System, record: Record) -> float:
     return _excess(probe(system, Record(held, record.y)), record)
 
 
-def escapes(system: System, record: Record) -> bool:
+def diverges(system: System, record: Record) -> bool:
     """Whether a long run on the record's inputs, in new orders, diverges.
 
     A model can be unstable just past the largest step that it was trained on.
@@ -89,7 +89,7 @@ def may_integrate(plant: System, record: Record) -> bool:
     return -1.5 < (radius(plant, record) - 1) * len(record) < 8
 
 
-def creeps(plant: System, record: Record, slack: float) -> bool:
+def is_weakly_unstable(plant: System, record: Record, slack: float) -> bool:
     """Whether it grows by more than `slack`, as an exponent, in a way that no open loop shows.
 
     Only a nonlinearity in its loop can bound an unstable plant, and only a fast mode can have shown
@@ -129,7 +129,7 @@ def is_stable(objective: Objective, theta: Array) -> bool:
     # Wide, since an integrating plant drifts on through both parts of the probe.
     system, record = objective.system(theta), objective.record
     return overshoot(system, record) <= 9.5 and not (
-        is_linear(system) and creeps(system, record, 0.5)
+        is_linear(system) and is_weakly_unstable(system, record, 0.5)
     )
 
 

@@ -19,6 +19,8 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.export.python_control import nonlinear_system
 from sysid_workbench.model import intervals, saving, validating
+from sysid_workbench.model.alternatives import alternatives
+from sysid_workbench.model.bands import output_variance
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.frequency import response
@@ -27,7 +29,7 @@ from sysid_workbench.model.matching import drive, first_outputs
 from sysid_workbench.model.member import Member
 from sysid_workbench.model.observer import Disturbance, Observer, observer
 from sysid_workbench.model.operating_points import process_summary
-from sysid_workbench.model.running import Runner
+from sysid_workbench.model.running import Runner, check_count
 from sysid_workbench.model.stepper import Stepper
 from sysid_workbench.registry.kinds import option
 
@@ -36,12 +38,16 @@ if TYPE_CHECKING:
 
     from sysid_workbench.analysis.linear import Linearisation
     from sysid_workbench.export.equations import Equations
+    from sysid_workbench.model.model import Model
+
+MAX_ALTERNATIVES = 1000
 
 
 class DynamicModel(ABC):
     """The methods that `Model` and `Committee` share."""
 
     channels: Channels
+    best_single: "Model"
 
     @property
     @abstractmethod
@@ -53,13 +59,19 @@ class DynamicModel(ABC):
     @abstractmethod
     def window(self, data: Dataset) -> int: ...
 
+    @property
+    @abstractmethod
+    def _predicting(self) -> "DynamicModel":
+        """The same plant, with the noise models that serve predictions."""
+
     @abstractmethod
     def _runners(self) -> Sequence[Runner]:
         """A new one for each system in the model, so that threads can share it."""
 
+    @property
     @abstractmethod
-    def _models(self) -> Sequence[Any]:
-        """The single models in it."""
+    def singles(self) -> Sequence["Model"]:
+        """A committee's members, or else the model itself."""
 
     @abstractmethod
     def _answer(self, ask: Any, shape: tuple[int, ...]) -> Array:
@@ -100,17 +112,17 @@ class DynamicModel(ABC):
     @property
     def n_parameters(self) -> int:
         """The number of parameters that were fitted."""
-        return sum(model.system.n_parameters for model in self._models())
+        return sum(model.system.n_parameters for model in self.singles)
 
     @property
     def lag(self) -> int:
         """How many samples back the model reads its inputs and outputs."""
-        return max(int(model.system.lag) for model in self._models())
+        return max(int(model.system.lag) for model in self.singles)
 
     @property
     def can_simulate(self) -> bool:
         """False if the model needs measured outputs, as residual validities do."""
-        return all(model.system.can_simulate for model in self._models())
+        return all(model.system.can_simulate for model in self.singles)
 
     def simulate(
         self, u: ArrayLike | Dataset, y0: ArrayLike | None = None, time: ArrayLike | None = None
@@ -148,7 +160,7 @@ class DynamicModel(ABC):
         It has the shape (samples, outputs), with NaN in the first `window` rows and where lags are
         missing. A model with a noise model adds the forecast of that to its free run.
         """
-        return self._estimate(data, steps, window)
+        return self._predicting._estimate(data, steps, window)
 
     def score(self, data: Dataset | Sequence[Dataset], window: int | None = None) -> scores.Score:
         """Returns the errors on the `data` in free run and one step ahead, after `window` rows.
@@ -184,8 +196,8 @@ class DynamicModel(ABC):
         """
         import pandas as pd
 
-        names, values, variances = intervals.parameters(getattr(self, "best_single", self))
-        return intervals.table(pd.Index(names, name="parameter"), values, variances, level)
+        names, *columns = intervals.parameter_intervals(self.best_single, level)
+        return intervals.table(pd.Index(names, name="parameter"), *columns)
 
     def gains(self, u: ArrayLike | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Returns a row for each output and input: the steady-state gain, as for `parameters`.
@@ -195,11 +207,26 @@ class DynamicModel(ABC):
         """
         import pandas as pd
 
-        values, variances = intervals.gains(self, self._at(u))
+        values, low, high = intervals.gain_intervals(self, self._at(u), level)
         if u is None and self.typical_point.remote:
-            variances[:] = np.inf
+            low[:], high[:] = -np.inf, np.inf
         index = pd.MultiIndex.from_product([self.outputs, self.inputs], names=["output", "input"])
-        return intervals.table(index, values.ravel(), variances.ravel(), level)
+        return intervals.table(index, values, low, high)
+
+    def alternatives(self, count: int = 20) -> list["Model"]:
+        """Returns `count` single models that the training data allow as well, drawn by weight.
+
+        Where the data chose the form, they differ in form too. A committee's members take turns.
+        """
+        check_count(count, "count", 1)
+        if count > MAX_ALTERNATIVES:
+            raise WorkbenchError(f"count may be at most {MAX_ALTERNATIVES}, not {count}.")
+        if not (self.inputs and self.can_simulate):
+            raise WorkbenchError("Only a model that runs freely on its inputs has alternatives.")
+        each, found = -(-count // len(self.singles)), []
+        for single in self.singles[:count]:
+            found.append(alternatives(single, each, None, 60) or [single] * each)
+        return [model for turn in zip(*found, strict=True) for model in turn][:count]
 
     def interval(
         self,
@@ -211,12 +238,12 @@ class DynamicModel(ABC):
         """Returns where the measured outputs will lie, with the probability `level`.
 
         The two bounds have the shape (samples, outputs), and lie around `simulate` of `u`, `y0` and
-        `time`. They allow for noise, for what the model missed in training, and for the uncertainty
-        of its parameters.
+        `time`. They allow for noise, for what the model missed, for its alternatives, for a plant
+        that wanders, and for leaving the training range.
         """
         (inputs, times), reach = self._drive(u, time), intervals.deviations(level)
         centre, given = self.simulate(u, y0, time), first_outputs(y0, self.outputs, len(inputs))
-        width = reach * np.sqrt(intervals.output_variance(self, inputs, given, times, centre))
+        width = reach * np.sqrt(output_variance(self, inputs, given, times, centre))
         return centre - width, centre + width
 
     def dynamics(self, sample_time: float | None = None) -> Dynamics:
@@ -391,7 +418,7 @@ class DynamicModel(ABC):
             if np.isnan(inputs[: len(given)]).any():
                 raise WorkbenchError("u has a gap in the rows from which the model starts.")
             rows = inputs, first_outputs(y0, self.outputs, len(inputs)), times
-        return observer(self.dynamics(), self._models(), rows, disturbance, drift, noise)
+        return observer(self.dynamics(), self.singles, rows, disturbance, drift, noise)
 
     def equations(self) -> "Equations":
         """Returns the plant as SymPy equations, in the user's names and units; outputs last."""
@@ -400,7 +427,7 @@ class DynamicModel(ABC):
         def transfers(model: Any) -> Any:
             return own(model) if (own := option(model.family, "transfers")) else ()
 
-        return equations([(m.system, m.channels, transfers(m)) for m in self._models()])
+        return equations([(m.system, m.channels, transfers(m)) for m in self.singles])
 
     def c_source(self, name: str = "model", start: Stepper | None = None) -> str:
         """Returns the text that `export_c` writes for `start`, with C names that begin `name`."""
@@ -462,5 +489,5 @@ class DynamicModel(ABC):
 
     def _drive(self, u: ArrayLike | Dataset, time: ArrayLike | None) -> tuple[Array, Array | None]:
         """The inputs as columns, and their times if the model reads them."""
-        timed = any(model.system.timed for model in self._models())
+        timed = any(model.system.timed for model in self.singles)
         return drive(self, u, time, timed)

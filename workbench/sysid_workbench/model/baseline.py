@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -20,12 +20,15 @@ from sysid_workbench.estimation.uncertainty import uncertainty
 from sysid_workbench.model.interpolation import on_grid
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.preparation import prepare
-from sysid_workbench.registry.loading import plugin
+from sysid_workbench.registry.loading import family_with
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.storable import storable
 
+if TYPE_CHECKING:
+    from sysid_workbench.model.model import Model
 
-def linear_baseline(train: Dataset | Sequence[Dataset]) -> Any:
+
+def linear_baseline(train: Dataset | Sequence[Dataset]) -> "Model":
     """Returns a linear ARX `Model` of the data `train`, with the orders and delays of least BIC.
 
     Irregular records are resampled at their usual step, and the model then runs on any clock.
@@ -40,24 +43,26 @@ def linear_baseline(train: Dataset | Sequence[Dataset]) -> Any:
         data.lags(1, 1, 1)  # Refuses a channel with too many gaps, by its name.
         closed = bool(data.feedback.controlled)
         lags = choose_lags(data.record, (int(closed), MAX_LAG))
-        arx = {"na": lags.na, "nb": lags.nb, "nk": lags.nk, "n_models": 1, "structure": "narx"}
-        model = plugin("family", "multimodel", **arx).estimate(train)
+        model: Model = (
+            family_with("difference_equation").difference_equation(lags, "narx").estimate(train)
+        )
         model = model if closed else _steadied(model, data.record, lags)
-    model = replace(model, training=replace(model.training, baseline=None))
+    model = replace(model, training=model.training and replace(model.training, baseline=None))
     return on_any_clock(model) if irregular else model
 
 
-def with_baseline(model: Any, arx: Any) -> Any:
+def with_baseline(model: "Model", arx: "Model") -> "Model":
     """The model, keeping `arx` to be compared with."""
     return replace(
         model, training=model.training and replace(model.training, baseline=Baseline(arx))
     )
 
 
-def _steadied(model: Any, record: Record, lags: Lags) -> Any:
+def _steadied(model: "Model", record: Record, lags: Lags) -> "Model":
     """Noise can push a lightly damped pole past 1. In an open loop, draw it in."""
     if radius(model.system, record) <= 1:
         return model
+    assert model.training
     plant, std = stable_arx(record, lags), model.channels.y.std
     one_step, free_run = (Objective(plant, record, measured=fed) for fed in (True, False))
     errors = (np.sqrt(run.squares(run.start) / run.counts) * std for run in (one_step, free_run))
@@ -70,7 +75,7 @@ def _steadied(model: Any, record: Record, lags: Lags) -> Any:
     )
 
 
-def on_any_clock(model: Any) -> Any:
+def on_any_clock(model: "Model") -> "Model":
     """The same model, interpolating records that have another step."""
     return replace(model, channels=replace(model.channels, interpolates=True))
 
@@ -84,7 +89,7 @@ class Baseline:
     and so carry the ARX model in place of the training data.
     """
 
-    model: Any
+    model: "Model | None"
 
     @classmethod
     def pending(cls, experiments: Sequence[Dataset]) -> Self:

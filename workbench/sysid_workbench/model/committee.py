@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -101,8 +102,14 @@ class Committee(DynamicModel):
         low, high = np.percentile(votes[sound] if sound.any() else votes, [10, 90], axis=0)
         return low, high
 
-    def _models(self) -> Sequence[Model]:
+    @property
+    def singles(self) -> Sequence[Model]:
+        """Its members."""
         return self.members
+
+    @cached_property
+    def _predicting(self) -> "Committee":
+        return replace(self, members=tuple(member._predicting for member in self.members))
 
     def _runners(self) -> list[Runner]:
         return [replace(member.runner, strict=False) for member in self.members]

@@ -70,7 +70,7 @@ def response(
 
 def log_deviations(model: Any, frequency: Array, u: ArrayLike | None) -> tuple[Array, Array] | None:
     """Those of the response's log magnitude and of its phase; None for a model that keeps none."""
-    single = getattr(model, "best_single", model)
+    single = model.best_single
     if not single.uncertainty:
         return None
     view = single.dynamics()

@@ -24,16 +24,51 @@ def headline(model: Any) -> list[str]:
     if not (family and option(family, "states_dynamics")):
         with suppress(WorkbenchError, np.linalg.LinAlgError):  # It may have no operating point.
             lines += list(_dynamics(model))
-    return [*lines, *model.findings.sentences()]
+    lines += model.findings.sentences()
+    with suppress(WorkbenchError, np.linalg.LinAlgError):
+        lines += _advice(model)
+    return lines
 
 
 def with_intervals(table: Any) -> list[str]:
     """Returns a line for each row of a `table` from `Model.parameters`, at its default level."""
     return [
-        f"{name} = {value:.4g} "
-        + ("(undetermined)" if high == np.inf else f"({low:.4g} to {high:.4g} at 95 %)")
+        f"{name} = {value:.4g} ({_ends(low, high)})"
         for name, (value, low, high) in table.iterrows()
     ]
+
+
+def _ends(low: float, high: float) -> str:
+    if np.isinf(low) and np.isinf(high):
+        return "undetermined"
+    if np.isinf(low) or np.isinf(high):
+        return f"{'at most' if np.isinf(low) else 'at least'} {min(low, high, key=abs):.4g} at 95 %"
+    return f"{low:.4g} to {high:.4g} at 95 %"
+
+
+def _advice(model: Any) -> Iterator[str]:
+    """The experiment that would settle the strongest gain that the data leave open."""
+    if not (model.inputs and model.best_single.training and model.can_simulate):
+        return
+    channels, posterior = model.channels, model.best_single.posterior
+    values, low, high = intervals.gain_intervals(model, model.typical_point.u, 0.95)
+    sizes = np.abs(np.where(np.isinf(values), 0, values)) * channels.u.std / channels.y.std[:, None]
+    vague = (high - low > np.abs(values)) & (sizes >= sizes.max(axis=1, keepdims=True) / 2)
+    if not (sizes * vague).any() or model.findings.unexcited:
+        return
+    i, j = np.unravel_index(np.argmax(sizes * vague), sizes.shape)
+    hold = f'until "{model.outputs[i]}" has settled'
+    if posterior:
+        unit = channels.units.get("time", "") if model.sample_time else "samples"
+        time = posterior.draws[:, i, j].settling * (model.sample_time or 1.0)
+        hold = f"for {_duration(float(f'{time:.2g}'), unit)} or more"
+    moved = (
+        "the setpoint" if model.inputs[j] in model.findings.controlled else f'"{model.inputs[j]}"'
+    )
+    yield (
+        f"The data say little of the gain {model.inputs[j]} -> {model.outputs[i]}. To settle it, "
+        f"step {moved} alone, up and down a few times, and hold each step {hold}."
+    )
 
 
 def _dynamics(model: Any) -> Iterator[str]:
@@ -62,25 +97,23 @@ def _dynamics(model: Any) -> Iterator[str]:
 
 def _gains(model: Any, matrices: realisation.Matrices, step: float, unit: str) -> Iterator[str]:
     channels = model.channels
-    values, variances = intervals.gains(model, model.typical_point.u)
+    values, low, high = intervals.gain_intervals(model, model.typical_point.u, 0.95)
     scale = channels.y.std[:, None] / channels.u.std
     (orders, rates), answers = realisation.ramps(*matrices), realisation.first_answers(*matrices)
     # A plant with no dead time first answers a held input one sample later.
     dead_times = step * np.maximum(answers - (1 if channels.held else 0.5), 0)
     shown = np.sort(np.argsort(-np.abs(values / scale).ravel(), kind="stable")[:MAX_GAINS])
     for i, j in zip(*np.unravel_index(shown, values.shape), strict=True):
-        value, width = values[i, j], intervals.deviations(0.95) * np.sqrt(variances[i, j])
         pair = f"{model.inputs[j]} -> {model.outputs[i]}"
         if order := orders[i, j]:
             per = "sample" if unit == "samples" else unit or "unit of time"
             rate = f"{rates[i, j] * scale[i, j] / step**order:.4g}" + f" per {per}" * order
             text = f"{pair} is integrating{' twice' * (order - 1)}, at a rate of {rate}"
-        elif np.isinf(width) or np.isinf(value):
+        elif np.isinf([low[i, j], high[i, j]]).all():
             text = f"Gain {pair}: undetermined"
         else:
-            text = f"Gain {pair}: {value:.4g}" + (
-                f" ({value - width:.4g} to {value + width:.4g} at 95 %)" if width else ""
-            )
+            text = f"Gain {pair}: {values[i, j]:.4g}"
+            text += f" ({_ends(low[i, j], high[i, j])})" if low[i, j] < high[i, j] else ""
         if answers[i, j] >= 0:
             text += f"; dead time {_duration(dead_times[i, j], unit)}"
         yield text

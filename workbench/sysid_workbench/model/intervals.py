@@ -29,17 +29,55 @@ def deviations(level: float) -> float:
     return quantile(1 - level)
 
 
-def table(index: Any, values: Array, variances: Array, level: float) -> "pd.DataFrame":
+def table(index: Any, values: Array, low: Array, high: Array) -> "pd.DataFrame":
     import pandas as pd
 
+    return pd.DataFrame({"value": values.ravel(), "low": low.ravel(), "high": high.ravel()}, index)
+
+
+def around(values: Array, variances: Array, level: float) -> tuple[Array, Array]:
+    """The ends of normal intervals; infinite unless both numbers are finite."""
     known = np.isfinite(values) & np.isfinite(variances)
-    centre, width = (
-        np.where(known, values, 0.0),
-        np.where(known, deviations(level) * np.sqrt(variances), np.inf),
-    )
-    return pd.DataFrame(
-        {"value": values, "low": centre - width, "high": centre + width}, index=index
-    )
+    width = np.where(known, deviations(level) * np.sqrt(variances), np.inf)
+    return np.where(known, values, 0.0) - width, np.where(known, values, 0.0) + width
+
+
+def among(values: Array, draws: Array, level: float) -> tuple[Array, Array]:
+    """The ends that hold this `level` of the `draws`, along their first axis, and the `values`."""
+    deviations(level)
+    low = np.quantile(draws, (1 - level) / 2, axis=0, method="lower")
+    high = np.quantile(draws, (1 + level) / 2, axis=0, method="higher")
+    return np.minimum(low, values), np.maximum(high, values)
+
+
+def gain_intervals(model: Any, u: ArrayLike | None, level: float) -> tuple[Array, Array, Array]:
+    """Values and ends, shape (outputs, inputs). Those from a posterior may be lopsided."""
+    if model.best_single is not model or not model.posterior:
+        values, variances = gains(model, u)
+        return values, *around(values, variances, level)
+    model.dynamics().operating_input(u)
+    unit = model.channels.y.std[:, None] / model.channels.u.std
+    values = model.posterior.best.steady_gain * unit
+    low, high = among(values, model.posterior.draws.steady_gain * unit, level)
+    unknown = _unexcited(model) | np.isinf(values)
+    return values, np.where(unknown, -np.inf, low), np.where(unknown, np.inf, high)
+
+
+def parameter_intervals(model: Any, level: float) -> tuple[list[str], Array, Array, Array]:
+    """Names, values and ends. A family may name the draws of a posterior as it does its values."""
+    names, values, variances = parameters(model)
+    low, high = around(values, variances, level)
+    drawn = option(model.family, "drawn_values")
+    for name, draws in drawn(model).items() if drawn and model.posterior else ():
+        if name in names:
+            low[at], high[at] = among(values[at := names.index(name)], draws, level)
+    return names, values, low, high
+
+
+def _unexcited(model: Any) -> Any:
+    """Whether each input never moved, or only in answer to the outputs."""
+    u = model.channels.u
+    return np.isin(u.names, model.findings.unexcited) | (u.low == u.high)
 
 
 def parameters(model: Any) -> tuple[list[str], Array, Array]:
@@ -90,7 +128,7 @@ def gains(model: Any, u: ArrayLike | None, only: int | None = None) -> tuple[Arr
     With `only`, the variances hold for that input alone.
     """
     view = model.dynamics()
-    inputs, single = view.operating_input(u), getattr(model, "best_single", model)
+    inputs, single = view.operating_input(u), model.best_single
     own, variance, _ = _own_gains(single, single.dynamics(view.sample_time), inputs, only)
     if single is model:
         return own, variance
@@ -105,40 +143,10 @@ def steady_gains(view: Dynamics, u: ArrayLike | None = None) -> Array:
     return leaky_gains(view, operating_state(view, inputs), inputs)
 
 
-def output_variance(model: Any, u: Array, y0: Array, time: Array | None, centre: Array) -> Array:
-    """Of the measured outputs around a free run, shape (samples, outputs)."""
-    single, runs = getattr(model, "best_single", model), []
-    total = _noise_variance(single, len(u), len(y0))
-    with suppress(DivergenceError):
-        total = total + _run_variance(single, u, y0, time)
-    for member in getattr(model, "members", ()):
-        with suppress(DivergenceError):
-            runs.append(member.runner.simulate(u, y0, time))
-    total = total + (scatter(np.array(runs), centre) if runs else 0.0)
-    total[: len(y0)] = 0.0
-    return np.asarray(total)
-
-
-def step_reach(model: Any, response: Any, j: int, level: float = 0.95) -> Array:
-    """How far to either side the true response to a step in input j may lie."""
-    single, variance = getattr(model, "best_single", model), np.zeros(response.y.shape[:2])
-    gradients, changes = step_doubts(model, response, j)
-    change = response.y[:, :, j] - response.rest
-    if single.uncertainty:
-        variance = np.concatenate([single.uncertainty.variance(block) for block in gradients])
-        if (doubt := single.uncertainty.doubt) is not None:  # So that it ends as the gain's does.
-            size = response.size[j] / single.channels.u.std[j] * single.channels.y.std
-            shape = change / (np.abs(change).max(axis=0) + 1e-300)
-            variance = variance + doubt[:, j] * (size * shape) ** 2 * ~response.integrating[:, j]
-    if changes:
-        variance = variance + scatter(np.array(changes), change)
-    return np.asarray(deviations(level) * np.sqrt(variance))
-
-
 def step_doubts(model: Any, response: Any, j: int) -> tuple[Iterator[Array], list[Array]]:
     """The gradients of the response to a step in input j, in blocks of the shape (samples, outputs,
     parameters), and the responses of a committee's members."""
-    single, n = getattr(model, "best_single", model), len(response.time)
+    single, n = model.best_single, len(response.time)
     # The step comes once other parameters have had time to settle, which an integrator never does.
     lead = 1 if response.integrating.any() else n
     held, rest = np.tile(response.u, (lead + n, 1)), response.rest[None]
@@ -149,7 +157,7 @@ def step_doubts(model: Any, response: Any, j: int) -> tuple[Iterator[Array], lis
     )
 
     def gradients() -> Iterator[Array]:
-        runs, waiting = (_sensitivities(single, u, rest, time) for u in (stepped, held)), lead
+        runs, waiting = (sensitivities(single, u, rest, time) for u in (stepped, held)), lead
         for after, before in zip(*runs, strict=True):
             block = (after - before).reshape(len(after) // rest.size, rest.size, after.shape[1])
             yield block[waiting:] * single.channels.y.std[:, None]
@@ -231,8 +239,13 @@ def _own_gains(
     variance = variance_of(model, by_parameter)
     if model.uncertainty and model.uncertainty.doubt is not None:
         variance = variance + model.uncertainty.doubt * unit**2
-    variance[:, [name in model.findings.unexcited for name in view.inputs]] = np.inf
-    variance[:, view.channels.u.low == view.channels.u.high] = np.inf
+    if model.posterior:
+        low, high = among(value / unit, model.posterior.draws.steady_gain, 0.95)
+        variance = (
+            np.nan_to_num((high - low) * unit / 2 / deviations(0.95), nan=np.inf, posinf=np.inf)
+            ** 2
+        )
+    variance[:, _unexcited(model)] = np.inf
     return np.where(endless, np.copysign(np.inf, value), value), variance, by_parameter
 
 
@@ -266,28 +279,7 @@ def variance_of(model: Any, gradients: Array) -> Array:
     return np.full(gradients.shape[:-1], np.inf if model.training else 0.0)
 
 
-def _noise_variance(model: Any, length: int, given: int) -> Array:
-    """What the free run left in training. Drift goes on from y0, as a random walk of that size."""
-    if (account := model.training) is None:
-        return np.zeros((length, len(model.outputs)))
-    left = (account.rmse if account.free_run is None else account.free_run) ** 2
-    variance = np.tile(left, (length, 1))
-    for j, arma in enumerate(model.noise.outputs if model.noise else ()):
-        if arma.integrates:
-            walked = 6 * left[j] * np.maximum(np.arange(length) + 1 - given, 0) / account.n_samples
-            variance[:, j] = walked + (account.one_step[j] ** 2 if given else left[j])
-    return variance
-
-
-def _run_variance(model: Any, u: Array, y0: Array, time: Array | None) -> Array | float:
-    """What the parameters' uncertainty does to the run, through its sensitivities."""
-    if not model.uncertainty or (time is not None and not model.system.timed):
-        return 0.0
-    parts = [model.uncertainty.variance(rows) for rows in _sensitivities(model, u, y0, time)]
-    return np.asarray(np.concatenate(parts).reshape(len(u), -1) * model.channels.y.std**2)
-
-
-def _sensitivities(model: Any, u: Array, y0: Array, time: Array | None) -> Iterator[Array]:
+def sensitivities(model: Any, u: Array, y0: Array, time: Array | None) -> Iterator[Array]:
     """Of a run's scaled outputs to the parameters, in blocks with a row for each value."""
     runner, channels, plant = model.runner, model.channels, model.system
     scaled, measured = channels.scaled_inputs(u, time), channels.y.apply(y0)

@@ -47,9 +47,15 @@ def _noise_model(disturbance: dict[str, Any] | None) -> dict[str, Any] | None:
     return {"class": "workbench.NoiseModel", "fields": {"outputs": outputs}}
 
 
+def _from_format_2(item: dict[str, Any]) -> dict[str, Any]:
+    """A process model's dead time was `mirrored` at zero in its last fit, and now always is."""
+    if item["class"] == "workbench.Sampling":
+        del item["fields"]["mirrored"]
+    return item
+
+
 def upgraded(content: Any, version: int) -> Any:
-    """Format 3 only added to format 2."""
-    for migration in [_from_format_1][version - 1 :]:
+    for migration in [_from_format_1, _from_format_2][version - 1 :]:
         content = _rewritten(content, migration)
     return content
 

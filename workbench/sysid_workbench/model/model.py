@@ -27,6 +27,7 @@ from sysid_workbench.model.baseline import on_any_clock
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.model.matching import conformed
+from sysid_workbench.model.posterior import Posterior
 from sysid_workbench.model.running import Runner, default_window
 from sysid_workbench.model.training import Findings, Training, innovations
 from sysid_workbench.registry.kinds import option
@@ -35,6 +36,15 @@ from sysid_workbench.storable import storable
 
 if TYPE_CHECKING:
     from sysid_workbench.analysis.local import LocalModels
+
+
+@storable("workbench.Forecast")
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """A `noise` model that serves predictions and would spoil free runs, with its `start`."""
+
+    noise: NoiseModel
+    start: StartPrior
 
 
 @storable("workbench.Model")
@@ -52,6 +62,8 @@ class Model(DynamicModel):
     noise : the noise model; None if measured outputs are simply fed back
     start, uncertainty : what training says of initial states, and of the parameters
     chosen : the recipe that one without settings settled on
+    posterior : the other linear plants that the data allow, if they chose this one
+    forecast : what `predict` uses in place of `noise` and `start`, if anything
     """
 
     system: System
@@ -63,6 +75,8 @@ class Model(DynamicModel):
     start: StartPrior | None = None
     uncertainty: Uncertainty | None = None
     chosen: Any = None
+    posterior: Posterior | None = None
+    forecast: Forecast | None = None
 
     def __post_init__(self) -> None:
         if (self.system.n_inputs, len(self.system.outputs)) != (
@@ -205,7 +219,9 @@ class Model(DynamicModel):
         )
         state = replace(state, next_time=float(data.time[-1] + step))
         known = self._forgotten(state, system) if state.forgetting < 1 else self.uncertainty
-        return replace(self, system=system, channels=channels, rls=state, uncertainty=known)
+        return replace(
+            self, system=system, channels=channels, rls=state, uncertainty=known, posterior=None
+        )
 
     def local_models(self) -> "LocalModels":
         """Returns each local model's centre, named terms, poles and gains, in the user's units."""
@@ -234,8 +250,15 @@ class Model(DynamicModel):
             raise WorkbenchError(f"This model ({self.description}) has no {what}.")
         return method(self)
 
-    def _models(self) -> list["Model"]:
+    @property
+    def singles(self) -> list["Model"]:
+        """The model itself, as a list."""
         return [self]
+
+    @property
+    def best_single(self) -> "Model":  # type: ignore[override]
+        """The model itself."""
+        return self
 
     def _forgotten(self, rls: updating.RLSState, system: System) -> Uncertainty | None:
         """The uncertainty once the parameters rest on the samples that RLS remembers."""
@@ -265,6 +288,11 @@ class Model(DynamicModel):
                 rows = tuple(np.flatnonzero(wild.any(axis=1)).tolist())
                 return data.replace(y=np.where(wild, np.nan, data.y)), rows
         return data, ()
+
+    @cached_property
+    def _predicting(self) -> "Model":
+        own = self.forecast
+        return replace(self, noise=own.noise, start=own.start, forecast=None) if own else self
 
     def _runners(self) -> list[Runner]:
         return [self.runner]

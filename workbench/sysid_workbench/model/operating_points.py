@@ -41,7 +41,7 @@ def process_summary(
             "This model needs measured outputs, so it has no step response to summarise."
         )
     j = place_of(model.channels.u.names, name)
-    reach = intervals.deviations(level)
+    intervals.deviations(level)
     scale, inputs, responses = view.channels.u, view.operating_input(u), []
     for share in (np.arange(points) + 0.5) / points:
         progress.report(share / 2)
@@ -59,7 +59,7 @@ def process_summary(
         )
     shapes = [(r.y[:, :, j] - r.rest) / r.size[j] for r in responses]
     rings = np.any([np.abs(s).max(axis=0) > OVERSHOOT * np.abs(s[-1]) for s in shapes], axis=0)
-    rows = [row for each in responses for row in _rows(model, each, j, rings, reach)]
+    rows = [row for each in responses for row in _rows(model, each, j, rings, level)]
     if not rows:
         raise WorkbenchError(
             f'No output of the model settles or ramps steadily after a step in "{scale.names[j]}".'
@@ -88,11 +88,11 @@ def _small_step(view: Dynamics, u: Array, j: int) -> StepResponse:
 
 
 def _rows(
-    model: Any, response: StepResponse, j: int, rings: Any, reach: float
+    model: Any, response: StepResponse, j: int, rings: Any, level: float
 ) -> Iterator[dict[str, Any]]:
     """The gain is the model's own. The other numbers make the step response most like the
     model's."""
-    single, size, step = getattr(model, "best_single", model), response.size[j], response.time[1]
+    single, size, step = model.best_single, response.size[j], response.time[1]
     (gains, variances), view = intervals.gains(model, response.u, j), model.dynamics()
     matrices = realisation.scaled(view, local_state(view, response.u), response.u)
     orders, rates = realisation.ramps(*realisation.wired(*matrices)[0])
@@ -138,12 +138,15 @@ def _rows(
         }
         numbers[:2] *= numbers[:2] > 0.01  # The fit cannot reach its bounds.
         units = np.array([step, step, 1.0])[: len(numbers)]
-        widths = reach * np.sqrt([gain_variance, *variance * units**2])
+        widths = intervals.deviations(level) * np.sqrt([gain_variance, *variance * units**2])
         for key, value, width in zip(
             ("K", "tau", "theta", "zeta"), (gain, *numbers * units), widths, strict=False
         ):
             low = value - width if key == "K" else max(value - width, 0.0)
             row |= {key: value, f"{key} low": low, f"{key} high": value + width}
+        if single is model and model.posterior and not ramps:  # Its interval may be lopsided.
+            _, lows, highs = intervals.gain_intervals(model, response.u, level)
+            row |= {"K low": lows[i, j], "K high": highs[i, j]}
         yield row | {"match %": fit}
 
 

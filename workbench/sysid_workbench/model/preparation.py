@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.system import MAX_LAG, MAX_PARAMETERS, Lagged, too_many_parameters
+from sysid_workbench.engine.system import MAX_PARAMETERS, Lagged, too_many_parameters
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags, much_better
 from sysid_workbench.estimation.budget import Allowance
@@ -71,13 +71,13 @@ class TrainingData:
 
     def delays(self) -> PerChannel:
         """Returns each input's delay: 1, unless the data clearly show another."""
-        usual = lags_for(self.channels, 2, 2, 1)
+        least, most = self.knowledge.delays(bool(self.feedback.controlled))
+        usual = lags_for(self.channels, 2, 2, delay := min(max(least, 1), most))
         with suppress(WorkbenchError):
-            least = 1 if self.feedback.controlled else 0
-            found = replace(usual, nk=choose_lags(self.record, (least, MAX_LAG)).nk)
+            found = replace(usual, nk=choose_lags(self.record, (least, most)).nk)
             if much_better(self.record, found, self.record, usual):
                 return found.nk
-        return 1
+        return delay
 
     def lags(self, na: PerChannel, nb: PerChannel, nk: PerChannel, ne: PerChannel = ()) -> Lags:
         """Returns `na`, `nb`, `nk` and `ne` for each channel, if the data can support them."""
@@ -86,6 +86,26 @@ class TrainingData:
         poor = _check_excitation(self.channels, self.record, lags)
         self.notes.extend(note for note in poor if note not in self.notes)
         return lags
+
+
+class Informed(list[Dataset]):
+    """Experiments, with the `knowledge` that the user has of their plant."""
+
+    def __init__(self, experiments: Sequence[Dataset], knowledge: Knowledge) -> None:
+        super().__init__(experiments)
+        self.knowledge = knowledge
+
+
+def informed(data: Data, knowledge: Knowledge) -> Informed:
+    """Returns the `data` with this `knowledge`, after any rest that it tells of."""
+    experiments = experiments_of(data, regular=False)
+    if knowledge.at_rest is not None:
+        experiments = [from_rest(each, knowledge.at_rest) for each in experiments]
+    return Informed(experiments, knowledge)
+
+
+def knowledge_of(data: Data) -> Knowledge:
+    return data.knowledge if isinstance(data, Informed) else Knowledge()
 
 
 def prepare(data: Data, *, centred: bool = True, timed: bool = False) -> TrainingData:
@@ -110,7 +130,7 @@ def prepare(data: Data, *, centred: bool = True, timed: bool = False) -> Trainin
             f"{notes[0]} Log an experiment in which an input varies.",
             Remedy("at_rest", purpose="if the plant rested at other inputs before"),
         )
-    return TrainingData(experiments, channels, notes, timed)
+    return TrainingData(experiments, channels, notes, timed, knowledge_of(data))
 
 
 def from_rest(experiment: Dataset, inputs: ArrayLike) -> Dataset:

@@ -1,7 +1,7 @@
 """The account that a model keeps of its fit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Findings:
     at_rest : whether a start at rest counted as an equilibrium
     undetermined : the hidden states whose offset or scale the data cannot tell, and the constants
         and curves that move with them
+    idle : the inputs that do nothing, and were dropped
     """
 
     controlled: tuple[str, ...] = ()
@@ -36,6 +37,7 @@ class Findings:
     wild: tuple[int, ...] = ()
     at_rest: bool = False
     undetermined: tuple[str, ...] = ()
+    idle: tuple[str, ...] = ()
 
     def notes(self) -> Iterator[str]:
         """Yields what the user must be warned of."""
@@ -60,6 +62,8 @@ class Findings:
             yield f"Feedback: a controller moves {_listed(self.controlled)}. The fit allows for it."
         if self.drifting:
             yield f"Drift in {_listed(self.drifting)} was taken as noise, and not as the plant."
+        if self.idle:
+            yield f"No effect of {_listed(self.idle)} shows in the data, so the model has none."
         if self.at_rest:
             yield "The record starts at rest, which counted as an equilibrium."
         if self.undetermined:
@@ -77,6 +81,8 @@ class Training:
     the plant was fitted to measured outputs. `one_step` is that of the prediction with a noise
     model, and `free_run` that of the free run. `curve` is the learning curve, as RMSE in scaled
     units after each step, and `held_back` the same on the rows that early stopping kept out.
+    `unseen` is the RMSE of each output in free run on the rows that a search held back, and `known`
+    what the user told `fit` of the plant.
     """
 
     criterion: str
@@ -90,6 +96,8 @@ class Training:
     one_step: Array | None = None
     free_run: Array | None = None
     findings: Findings = Findings()
+    unseen: Array | None = None
+    known: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _listed(names: tuple[str, ...]) -> str:

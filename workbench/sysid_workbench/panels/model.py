@@ -25,7 +25,7 @@ from sysid_workbench.panels.picture import Picture
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import registry
 from sysid_workbench.registry.settings import settings_of
-from sysid_workbench.search import EFFORTS
+from sysid_workbench.selection.identification import EFFORTS
 from sysid_workbench.study import Fit, markup
 from sysid_workbench.study.settings import families
 from sysid_workbench.study.views import outputs_of

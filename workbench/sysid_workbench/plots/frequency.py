@@ -1,7 +1,7 @@
 """Bode plots, poles and zeros, and the noise and distortion of a periodic record."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,7 +17,6 @@ from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.frequency import frequency_response, log_deviations
 from sysid_workbench.model.intervals import deviations
 from sysid_workbench.model.matching import positions
-from sysid_workbench.model.model import Model
 from sysid_workbench.model.training import fitted_to_simulation
 from sysid_workbench.plots import style
 
@@ -175,7 +174,7 @@ def _draw_model(
 ) -> tuple[tuple[Array, Array], list[Any]]:
     """Returns its frequencies with its phase, and its entries of the legend."""
     highest = 0.5 / (model.dynamics().sample_time or 1.0)
-    training = cast(Model, getattr(model, "best_single", model)).training
+    training = model.best_single.training
     lowest = (
         measured.frequency[0] if measured else highest / (training.n_samples if training else 1000)
     )

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sysid_workbench.analysis.responses import SteadyCurve, StepResponse, place_of, step_response
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.model.intervals import step_reach
+from sysid_workbench.model.bands import step_band
 from sysid_workbench.model.training import fitted_to_simulation
 from sysid_workbench.plots import style
 
@@ -26,8 +26,8 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
     reaches = []
     if not isinstance(responses, Sequence):
         responses = _across_range(model, j)
-        if getattr(model, "best_single", model).uncertainty:
-            reaches = [step_reach(model, response, j) for response in responses]
+        if model.best_single.uncertainty:
+            reaches = [step_band(model, response, j) for response in responses]
     figure, panels = _panels("Step response, free run", len(channels.y.names), model)
     clock = channels.label("time") if responses[0].timed else "sample"
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
@@ -39,9 +39,8 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
             line = axes.plot(r.time, r.y[:, i, j] - r.rest[i], color=style.colour(n))[0]
             entries.append((line, f"{name}: {r.u[j]:.4g} → {r.u[j] + r.size[j]:.4g}"))
             if reaches:
-                change, reach = r.y[:, i, j] - r.rest[i], reaches[n][:, i]
                 look: dict[str, Any] = {"color": style.colour(n), "alpha": 0.2, "linewidth": 0}
-                band = axes.fill_between(r.time, change - reach, change + reach, **look)
+                band = axes.fill_between(r.time, *(end[:, i] for end in reaches[n]), **look)
         if not i:
             style.legend(axes, [*entries, (band, "95 % interval")] if reaches else entries)
     return figure

@@ -39,13 +39,12 @@ def plot_search(result: Any) -> Figure:
             points = rows["parameters"].to_numpy(float), 100 * rows[error].to_numpy(float)
             axes.scatter(*points, s=size, color=shade, marker=marker, label=label)
     training = result.best_single.training
-    run = "1-step prediction" if "prediction" in error else "Free run"
     axes.set(
         xscale="log",
         yscale="log",
         xlabel="parameters",
         ylabel="RMSE (% of the output's deviation)",
-        title=f"{run} on held-back training data{' (simulated)' if training.simulated else ''}: "
+        title=f"Free run on held-back training data{' (simulated)' if training.simulated else ''}: "
         f"{len(scored)} of {len(table)} candidates",
     )
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):

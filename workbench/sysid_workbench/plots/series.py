@@ -14,7 +14,6 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
-from sysid_workbench.model.model import Model
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span
 from sysid_workbench.plots.timeline import Series, Shade, Strip, Timeline, extent
@@ -106,7 +105,7 @@ def outputs_timeline(
 
 def free_run_band(model: DynamicModel, data: Dataset, window: int) -> tuple[Array, Array] | None:
     """A fitted model's interval over the data, started from so many rows; None if it has none."""
-    if cast(Model, getattr(model, "best_single", model)).training is None:
+    if model.best_single.training is None:
         return None
     try:
         centre = model.free_run(data, window)

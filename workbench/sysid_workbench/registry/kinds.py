@@ -37,7 +37,9 @@ KINDS = {
         ("fit", "describe"),
         dict.fromkeys(["title", "views", "rules", "curves", "values", "clocked", "sentences"])
         | {"states_dynamics": False, "transfers": None}
-        | dict.fromkeys(["candidates", "guess", "fit_within", "enlarged", "summary"]),
+        | dict.fromkeys(["candidates", "guess", "fit_within", "enlarged", "summary"])
+        | dict.fromkeys(["difference_equation", "transfer_functions", "from_paths"])
+        | dict.fromkeys(["drawn_values"]),
     ),
     "reader": Kind(("recognises", "read"), {"suffixes": ()}),
     "controller": Kind(

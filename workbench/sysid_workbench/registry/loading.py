@@ -189,3 +189,16 @@ def _is_built_in(point: EntryPoint) -> bool:
 
 def _words(kind: str) -> str:
     return kind.replace("_", " ")
+
+
+def families_with(method: str) -> list[Any]:
+    """Each family that has this `method`, with its default settings."""
+    found = plugins("family").items()
+    return [plugin("family", name) for name, cls in found if option(cls, method)]
+
+
+def family_with(method: str) -> Any:
+    """The first of the `families_with` this `method`."""
+    for family in families_with(method):
+        return family
+    raise PluginError(f"No installed family has the method {method}.")

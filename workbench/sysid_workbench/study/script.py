@@ -130,7 +130,9 @@ def _recipe(recipe: Any) -> list[str]:
 
 def _model(fit: Fit) -> list[str]:
     if fit.search is None:
-        return [*_recipe(fit.model.recipe), "model = recipe.fit(train)"]
+        known = dict(fit.model.training.known) if fit.model.training else {}
+        arguments = ", ".join(["train", *_arguments([], known)])
+        return [*_recipe(fit.model.recipe), f"model = recipe.fit({arguments})"]
     if fit.search.interrupted:
         return [
             "# The search was cancelled, and no script can stop at the same moment.",

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sysid_workbench.errors import PluginError, WorkbenchError
-from sysid_workbench.model.family import Family
 from sysid_workbench.registry.kinds import KINDS, option
 from sysid_workbench.registry.loading import plugin, plugins
 from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.selection.family import Family
 from sysid_workbench.storable import storable
 
 DEFAULT_FAMILY = "multimodel"

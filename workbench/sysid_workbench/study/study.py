@@ -19,7 +19,7 @@ from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.experiments import Plan, next_experiment
 from sysid_workbench.model import saving
-from sysid_workbench.search import identify
+from sysid_workbench.selection.identification import identify
 from sysid_workbench.study import storage
 from sysid_workbench.study.comparison import Comparison
 from sysid_workbench.study.control import for_model
@@ -134,9 +134,10 @@ class Study(ControlState):
         """Returns and chooses the fit of a `recipe`, by default the present one, with any
         `progress`."""
         experiment, recipe = self.require_data(), recipe or self.recipe()
+        known = Knowledge(**self.knowledge).given
         with reporting.watch(progress):
             with reporting.stage(0.0, 0.9, "Fitting"):
-                fit = Fit(0, recipe.fit(experiment.train), experiment)
+                fit = Fit(0, recipe.fit(experiment.train, **known), experiment)
             with reporting.stage(0.9, 1.0, "Scoring on the test data"):
                 self._score([fit])
             reporting.report(1.0)

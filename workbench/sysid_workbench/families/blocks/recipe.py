@@ -8,12 +8,12 @@ from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.blocks import search
 from sysid_workbench.families.blocks.curves import curves_of, with_more_bends
 from sysid_workbench.families.blocks.task import BlockTask
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import View
+from sysid_workbench.selection.family import Family
 
 FORMS = {
     "hammerstein": "Hammerstein",

@@ -81,8 +81,8 @@ class BlockTask:
     def _linear(self, j: int, record: Record) -> Fit:
         recipe, lags = self.recipe, replace(self.lags, na=self.lags.na[j : j + 1])
         if recipe.nk is None:
-            least = int(bool(self.data.feedback.controlled))
-            lags = replace(lags, nk=choose_lags(record, (least, 500)).nk)
+            delays = self.data.knowledge.delays(bool(self.data.feedback.controlled))
+            lags = replace(lags, nk=choose_lags(record, delays).nk)
         rate = _step(record) if recipe.integrator else 0.0
         if recipe.na is None:
             fit = best_order(record, j, lags, rate, same_nb=recipe.nb is None)

@@ -11,7 +11,6 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.fuzzy.rules import FuzzyRules, membership_chart, rules_of
 from sysid_workbench.families.fuzzy.task import FuzzyTask
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
@@ -19,6 +18,7 @@ from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import View
 from sysid_workbench.remedies import Remedy
+from sysid_workbench.selection.family import Family
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +65,11 @@ class FuzzyModel(Family):
                 raise WorkbenchError("Memberships go by channel.", Remedy("memberships"))
             tidy["memberships"] = {str(k): _terms(k, v) for k, v in self.memberships.items()}
         vars(self).update(tidy)
+
+    @property
+    def chooses_form(self) -> bool:
+        """Whether the data choose the model's form, if the recipe is `bare`."""
+        return True
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""

@@ -18,13 +18,13 @@ from sysid_workbench.families.greybox.curves import (
 )
 from sysid_workbench.families.greybox.flow import Flow
 from sysid_workbench.families.greybox.limits import MAX_STEPS
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.headline import with_intervals
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import View
 from sysid_workbench.remedies import Remedy
+from sysid_workbench.selection.family import Family
 
 Numbers = Mapping[Any, float] | None
 

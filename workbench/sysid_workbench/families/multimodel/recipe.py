@@ -14,7 +14,6 @@ from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
 from sysid_workbench.families.multimodel.search import Space
 from sysid_workbench.families.multimodel.task import GivenTask, MultiModelTask
 from sysid_workbench.model.channels import Channels, Scale
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.progress import stage
@@ -25,6 +24,7 @@ from sysid_workbench.registry.protocols import LOCAL_MODELS
 from sysid_workbench.registry.settings import changed_settings, setting
 from sysid_workbench.registry.views import View
 from sysid_workbench.remedies import Remedy
+from sysid_workbench.selection.family import Family
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,9 +79,14 @@ class MultiModel(Family):
         variables = {n: _variables(getattr(self, n), n) for n in ("index_on", "cluster_on")}
         vars(self).update(variables, n_models=_count(self.n_models))
 
+    @property
+    def chooses_form(self) -> bool:
+        """Whether the data choose the model's form, if the recipe is `bare`."""
+        return self.n_models in (None, 1)
+
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
-        if self.bare and self.n_models in (None, 1):
+        if self.bare and self.chooses_form:
             return self.automatic(data, None if self.n_models else self._sizes)
         return self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
 
@@ -147,6 +152,10 @@ class MultiModel(Family):
     def candidates(self, problem: SearchProblem) -> list[Candidate]:
         """Returns linear models of each order, and one of each plugin, for a search `problem`."""
         return Space(self, problem).candidates()
+
+    def difference_equation(self, lags: Lags, structure: str) -> "MultiModel":
+        """Returns the recipe of one linear model with these `lags` and this `structure`."""
+        return replace(self, na=lags.na, nb=lags.nb, nk=lags.nk, n_models=1, structure=structure)
 
     def guess(self, problem: SearchProblem) -> Candidate:
         """Returns a random combination of plugins and lags for a search `problem`."""

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.budget import Allowance, search_trainer
 from sysid_workbench.families.neural.task import NeuralTask
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.registry.protocols import LAYERS
 from sysid_workbench.registry.settings import setting
+from sysid_workbench.selection.family import Family
 
 MAX_LAYERS = 20
 MAX_UNITS = 1000
@@ -70,6 +70,11 @@ class NeuralModel(Family):
     def __post_init__(self) -> None:
         super().__post_init__()
         vars(self)["layers"] = _widths(self.layers)
+
+    @property
+    def chooses_form(self) -> bool:
+        """Whether the data choose the model's form, if the recipe is `bare`."""
+        return True
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""

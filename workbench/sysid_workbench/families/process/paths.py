@@ -1,10 +1,7 @@
 """The transfer function from one input to one output."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from sysid_workbench.storable import storable
 
@@ -29,7 +26,8 @@ class Path:
     """``gain·(1 + zero·s)·exp(-delay·s) / (s·(1 + 2·damping·τ·s + τ²·s²)·(1 + τ·s)…)``.
 
     Signals are scaled, and time counts samples. A part that is None is left out, and a series has
-    no `input`. `balance` is the input at which an integrator stands still.
+    no `input`. `balance` is the input at which an integrator stands still. If the log
+    shows an answer in the `same_row` as its input, the dead time counts from the row before.
     """
 
     input: int | None
@@ -39,20 +37,12 @@ class Path:
     zero: Any = None
     delay: Any = None
     balance: Any = None
+    same_row: bool = False
 
     @property
     def form(self) -> Form:
         pair = self.damping is not None
         return Form(len(self.taus) + pair, pair, self.zero is not None, self.balance is not None)
-
-    @cached_property
-    def poles(self) -> Any:
-        """Those beside the integrator, in the s-plane."""
-        poles = [-1 / tau for tau in self.taus]
-        if self.damping is not None:
-            spread = np.emath.sqrt(self.damping**2 - 1)
-            poles[:1] = [poles[0] * (self.damping + sign * spread) for sign in (1, -1)]
-        return np.array(poles)
 
     def factors(self) -> list[list[Any]]:
         """Of the denominator, without the integrator; each has its constant first."""
@@ -61,14 +51,9 @@ class Path:
             found[0] = [1.0, 2 * self.damping * self.taus[0], self.taus[0] * self.taus[0]]
         return found
 
-    def tidied(self) -> "Path":
-        """With the slowest real pole first, and a pair that does not oscillate as two of those."""
-        pair = self.damping is not None and self.damping < 1
-        if self.damping is not None and not pair:
-            return replace(
-                self, taus=tuple(sorted(-1 / self.poles.real, reverse=True)), damping=None
-            )
-        return self if pair else replace(self, taus=tuple(sorted(self.taus, reverse=True)))
+    def lead(self, held: bool) -> float:
+        """How many samples sooner the output answers than that of a held input would."""
+        return self.same_row + (0.0 if held else 0.5)
 
     def in_units(self, per_gain: float, step: float) -> dict[str, float]:
         """Its numbers by their usual names, for this scale of the gain and this sample time."""
@@ -94,5 +79,5 @@ class Path:
         above = [f"{numbers.get('K', 1):.4g}"]
         if (zero := numbers.get("tau_zero")) is not None:
             above.append(f"(1 {'-' if zero < 0 else '+'} {abs(zero):.4g} s)")
-        above += [f"exp(-{numbers['theta']:.4g} s)"] if "theta" in numbers else []
+        above += [f"exp(-{numbers['theta']:.4g} s)"] if numbers.get("theta") else []
         return f"{' '.join(above)} / " + (f"({' '.join(below)})" if below[1:] else below[0])

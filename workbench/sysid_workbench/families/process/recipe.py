@@ -1,23 +1,29 @@
 """The process-model recipe."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
+
+from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.estimation.paths import Paths
+from sysid_workbench.families.process.building import path_of, system_from
 from sysid_workbench.families.process.paths import Path
 from sysid_workbench.families.process.sampling import paths_of, transfers_of
-from sysid_workbench.families.process.task import ProcessTask
-from sysid_workbench.model.family import Family
+from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.headline import with_intervals
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import Data
-from sysid_workbench.registry.problems import Candidate, SearchProblem
+from sysid_workbench.model.posterior import Posterior
+from sysid_workbench.model.preparation import Data, TrainingData, informed, knowledge_of, prepare
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import Transfer, View
+from sysid_workbench.selection.description import Description, describe
+from sysid_workbench.selection.family import Family
+from sysid_workbench.selection.linear import difference_model, is_unstable, model_of, posterior_of
 
 _EITHER = (None, True, False)
 
@@ -70,18 +76,47 @@ class ProcessModel(Family):
             raise WorkbenchError("An oscillation takes two poles. Give poles=2 or poles=3.")
         vars(self)["at_rest"] = Knowledge(at_rest=self.at_rest).at_rest
 
+    @property
+    def chooses_form(self) -> bool:
+        """Whether the data choose the model's form, if the recipe is `bare`."""
+        return True
+
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
-        return ProcessTask(self, data).fit()
+        known = knowledge_of(data)
+        if self.at_rest is not None and known.at_rest is None:
+            data = informed(data, replace(known, at_rest=self.at_rest))
+        prepared = prepare(data)
+        asked = None if self.poles is None and prepared.channels.u.names else False
+        form = {
+            "poles": self.poles,
+            "oscillating": self.oscillating,
+            "zero": asked if self.zero is None else self.zero,
+            "integrator": asked if self.integrator is None else self.integrator,
+            "may_be_unstable": asked,
+            "delays": None if self.dead_time else (0.0, 0.0),
+        }
+        return self.transfer_functions(prepared, describe(prepared, self.noise, form))
 
-    def candidates(self, problem: SearchProblem) -> list[Candidate]:
-        """Returns first and second order with dead time, for a search `problem`."""
-        poles = (1, 2) if problem.lags.nk and not problem.quick else ()
-        return [Candidate(replace(self, poles=n), linear=True) for n in poles]
+    def transfer_functions(self, data: TrainingData, described: Sequence[Description]) -> Model:
+        """Returns the model of the `data` that are so `described`.
 
-    def fit_within(self, data: Data, allowance: Allowance) -> Model:
-        """Returns a model of the `data` with no noise model. Its size suits any `allowance`."""
-        return ProcessTask(self, data).fit(brief=True)
+        An unstable plant cannot run on its own, and so becomes a difference equation.
+        """
+        if is_unstable(described):
+            model = difference_model(data, described, self.noise)
+            return replace(model, recipe=self, chosen=model.recipe)
+        posterior = posterior_of(described)
+        plant = self.from_paths(posterior.best, posterior, data.channels)
+        return model_of(plant.system, self, data, described, self.noise)
+
+    def from_paths(self, paths: Paths, posterior: Posterior, channels: Channels) -> Model:
+        """Returns the model with these `channels` and `paths`, one draw of a `posterior`."""
+        return Model(system_from(paths, posterior, channels, self.dead_time), channels, self)
+
+    def summary(self) -> dict[str, Any]:
+        """Returns the cells of this recipe in the table of a search."""
+        return {"model": "process model"}
 
     def describe(self, model: Model) -> str:
         """Returns the `model` in a few words."""
@@ -108,6 +143,29 @@ class ProcessModel(Family):
             for name, value in numbers.items()
         }
 
+    def drawn_values(self, model: Model) -> dict[str, Array]:
+        """Returns the posterior's draws, shape (draws,), of each named value of the `model`.
+
+        The gain's come from all forms that settle, or ramp, as it does; the rest from its own form.
+        """
+        assert model.posterior
+        channels, found, several = (
+            model.channels,
+            dict[str, Array](),
+            len(list(_numbered(model))) > 1,
+        )
+        for (pair, path, numbers), i in zip(_numbered(model), _outputs(model), strict=True):
+            j, draws = path.input or 0, model.posterior.draws[:, i, path.input or 0]
+            per, step = channels.y.std[i] / channels.u.std[j], model.sample_time or 1.0
+            each = [path_of(draws[k], j, 0.0, channels.held) for k in np.flatnonzero(draws.gain)]
+            alike = [own.in_units(per, step) for own in each if own.form == path.form]
+            ramping = draws.integrates == path.form.integrator
+            drawn = {name: np.array([own[name] for own in alike]) for name in numbers if alike[9:]}
+            drawn["K"] = draws.gain[ramping] * (per / step if path.form.integrator else per)
+            if model.inputs[j] not in model.findings.unexcited:
+                found |= {f"{pair}: {n}" if several else n: v for n, v in drawn.items() if v.size}
+        return found
+
     def sentences(self, model: Model) -> list[str]:
         """Returns each transfer function of the `model`, and its numbers with their intervals."""
         table, lines = model.parameters(), []
@@ -126,6 +184,11 @@ class ProcessModel(Family):
     def views(self, model: Model) -> list[View]:
         """Returns what the panels show of the `model` beyond that of any other."""
         return [View("Equations", "", lambda: "\n".join(self.sentences(model)))]
+
+
+def _outputs(model: Model) -> list[int]:
+    """That of each path."""
+    return [i for i, own in enumerate(paths_of(model.system)) for _ in own]
 
 
 def _numbered(model: Model) -> Iterator[tuple[str, Path, dict[str, float]]]:

@@ -24,8 +24,6 @@ from sysid_workbench.model.channels import Channels
 from sysid_workbench.registry.views import Transfer
 from sysid_workbench.storable import storable
 
-MAX_DELAY = 950
-"""In samples."""
 DOUBLINGS = 14
 
 Polynomial = list[Any]
@@ -39,11 +37,10 @@ class Sampling(Formula):
 
     centre: Path
     output: int
-    mirrored: bool
 
     def path(self, p: Array) -> Path:
         """The path at these parameters."""
-        return _moved(self.centre, p.tolist(), Writer(0), self.mirrored)
+        return _moved(self.centre, p.tolist(), Writer(0))
 
 
 def system_of(
@@ -51,16 +48,11 @@ def system_of(
     levels: Sequence[float],
     n_inputs: int,
     held: bool,
-    mirrored: bool,
 ) -> System:
-    """`paths` has a list for each output, which is their sum and its level.
-
-    A dead time stops at 0, and then has no slope, or else is `mirrored` there. The first lets the
-    other parameters converge, and the second keeps its interval.
-    """
+    """`paths` has a list for each output, which is their sum and its level."""
     circuit, outputs = Circuit(n_inputs), []
     for i, (own, level) in enumerate(zip(paths, levels, strict=True)):
-        parts = [_wire(circuit, path, i, held, mirrored) for path in own]
+        parts = [_wire(circuit, path, i, held) for path in own]
         writer = Writer(len(parts))
         total = Formula(writer.finish([sum(writer.inputs) + writer.parameter(0)]))
         group = Parameters(np.array([level]), ridge=0.01)
@@ -111,16 +103,16 @@ def transfers_of(system: System, channels: Channels) -> list[Transfer]:
 def window(path: Path, held: bool) -> range:
     """The whole delays that a path can reach from its centre. A smooth input is half a sample
     ahead of a held one."""
-    delay = (path.delay or 0.0) - (0.0 if held else 0.5)
+    delay = (path.delay or 0.0) - path.lead(held)
     width = 1 if path.delay is None else 4 if delay < 16 else 16 if delay < 100 else 64
-    first = max(math.floor(delay - width / 2 + 0.5), 0 if held else -1)
+    first = max(math.floor(delay - width / 2 + 0.5), 0 if held and not path.same_row else -1)
     return range(first, first + width)
 
 
-def _wire(circuit: Circuit, path: Path, output: int, held: bool, mirrored: bool) -> Any:
+def _wire(circuit: Circuit, path: Path, output: int, held: bool) -> Any:
     name, delays = f"x{output + 1}{(path.input or 0) + 1}", window(path, held)
-    tape = _coefficients(path, delays, held, mirrored)
-    block, start = Sampling(tape, path, output, mirrored), Parameters(np.zeros(tape.n_parameters))
+    tape = _coefficients(path, delays, held)
+    block, start = Sampling(tape, path, output), Parameters(np.zeros(tape.n_parameters))
     coefficients = circuit.add(block, [], f"path {output + 1}, {(path.input or 0) + 1}", start)
     states = [circuit.state(f"{name}_{i + 1}") for i in range(path.form.order)]
     lags = range(delays.start + 1, delays.stop + 2)
@@ -133,10 +125,14 @@ def _wire(circuit: Circuit, path: Path, output: int, held: bool, mirrored: bool)
 
 def _unit(path: Path) -> float:
     """The time in which the state's derivatives are taken, so that all are of like size."""
-    return float(max(*path.taus, 1.0)) if path.taus else max(1 / (abs(path.gain) + 1e-4), 1.0)
+    return (
+        float(max(*map(abs, path.taus), 1.0))
+        if path.taus
+        else max(1 / (abs(path.gain) + 1e-4), 1.0)
+    )
 
 
-def _moved(centre: Path, p: Any, writer: Writer, mirrored: bool) -> Path:
+def _moved(centre: Path, p: Any, writer: Writer) -> Path:
     """Each parameter has a wide prior of deviation 1. `p` holds them, or is None on a tape."""
     places, unit = iter(range(9)), _unit(centre)
 
@@ -154,21 +150,21 @@ def _moved(centre: Path, p: Any, writer: Writer, mirrored: bool) -> Path:
         changes["zero"] = centre.zero + 2 * unit * take()
     if centre.delay is not None:
         delay = centre.delay + (centre.delay + unit) * take()
-        changes["delay"] = writer.select(-delay, -delay if mirrored else 0.0, delay)
+        changes["delay"] = writer.select(-delay, -delay, delay)  # Mirrored, to keep its slope.
     if centre.balance is not None:
         changes["balance"] = centre.balance + take()
     return replace(centre, **changes)
 
 
-def _coefficients(centre: Path, delays: range, held: bool, mirrored: bool) -> Tape:
+def _coefficients(centre: Path, delays: range, held: bool) -> Tape:
     """Those that `_step` reads."""
     writer, unit = Writer(0), _unit(centre)
-    path, a = _moved(centre, None, writer, mirrored), [1.0]
+    path, a = _moved(centre, None, writer), [1.0]
     for factor in path.factors():
         a = _product(a, [c / unit**i for i, c in enumerate(factor)])
     drive, gain = 1 / a[-1], path.gain * (unit if path.form.integrator else 1.0)
     a = ([0.0] if path.form.integrator else []) + [c * drive for c in a[:-1]]
-    n, delay = len(a), (path.delay or 0.0) - (0.0 if held else 0.5) - delays.start
+    n, delay = len(a), (path.delay or 0.0) - path.lead(held) - delays.start
     delay = writer.clip(delay, 0.0, float(len(delays)))
     whole = sum(writer.select(delay - i, 1.0, 0.0) for i in range(1, len(delays)))
     period, recent = _integral(a, 1 / unit), _integral(a, (1 + whole - delay) / unit)

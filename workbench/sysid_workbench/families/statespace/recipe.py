@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.statespace import search, wiring
 from sysid_workbench.families.statespace.task import StateSpaceTask
-from sysid_workbench.model.family import Family
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.registry.settings import setting
+from sysid_workbench.selection.family import Family
 
 
 @dataclass(frozen=True, kw_only=True)

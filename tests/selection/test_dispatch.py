@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sysid_workbench.search.dispatch import results
+from sysid_workbench.selection.dispatch import results
 
 
 def test_jobs_can_follow_at_once_on_others_that_were_abandoned():

@@ -7,30 +7,28 @@ from dataclasses import replace
 from functools import partial
 from numbers import Integral
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench import progress as reporting
-from sysid_workbench.data.wrapping import wrapping
 from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
-from sysid_workbench.model.baseline import with_baseline
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.fitting import unexplained_outputs, with_data_notes
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import Data, from_rest, prepare, without_wild
-from sysid_workbench.search import choice, stages
-from sysid_workbench.search.result import Identification, table
-from sysid_workbench.search.state import Search
+from sysid_workbench.model.preparation import Data, informed, prepare, without_wild
+from sysid_workbench.registry.loading import families_with, family_with
+from sysid_workbench.selection import stages
+from sysid_workbench.selection.conclusion import committee, single_model
+from sysid_workbench.selection.description import describe
+from sysid_workbench.selection.linear import shortfall
+from sysid_workbench.selection.result import Identification, table
+from sysid_workbench.selection.search import Search
+from sysid_workbench.selection.weights import Weighed, weigh
 
 EFFORTS = {"quick": 0.12, "normal": 1.0, "thorough": 6.0}
 MIN_SAMPLES = 40
-NOTHING = (
-    "The input explains nothing: in free run on held-back data, no model is clearly better than "
-    "the output's mean. Check the columns, or excite the plant more strongly."
-)
 
 
 def identify(
@@ -49,7 +47,7 @@ def identify(
 ) -> Identification:
     """Returns the best model among the candidates of every family, with a table of them all.
 
-    They are ranked by their free runs or, under feedback or drift, by their 1-step predictions.
+    They are ranked by their free runs on held-back rows.
 
     Parameters
     ----------
@@ -82,73 +80,54 @@ def identify(
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
     with _receiver(progress) as callback, reporting.watch(_ignore), one_thread():
-        with reporting.watch(callback), reporting.stage(0.0, 0.0, "Estimating delays"):
+        with reporting.watch(callback), reporting.stage(0.0, 0.1):
             tamed, wild = without_wild(experiments)
-            if known.at_rest is not None:
-                tamed = [from_rest(each, known.at_rest) for each in tamed]
-            search = Search(replace(prepare(tamed), knowledge=known), EFFORTS[effort], seed, n_jobs)
+            prepared = prepare(informed(tamed, known))
+            prepared.lags(
+                1, 1, 1
+            )  # Refuses a channel with too many gaps, and notes poor excitation.
+            described = describe(prepared, "auto", {})
+            model = family_with("transfer_functions").transfer_functions(prepared, described)
+            left = shortfall(model, prepared, described)
+            families = families_with("candidates")
+            search = Search(prepared, model, EFFORTS[effort], seed, n_jobs, families)
             noted = partial(with_data_notes, experiments=experiments, wild=wild)
         try:
             with reporting.watch(callback):
-                stages.run(search)
+                weighed = Weighed([search.reference])
+                if left.leaves_room:
+                    with reporting.stage(0.1, 0.95):
+                        stages.run(search)
+                        reporting.report(text="Trying the best models on unseen thirds")
+                        weighed = weigh(search, left.misfits)
                 with reporting.stage(0.95, 1.0, "Fitting the winner to all the data"):
-                    result = _conclude(search, noted, interrupted=False)
+                    result = _conclude(search, weighed, noted, interrupted=False)
                 reporting.report(1.0)
         except (KeyboardInterrupt, Cancelled):
-            if len(search.trials) < 2:
-                raise
-            result = _conclude(search, noted, interrupted=True)
+            weighed = weigh(search, left.misfits, retest=False)
+            result = _conclude(search, weighed, noted, interrupted=True)
     for note in result.notes:
         warnings.warn(note, WorkbenchWarning, stacklevel=2)
     return result
 
 
-def _conclude(search: Search, noted: Callable[[Model], Model], interrupted: bool) -> Identification:
-    """A nonlinear model must clearly beat the best linear one."""
-    notes = [*noted(search.arx).notes, *search.offers.notes]
+def _conclude(
+    search: Search, weighed: Weighed, noted: Callable[[Model], Model], interrupted: bool
+) -> Identification:
+    members, source = weighed.credible[: 1 if interrupted else None], weighed.credible[0]
+    best: Model | Committee
+    if members[1:]:
+        source, best = committee(search, members, weighed.held_back)
+        best = replace(best, best_single=noted(best.best_single))
+    else:
+        best = noted(single_model(search, source, weighed.held_back, finish=not interrupted))
+    notes = [*best.notes, *search.offers.notes]
+    if weighed.held_back is not None:
+        notes += unexplained_outputs(search.data, weighed.held_back / search.validator.std)
     if interrupted:
         notes.append("The search was interrupted; this is the best model so far.")
-    linear, others = choice.best_linear(search), choice.nonlinear(search)
-    members, median = choice.committee(search)
-    bar = choice.bar(search, linear)
-    choices = [linear]
-    if others and choice.clearly_better(search, others[0].estimates, bar):
-        choices = others  # A committee stays, since the leader's own lead is partly luck.
-    elif not choice.clearly_better(search, median, bar):
-        members = []
-    if all(map(search.is_linear, members)) or choice.leaves_only_noise(search, choices[0]):
-        members = []
-    single = choice.estimates(search, choices[0])
-    mean = np.broadcast_to(search.arx.channels.y.offset, search.judge.measured.shape)
-    runs = [median, single] if members else [single]
-    explains = any(choice.clearly_better(search, run, mean) for run in runs)
-    if not (explains or search.linear.responds or search.judge.steps):
-        if not any(any(wrapping(each)) for each in search.data.experiments):
-            notes.append(NOTHING)
-        choices, members = [linear] if search.known.binds else search.trials[:1], []
-    elif not search.judge.steps and (run := runs[0]) is not None:
-        rmse = search.judge.rmse(run, search.judge.measured)
-        notes += unexplained_outputs(search.data, rmse / search.judge.std)
-    hidden = others and not (search.long or search.judge.steps or interrupted)
-    voters = list(members)
-    if hidden and (model := choice.with_hidden_drift(search, others[0])):
-        notes = [note for note in notes if note != NOTHING]
-        tried, members = others[0], []  # The others had no noise model, and so were bent by it.
-    elif (
-        members
-        and not interrupted
-        and (taught := choice.representative(search, voters := choice.refitted(search, members)))
-    ):
-        tried, model = members[taught[0]], taught[1]
-    else:
-        tried, model = choice.final_model(search, choices, finish=not interrupted)
-    model = with_baseline(noted(model), search.arx)
-    best: Model | Committee = model
-    if members:
-        folds = tuple(each for member in members for each in member.models)
-        best = Committee(folds if interrupted else choice.forecasting(search, voters), model)
-    frame = table(search, tried, members, median, best)
-    return Identification(best, model, frame, tuple(notes), interrupted)
+    frame = table(search, weighed, source, best)
+    return Identification(best, best.best_single, frame, tuple(dict.fromkeys(notes)), interrupted)
 
 
 def _ignore(share: float, text: str) -> None:

@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,19 +12,21 @@ import numpy as np
 from sysid_workbench import progress as reporting
 from sysid_workbench.engine.system import MAX_LAG
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.model.contradiction import contradiction
 from sysid_workbench.model.fitting import with_data_notes, with_notes
-from sysid_workbench.model.linear import best_linear, best_of
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import Data, prepare, without_wild
+from sysid_workbench.model.preparation import Data, informed, prepare, without_wild
 from sysid_workbench.registry.kinds import KINDS
 from sysid_workbench.registry.loading import blame, check_needs, resolve
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.registry.settings import check_settings, setting, settings_of
+from sysid_workbench.selection.automatic import choose
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Family(ABC):
     """The base of a recipe: a frozen dataclass of settings, whose `estimate` makes a model.
 
@@ -58,6 +60,24 @@ class Family(ABC):
             vars(recipe)["_told"] = True
         return recipe
 
+    def __init_subclass__(cls) -> None:
+        # A dataclass keeps a __repr__ that its class already has.
+        cls.__repr__ = Family.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        """As a dataclass prints. A bare recipe that chooses its own form says so instead."""
+        chooses = self.bare and self.chooses_form
+        shown = (
+            f.name for f in fields(self) if f.repr and (not chooses or f.name in self._leave_bare)
+        )
+        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
+        return f"{type(self).__qualname__}({'<form chosen from the data>, ' * chooses}{settings})"
+
+    @property
+    def chooses_form(self) -> bool:
+        """Whether the data choose the model's form, if the recipe is `bare`."""
+        return False
+
     def __post_init__(self) -> None:
         parts, bare = [check_settings(self)], self.bare and not vars(self).pop("_told", False)
         for name, declared in settings_of(self).items():
@@ -71,7 +91,7 @@ class Family(ABC):
         vars(self)["bare"] = bare
         check_needs(parts)
 
-    def fit(self, data: Data, progress: reporting.Callback | None = None) -> Model:
+    def fit(self, data: Data, progress: reporting.Callback | None = None, **known: Any) -> Model:
         """Returns the model of these training data, and warns of its notes.
 
         Parameters
@@ -79,15 +99,28 @@ class Family(ABC):
         data : Dataset, or a list of them
         progress : callable, optional
             Receives the share done and a text. It stops the fit by raising `Cancelled`.
+        **known : at_rest, delay, linear, gain_sign, plant and loop, as for `identify`
+            They guide what the data are left to choose. A model that contradicts them is an error.
         """
-        experiments = experiments_of(data, regular=False)
+        if unknown := known.keys() - settings_of(Knowledge).keys():
+            names = ", ".join(settings_of(Knowledge))
+            raise WorkbenchError(f'fit takes no "{min(unknown)}". What may be known: {names}.')
+        experiments, knowledge = experiments_of(data, regular=False), Knowledge(**known)
         with reporting.watch(progress), one_thread():
             tamed, wild = without_wild(data) if self.robust else (data, ())
             with blame(self):
-                model = with_data_notes(self.estimate(tamed), experiments, wild)
+                model = self.estimate(informed(tamed, knowledge) if known else tamed)
+                model = with_data_notes(model, experiments, wild)
+            if knowledge.given and (conflict := contradiction(model, knowledge)):
+                raise WorkbenchError(
+                    f"The fitted model {conflict}, against what is given as known. Check that, or "
+                    "try other settings."
+                )
             reporting.report(1.0)
         for note in model.notes:
             warnings.warn(note, WorkbenchWarning, stacklevel=2)
+        if model.training and knowledge.given:
+            model = replace(model, training=replace(model.training, known=knowledge.given))
         return model
 
     @abstractmethod
@@ -95,23 +128,18 @@ class Family(ABC):
         """Returns the model of the `data`. Users call `fit`, which calls this."""
 
     def automatic(self, data: Data, rivals: Callable[[Lags], Iterable[Any]] | None = None) -> Model:
-        """Returns the best linear model of the `data`, unless a rival is clearly better.
+        """Returns the best linear model of the `data`, unless a rival scores better.
 
         `rivals` is given the linear model's lags, and returns recipes of growing size.
         """
-        prepared = prepare(data)
-        model = (
-            best_of(prepared, self.noise, rivals)
-            if rivals
-            else best_linear(prepared, noise=self.noise).model
-        )
-        if model.training and model.recipe.name != self.name:
+        model = choose(prepare(data), self.noise, rivals)
+        if model.training and model.family.name != self.name:
             note = (
                 f"The data show nothing that a {self.name} model captures better, so this one is "
                 "linear. To have one all the same, give any of its settings."
             )
             model = with_notes(model, [note])
-        return replace(model, recipe=self, chosen=model.recipe)
+        return replace(model, recipe=self, chosen=model.family)
 
     def describe(self, model: Model) -> str:
         """Returns the `model` in a few words."""

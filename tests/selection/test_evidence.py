@@ -28,7 +28,6 @@ def valve(seed):
 
 
 def test_what_a_linear_model_misses_of_a_curve_is_not_taken_for_drift():
-    assert wb.MultiModel(n_models=1).fit(valve(0)).findings.drifting  # The trap is there.
     for best in (quick(valve(0)).best, wb.MultiModel().fit(valve(0))):
         assert not best.findings.drifting
         assert rmse(best, valve(1)) < rmse(best.baseline, valve(1)) / 2

@@ -7,9 +7,9 @@ from dataclasses import replace
 from sysid_workbench.estimation import work
 from sysid_workbench.model.model import Model
 from sysid_workbench.registry.kinds import option
-from sysid_workbench.search import trial
-from sysid_workbench.search.state import Search
-from sysid_workbench.search.trial import Trial
+from sysid_workbench.selection import trial
+from sysid_workbench.selection.search import Search
+from sysid_workbench.selection.trial import Trial
 
 GAIN = 0.995
 """Refinement ends near the noise, where a little gain is much of the model's own error."""
@@ -38,7 +38,11 @@ def refine_leaders(search: Search) -> None:
 
 def _near(search: Search, ranked: Sequence[Trial], factor: float) -> list[Trial]:
     limit = factor * min(map(search.error, ranked), default=0.0)
-    return [t for t in ranked if search.error(t) < limit and t not in (search.baseline, search.own)]
+    return [
+        t
+        for t in ranked
+        if search.error(t) < limit and t not in (search.baseline, search.reference)
+    ]
 
 
 def _enlarged(model: Model) -> list[Model]:
@@ -53,8 +57,8 @@ def _refine(
     jobs, kept, allowance = [], [], share * search.budget
     for model in models:
         rows = allowance / 80 / work.per_step(model.system, 10**6) * 10**6
-        judge = replace(search.judge, folds=[search.held_back(int(rows))])
-        jobs.append((Trial(model.recipe, (model,)), judge, allowance))
+        validator = replace(search.validator, folds=[search.held_back(int(rows))])
+        jobs.append((Trial(model.recipe, (model,)), validator, allowance))
     for before, after in zip(trials, search.run(trial.refine, jobs), strict=True):
         search.supersede(before, after)  # So that it is known as a candidate when it is judged.
         kept.append(min(before, after, key=search.error))

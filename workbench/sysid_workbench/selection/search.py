@@ -10,133 +10,115 @@ from sysid_workbench import progress
 from sysid_workbench.estimation import budget, holdout, stability
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.model.baseline import linear_baseline
-from sysid_workbench.model.linear import Linear, best_linear
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData, lags_for
 from sysid_workbench.registry.problems import Candidate, SearchProblem
-from sysid_workbench.search import trial
-from sysid_workbench.search.dispatch import results
-from sysid_workbench.search.offers import Offers
-from sysid_workbench.search.trial import CrossValidator, Trial
+from sysid_workbench.selection import trial
+from sysid_workbench.selection.dispatch import results
+from sysid_workbench.selection.offers import Offers
+from sysid_workbench.selection.trial import CrossValidator, Trial
 
 MAX_KIN = 2
 SLOW = 10
 """A plant is slow if the record is shorter than this many of its time constants."""
-OVER_ADEQUATE = 0.8
-"""The margin if a linear model passes its residual tests: slow noise makes luck count for more."""
+OVERSHOOT = 2.0
+"""By how many times their range a candidate's outputs may leave it on other inputs, and how many
+times as far as the linear models' do."""
 
 
 class Search:
-    """`trials` grows as the search goes, and starts with linear ARX and the best `linear` model.
+    """`trials` starts with the `described` linear model and linear ARX, and grows as it goes.
 
-    Once there are `finalists`, only they count, and of those not the ones that fell `behind`.
+    The `validator` ranks all candidates, and the best are tried again `on_thirds`, unless the two
+    are one. If the search `is_budgeted`, so is the last fit of its winner.
     """
 
-    def __init__(self, data: TrainingData, effort: float, seed: int, n_jobs: int) -> None:
+    def __init__(
+        self,
+        data: TrainingData,
+        described: Model,
+        effort: float,
+        seed: int,
+        n_jobs: int,
+        families: Sequence[Any],
+    ) -> None:
         self.data, self.experiments, self.known = data, data.experiments, data.knowledge
-        self.effort, self.n_jobs = effort, n_jobs
+        self.effort, self.n_jobs, self.described = effort, n_jobs, described
         self.arx = arx = linear_baseline(self.experiments)
         self.n_rows = sum(map(len, self.experiments))
-        known_slow = {"integrating": True, "stable": False}
-        self.slow = known_slow.get(
-            self.known.plant, SLOW * stability.memory(arx.system, data.record) > self.n_rows
-        )
+        memory = stability.memory(arx.system, data.record)
+        self.slow = bool(described.findings.integrating) or SLOW * memory > self.n_rows
         self.long = self.n_rows > holdout.LONG and not self.slow
         self.budget = budget.total(effort, self.n_rows * len(arx.inputs + arx.outputs))
         self.allowance = self.budget / effort**0.5 / (200 if self.long else 250)
+        most = (16 if self.long else 10) * self.allowance
+        drifting = np.isin(arx.outputs, described.findings.drifting)
+        self.validator = self.on_thirds = CrossValidator(
+            [self.held_back(holdout.LONG)] if self.long else holdout.thirds(self.experiments),
+            arx.channels.y.std,
+            most,
+            self.known,
+            drifting,
+        )
+        if self.n_rows <= holdout.LONG:
+            self.validator = replace(self.on_thirds, folds=holdout.rotating(self.experiments, 3))
+        self.is_budgeted = True
+
         lags = lags_for(arx.channels, arx.recipe.na, arx.recipe.nb, arx.recipe.nk)
         rng = np.random.default_rng(seed)
-        self.offers = Offers(SearchProblem(arx.channels, lags, seed, rng, self.slow, effort < 1))
-        self.trials: list[Trial] = []
-        self.finalists: list[Trial] | None = None
-        self.behind: set[Trial] = set()
-        self.spent = 0.0
-        self._candidates: dict[str, Candidate] = {}
-        self._errors: dict[Trial, float] = {}
-        self.start_from(best_linear(data))
-
-    def start_from(self, linear: Linear) -> None:
-        """Take this as the best linear model. It settles how candidates are judged."""
-        self.linear = linear
-        self.runs_away = stability.radius(linear.model.system, self.data.record) > 1 + 1e-4
-        if self.long:
-            folds = [self.held_back(holdout.LONG)]
-        elif self.n_rows > holdout.LONG:  # Shorter stretches would hide a slow plant's drift.
-            folds = holdout.thirds(self.experiments)
-        else:
-            folds = holdout.rotating(self.experiments, 3)
-        most, steps = (
-            (16 if self.long else 10) * self.allowance,
-            1 if linear.needs_prediction else None,
+        self.offers = Offers(
+            SearchProblem(arx.channels, lags, seed, rng, self.slow, effort < 1), families
         )
-        std, at_rest = self.arx.channels.y.std, bool(self.data.rests)
-        self.judge = CrossValidator(folds, std, most, steps, self.known, at_rest)
+        self.spent = 0.0
+        self.trials = [self.validator.as_it_stands(described)]
+        self._candidates = {repr(described.recipe): Candidate(described.recipe, linear=True)}
+        self._errors: dict[Trial, float] = {}
+        self.screen([Candidate(arx.recipe, lags, True, "baseline")], [np.inf] * 3, patient=True)
 
     def held_back(self, n_rows: int) -> holdout.Fold:
         """The one fold of a long record, with so many rows to learn from."""
         return holdout.single(self.experiments, max(n_rows, holdout.LONG, self.n_rows // 40))
 
     @property
-    def baseline(self) -> Trial:
-        """The trial of linear ARX."""
+    def reference(self) -> Trial:
+        """The trial of the described model."""
         return self.trials[0]
 
     @property
-    def own(self) -> Trial:
-        """The trial of the recipe of `linear`."""
+    def baseline(self) -> Trial:
+        """The trial of linear ARX."""
         return self.trials[1]
-
-    @property
-    def knows_lags(self) -> bool:
-        """Whether held-back free runs cannot improve on the lags of `linear`."""
-        linear = self.linear
-        return bool(
-            linear.is_final or linear.needs_prediction or self.data.rests or self.known.binds
-        )
-
-    @property
-    def trusts_linear(self) -> bool:
-        """Whether no held-back error can show a better linear model than `linear`."""
-        return (self.linear.adequate or self.knows_lags) and self.own not in self.behind
-
-    @property
-    def stays_linear(self) -> bool:
-        """Whether nonlinear candidates cannot be judged, or are not worth a quick search."""
-        unjudged = self.runs_away or self.data.feedback.unexcited
-        return bool(self.known.linear or unjudged or (self.linear.is_final and self.effort < 1))
 
     def error(self, tried: Trial) -> float:
         """On the held-back rows; infinite for a candidate that is out."""
         if tried.estimates is None or self.fault(tried):
             return np.inf
         if tried not in self._errors:
-            self._errors[tried] = self.judge.error(tried.estimates, self.judge.measured)
+            self._errors[tried] = self.validator.error(tried.estimates, self.validator.measured)
         return self._errors[tried]
 
     def fault(self, tried: Trial) -> str:
         """Why a candidate is out."""
+        if tried in self.trials[1:2] and not self._may(self.candidate(tried)):
+            return "Against what is known of the plant."
         if tried.fault in ("", trial.SCREENED_OUT) and self.is_unstable(tried):
             return "Unstable on inputs like the training ones."
-        if not tried.fault and self._imitates_drift(tried):
-            return "A mode nearly as slow as the record is long, which no other model shows."
-        return "Behind linear ARX on unseen thirds." if tried in self.behind else tried.fault
+        return tried.fault
 
     def is_unstable(self, tried: Trial) -> bool:
-        """An integrating plant leaves its range in the linear models too, and is allowed to."""
-        if self.runs_away or tried.overshoot <= 2 or tried is self.baseline:
-            return False
-        linear = [t.overshoot for t in self.trials[:40] if not t.fault and self.is_linear(t)]
-        usual = (max if self.slow else np.median)(linear) if linear else 0.0
-        return bool(tried.overshoot > 2 * usual or tried.overshoot == np.inf)
+        """A slow plant leaves its range in the linear models too, and is allowed to."""
+        linear = (t.overshoot for t in self.trials[: 1 + self.slow] if np.isfinite(t.overshoot))
+        return bool(tried.overshoot > OVERSHOOT * max([1.0, *linear]))
 
-    def escapes(self, model: Model) -> bool:
-        """Whether it diverges on new inputs like the training ones, as only a slow plant may."""
+    def diverges(self, model: Model) -> bool:
+        """Whether it does on new inputs like the training ones, as only a slow plant may."""
         record = model.channels.record(self.experiments)
-        return not (self.slow or self.runs_away) and stability.escapes(model.system, record)
+        return not self.slow and stability.diverges(model.system, record)
 
     def ranked(self, linear: bool | None = None) -> list[Trial]:
-        """The candidates that are not out, best first; only the linear or nonlinear if asked."""
-        kept = [t for t in self.finalists or self.trials if linear in (None, self.is_linear(t))]
+        """The rivals of the described model that are not out, best first; only the linear or the
+        nonlinear ones if asked."""
+        kept = [t for t in self.trials[1:] if linear in (None, self.is_linear(t))]
         return sorted((t for t in kept if np.isfinite(self.error(t))), key=self.error)
 
     def leaders(self, count: int, linear: bool | None = None) -> list[Trial]:
@@ -170,10 +152,10 @@ class Search:
     ) -> None:
         """Try the candidates, each until a fold's error is past its limit. If `patient`, none is
         too slow."""
-        judge = replace(self.judge, most=np.inf) if patient else self.judge
+        validator = replace(self.validator, most=np.inf) if patient else self.validator
         for candidate in candidates:
             self._candidates.setdefault(repr(candidate.recipe), candidate)
-        jobs = [(Trial(each.recipe), judge, self.allowance, limits) for each in candidates]
+        jobs = [(Trial(each.recipe), validator, self.allowance, limits) for each in candidates]
         for tried in results(trial.screen, jobs, 1 if patient else self.n_jobs):
             self.trials.append(tried)
             self._spend(tried.work)
@@ -190,15 +172,6 @@ class Search:
         self._candidates.setdefault(repr(after.recipe), self.candidate(before))
         self.trials[self.trials.index(before)] = after
 
-    def _imitates_drift(self, tried: Trial) -> bool:
-        if (
-            tried.memory < self.n_rows / 4
-            or self.slow
-            or any(tried.recipe is t.recipe for t in self.trials[:2])
-        ):
-            return False
-        return tried.fixed_poles and tried.memory > 3 * self.own.memory
-
     def _kin(self, tried: Trial) -> tuple[object, ...]:
         return tried.recipe.name, self.candidate(tried).kin
 
@@ -213,4 +186,4 @@ class Search:
 
     def _spend(self, amount: float) -> None:
         self.spent += amount
-        progress.report(0.95 * min(self.spent / self.budget, 1.0))
+        progress.report(min(self.spent / self.budget, 1.0))

@@ -11,8 +11,9 @@ from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.model import Model
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import changed_settings
-from sysid_workbench.search.state import Search
-from sysid_workbench.search.trial import Trial
+from sysid_workbench.selection.search import Search
+from sysid_workbench.selection.trial import Trial
+from sysid_workbench.selection.weights import Weighed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +29,7 @@ class Identification:
     best_single : one readable model, for equations and export
     table : a row for each candidate, best first. Its error is the free-run RMSE on held-back
         training data, divided by the output's deviation; for several outputs, the geometric mean.
-        Having been used to choose, it is a little optimistic. Under feedback or drift it is that
-        of the 1-step prediction, and its column says so.
+        Having been used to choose, it is a little optimistic.
     notes : what the user should know
     interrupted : whether the search was stopped early
     """
@@ -61,33 +61,33 @@ class Identification:
 
 
 def table(
-    search: Search,
-    single: Trial,
-    members: list[Trial],
-    median: Array | None,
-    best: Model | Committee,
+    search: Search, weighed: Weighed, single: Trial, best: Model | Committee
 ) -> "pd.DataFrame":
-    """`members` is empty if no committee was chosen."""
+    """`single` is the candidate from which the best single model comes."""
     import pandas as pd
 
-    rows = []
+    rows, members = [], weighed.credible if isinstance(best, Committee) else []
     for tried in search.trials:
         role = "member" if tried in members else ""
         role = "baseline" if tried is search.baseline else role
         role = ("best single" if members else "best") if tried is single else role
-        whole = tried.estimates is not None and len(tried.estimates) == len(search.judge.measured)
+        whole = tried.estimates is not None and len(tried.estimates) == len(
+            search.validator.measured
+        )
         summary = option(tried.recipe, "summary")
         cells = summary() if summary else {"model": changed_settings(tried.recipe)}
         name = "linear ARX" if tried is search.baseline else cells["model"]
+        name = search.described.description if tried is search.reference else name
         rows.append(
             {"model": name, "role": role, **_figures(search, tried.estimates if whole else None)}
             | {"parameters": tried.models[0].n_parameters if tried.models else None}
             | {**cells, "model": name, "rejected": search.fault(tried)}
         )
     if members:
+        runs = [tried.estimates for tried in members if tried.estimates is not None]
         rows.append(
             {"model": best.description, "role": "best", "rejected": ""}
-            | _figures(search, median)
+            | _figures(search, np.median(runs, axis=0))
             | {"parameters": best.n_parameters}
         )
     blank = {key: np.nan if isinstance(v, float) else "" for row in rows for key, v in row.items()}
@@ -97,11 +97,11 @@ def table(
 
 
 def _figures(search: Search, estimates: Array | None) -> dict[str, Any]:
-    run = "held-back 1-step prediction" if search.judge.steps else "held-back free-run"
+    run = "held-back free-run"
     error, names = f"{run} error", [f"{run} RMSE of {name}" for name in search.arx.outputs]
     if estimates is None:
         return dict.fromkeys([error, *names], np.nan)
-    rmse = search.judge.rmse(estimates, search.judge.measured)
-    return {error: search.judge.error(estimates, search.judge.measured)} | dict(
+    rmse = search.validator.rmse(estimates, search.validator.measured)
+    return {error: search.validator.error(estimates, search.validator.measured)} | dict(
         zip(names, rmse, strict=True)
     )

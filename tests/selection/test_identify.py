@@ -74,13 +74,16 @@ def test_a_linear_plant_gets_a_linear_model(noise, colour):
         [noise], [1, -colour], white(600, seed=1)[:, 0]
     )
     best = quick(wb.Dataset(u, y)).best
-    assert (best.n_models, best.recipe.local_model.name) == (1, "linear")
+    assert best.family.name == "process" and best.gains().iloc[0].value == pytest.approx(
+        7.5, rel=0.05
+    )
 
 
 def test_pure_noise_is_called_so():
-    with pytest.warns(wb.WorkbenchWarning, match="The input explains nothing"):
+    with pytest.warns(wb.WorkbenchWarning, match="explains under a tenth"):
         result = quick(wb.Dataset(white(500), white(500, seed=1)))
-    assert result.table.set_index("role").loc["best", "model"] == "linear ARX"
+    gain = result.best.gains().iloc[0]
+    assert gain.low < 0 < gain.high
 
 
 def test_an_output_that_reacts_at_once_gets_no_delay():
@@ -96,7 +99,8 @@ def test_the_delays_of_four_inputs_are_found_without_trying_every_combination():
         lfilter([0] * d + [1], [1, -0.6], column) for d, column in zip(delays, u.T, strict=True)
     )
     result = quick(wb.Dataset(u, y + 0.1 * white(1000, seed=1)[:, 0]))
-    assert result.best.recipe.nk == delays
+    response = result.best.step_response(samples=20)
+    assert tuple(np.argmax(np.abs(response.y[:, 0] - response.rest) > 0.1, axis=0)) == delays
     assert len(result.table) < 200
 
 

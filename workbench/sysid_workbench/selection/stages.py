@@ -1,4 +1,4 @@
-"""The stages of a search: linear models, a sweep of the families, variation, and a last test."""
+"""The stages of a search: linear models, a sweep of the families, and variation."""
 
 from dataclasses import replace
 
@@ -7,12 +7,11 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.estimation import holdout
 from sysid_workbench.estimation.arx_lags import even_lags
-from sysid_workbench.model.linear import Linear, best_linear
-from sysid_workbench.registry.problems import Candidate, Lags
-from sysid_workbench.search import doubts, trial
-from sysid_workbench.search.offers import valid
-from sysid_workbench.search.refinement import refine_leaders
-from sysid_workbench.search.state import Search
+from sysid_workbench.registry.problems import Lags
+from sysid_workbench.selection import trial
+from sysid_workbench.selection.offers import valid
+from sysid_workbench.selection.refinement import refine_leaders
+from sysid_workbench.selection.search import Search
 
 GENERATION = 8
 """Candidates made at a time. It is fixed, so that the number of workers changes nothing."""
@@ -22,54 +21,30 @@ GAIN = 0.98
 
 def run(search: Search) -> None:
     progress.report(0.0, "Trying linear models")
-    if doubts.drift_is_misfit(search) or doubts.restarts_badly(search):
-        search.start_from(best_linear(search.data, noise="none")._replace(adequate=False))
-        if doubts.restarts_badly(search):
-            search.start_from(Linear(search.arx, search.offers.problem.lags, adequate=False))
-    _try_linear(search)
-    if not search.stays_linear:
+    try_linear(search)
+    if not search.known.linear:
         progress.report(text="Trying each family")
-        _sweep(search, _promising_lags(search), 0.25 if search.long else 0.5)
+        _sweep(search, promising_lags(search), 0.25 if search.long else 0.5)
         progress.report(text="Varying the best models")
         _evolve(search, 0.4 if search.long else 0.7, False, patience=2 + search.effort // 2)
         # A nonlinear model must not win merely because it found better lags.
         best = filter(None, (search.candidate(t).lags for t in search.ranked(linear=False)[:3]))
         twins = [c for lags in best for c in search.offers.candidates(lags) if c.lags == lags]
-        search.screen(search.fresh(twins, linear=True), _limits(search, linear=True))
+        search.screen(search.fresh(twins, linear=True), limits(search, linear=True))
         if search.long:
             progress.report(text="Refining the best models")
             refine_leaders(search)
-    if search.n_rows <= holdout.LONG:
-        progress.report(text="Trying the best models on unseen thirds")
-        doubts.keep_what_carries_over(search)
 
 
-def _try_linear(search: Search) -> None:
-    lags, linear = search.offers.problem.lags, search.linear
-    offered = search.offers.candidates(lags)
-    vary = next(
-        (
-            each.vary
-            for each in offered
-            if each.linear and type(each.recipe) is type(search.arx.recipe)
-        ),
-        None,
-    )
-    first = [
-        Candidate(search.arx.recipe, lags, True, "baseline", vary),
-        Candidate(linear.model.recipe, linear.lags, True, "own", vary),
-    ]
-    search.screen(first, _limits(search, linear=True), patient=True)
-    if not search.knows_lags:
-        search.screen(search.fresh(offered, linear=True), _limits(search, linear=True))
-        _evolve(search, 0.1, linear=True, patience=1)
+def try_linear(search: Search) -> None:
+    offered = search.offers.candidates(search.offers.problem.lags)
+    search.screen(search.fresh(offered, linear=True), limits(search, linear=True))
+    _evolve(search, 0.1, linear=True, patience=1)
 
 
-def _promising_lags(search: Search) -> Lags:
+def promising_lags(search: Search) -> Lags:
     """Those of the smallest linear model near the best, unless it is half blind to the inputs."""
     arx, ranked = search.offers.problem.lags, search.ranked(linear=True) or [search.baseline]
-    if search.knows_lags:
-        return search.linear.lags
     lowest = search.error(ranked[0])
     if lowest > 0.5 and (lags := even_lags(search.data.record, arx)):
         return lags
@@ -80,7 +55,7 @@ def _promising_lags(search: Search) -> Lags:
 
 def _sweep(search: Search, lags: Lags, until: float) -> None:
     """Try every offer, and then fresh guesses, on one fold. The best get the others."""
-    first, n_folds = len(search.trials), len(search.judge.folds)
+    first, n_folds = len(search.trials), len(search.validator.folds)
     promoted = 0.4 if search.effort >= 1 and search.n_rows <= holdout.LONG else 0.15
     batch = search.fresh(search.offers.candidates(lags), linear=False)
     for _ in range(1 + int(2 * search.effort)):
@@ -94,7 +69,7 @@ def _sweep(search: Search, lags: Lags, until: float) -> None:
     best = [t for t in waiting if t.errors[0] < 4 * waiting[0].errors[0]]
     best = best[: int(promoted * len(waiting)) + 1]
     jobs = [
-        (replace(t, fault="", work=0.0), search.judge, search.allowance, [np.inf] * n_folds)
+        (replace(t, fault="", work=0.0), search.validator, search.allowance, [np.inf] * n_folds)
         for t in best
     ]
     for before, after in zip(best, search.run(trial.screen, jobs), strict=True):
@@ -113,17 +88,17 @@ def _evolve(search: Search, until: float, linear: bool, patience: float) -> None
         odds = (0.6 if search.long or linear else 0.8) ** np.arange(len(ranked))
         parents = search.offers.problem.rng.choice(len(ranked), 4 * GENERATION, p=odds / odds.sum())
         children = search.fresh(valid(search.candidate(ranked[i]).vary for i in parents), linear)
-        search.screen(children[:GENERATION], _limits(search, linear))
+        search.screen(children[:GENERATION], limits(search, linear))
 
 
 def _is_exact(search: Search) -> bool:
     return any(search.error(best) <= 1.001 * trial.FLOOR for best in search.ranked()[:1])
 
 
-def _limits(search: Search, linear: bool) -> list[float]:
+def limits(search: Search, linear: bool) -> list[float]:
     """For each fold, the error past which a candidate is not worth its other folds."""
-    leaders = [t for t in search.leaders(8, linear) if t is not search.own]
+    leaders = search.leaders(8, linear)
     return [
         1.2 * max((t.errors[i] for t in leaders), default=np.inf)
-        for i in range(len(search.judge.folds))
+        for i in range(len(search.validator.folds))
     ]

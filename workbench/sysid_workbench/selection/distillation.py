@@ -13,9 +13,9 @@ from sysid_workbench.estimation import holdout
 from sysid_workbench.estimation.surrogates import surrogates
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.model import Model
-from sysid_workbench.search import trial
-from sysid_workbench.search.state import Search
-from sysid_workbench.search.trial import Trial
+from sysid_workbench.selection import trial
+from sysid_workbench.selection.search import Search
+from sysid_workbench.selection.trial import Trial
 
 ROWS = 6000
 """About how many new rows the committee answers."""
@@ -26,33 +26,40 @@ NUDGE = 0.2
 its lessons have its own inputs, with this share of others."""
 
 
-def distilled(search: Search, members: Sequence[Trial]) -> tuple[int, Model] | None:
-    """Of `members` with one model each, the place of the one that learns best, and its model."""
-    teacher = Committee(tuple(model for tried in members for model in tried.models), search.arx)
+def distilled(
+    search: Search, members: Sequence[Trial], others: Sequence[Model]
+) -> tuple[int, Model] | None:
+    """Of `members` with one model each, the place of the one that learns best, and its model.
+
+    The `others` vote too.
+    """
+    teacher = Committee((*(tried.models[0] for tried in members), *others), search.arx)
     rows = int(ROWS * min(search.effort, 1) ** 0.5)
     real = [data.replace(y=teacher.free_run(data)) for data in search.experiments]
     lessons = real + _answered(teacher, search, rows, np.random.default_rng(0))
     exam = real + _answered(teacher, search, rows // 2, np.random.default_rng(1))
-    judge = replace(search.judge, folds=[holdout.Fold(lessons, exam, slice(None))])
-    better = [replace(t, errors=(judge.whole_error(t.models[0]),)) for t in members]
+    validator = replace(search.validator, folds=[holdout.Fold(lessons, exam, slice(None))])
+    better = [replace(t, errors=(validator.whole_error(t.models[0]),)) for t in members]
     better = sorted(better[: len(members) // 2 + 1], key=lambda t: t.errors)
-    limit = STRAY * max(search.judge.whole_error(t.models[0]) for t in better)
+    limit = STRAY * max(search.validator.whole_error(t.models[0]) for t in better)
 
     def sound(trials: Sequence[Trial]) -> list[Trial]:
-        kept = [t for t in trials if not (search.fault(t) or search.escapes(t.models[0]))]
-        return [t for t in kept if search.judge.whole_error(t.models[0]) <= limit]
+        kept = [t for t in trials if not (search.fault(t) or search.diverges(t.models[0]))]
+        return [t for t in kept if search.validator.whole_error(t.models[0]) <= limit]
 
     # The nearest learn soonest, and the largest can learn most.
     largest = sorted(better, key=lambda t: -t.models[0].n_parameters)
     pupils, ranked = list(dict.fromkeys([*better[:2], *largest[:2]])), sound(better[:2])
     for share in (0.025, 0.06):
-        taught = search.run(trial.refine, [(each, judge, share * search.budget) for each in pupils])
+        taught = search.run(
+            trial.refine, [(each, validator, share * search.budget) for each in pupils]
+        )
         ranked = sorted(ranked + sound(taught), key=lambda t: t.errors)
         pupils = ranked[:1]
     if not ranked:
         return None
     source = [tried.recipe for tried in members].index(ranked[0].recipe)
-    return source, trial.completed(ranked[0].models[0], search.experiments, search.known)
+    return source, ranked[0].models[0]
 
 
 def _answered(

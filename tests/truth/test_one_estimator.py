@@ -1,0 +1,142 @@
+"""One estimator on awkward simulated records, each over several seeds, by every route."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import sysid_workbench as wb
+
+
+def lag(gain, tau, delay, u):
+    pole = np.exp(-1 / tau)
+    return lfilter([0] * (1 + delay) + [gain * (1 - pole)], [1, -pole], u)
+
+
+def pulses(rng, n=400):
+    return wb.signals.pulses(n, -1, 1, width=(5, 30), seed=rng)
+
+
+def noisy(rng, values, size=0.02):
+    return values + size * rng.standard_normal(len(values))
+
+
+def noisy_step(rng):
+    u = 1.0 * (np.arange(300) >= 30)
+    return noisy(rng, u), noisy(rng, lag(2, 30, 5, u)), [2]
+
+
+def nearly_collinear(rng):
+    first = pulses(rng, 800)
+    second = first + 0.05 * pulses(rng, 800)
+    return np.c_[first, second], noisy(rng, lag(2, 10, 0, first) + lag(-1, 5, 2, second)), [2, -1]
+
+
+def hits(rng):
+    u = 1.0 * np.isin(np.arange(300), rng.choice(280, 5, replace=False) + 5)
+    return u, noisy(rng, lag(2, 0.7, 0, u), 0.01), [2]
+
+
+def clipped(rng):
+    u = 1.0 * (np.arange(300) >= 30)
+    return u, np.minimum(noisy(rng, lag(2, 40, 0, u), 0.01), 1.5), [2]
+
+
+def pure_gain(rng):
+    return (u := pulses(rng)), noisy(rng, 2 * u), [2]
+
+
+def never_settling(rng):
+    u = np.repeat(rng.uniform(-1, 1, 12), 60)
+    return u, noisy(rng, lag(2, 80, 60, u)), [2]
+
+
+@pytest.mark.parametrize("n_seeds", [1, pytest.param(8, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "record", [noisy_step, nearly_collinear, hits, clipped, pure_gain, never_settling]
+)
+def test_the_gain_is_found_and_its_interval_holds_the_truth(record, n_seeds):
+    for seed in range(100, 100 + n_seeds):
+        u, y, truth = record(np.random.default_rng(seed))
+        gains = wb.ProcessModel().fit(wb.Dataset(u, y)).gains(level=0.99)
+        assert gains["value"].tolist() == pytest.approx(truth, rel=0.08)
+        assert ((gains["low"] < truth) & (truth < gains["high"])).all()
+
+
+@pytest.fixture(scope="module")
+def plain():
+    u = pulses(rng := np.random.default_rng(0))
+    data = wb.Dataset(u, noisy(rng, lag(2, 10, 3, u)))
+    return data, wb.ProcessModel().fit(data)
+
+
+def test_a_linear_plant_gets_one_answer_by_every_route(plain, quick):
+    data, process = plain
+    for model in (quick(data), wb.MultiModel().fit(data), wb.NeuralModel().fit(data)):
+        assert model.gains().equals(process.gains())
+        np.testing.assert_allclose(model.simulate(data.u), process.simulate(data.u), atol=1e-4)
+
+
+def test_an_input_that_does_nothing_is_dropped_and_named(seed):
+    rng = np.random.default_rng(seed)
+    u = np.c_[pulses(rng), pulses(rng)]
+    model = wb.ProcessModel().fit(wb.Dataset(u, noisy(rng, lag(2, 10, 3, u[:, 1]))))
+    assert model.findings.idle == ("u1",) and 'No effect of "u1"' in str(model)
+    assert model.gains()["value"].tolist() == pytest.approx([0, 2], abs=0.03)
+
+
+def test_alternatives_are_models_with_the_spread_of_the_interval(plain, tmp_path):
+    data, model = plain
+    model.save(tmp_path / "model.json")
+    others, gain = wb.load(tmp_path / "model.json").alternatives(10), model.gains(level=0.9).iloc[0]
+    gains = [other.gains().iloc[0].value for other in others]
+    assert (min(gains), max(gains)) == pytest.approx((gain.low, gain.high), abs=0.02)
+    assert all(other.score(data).free_run.fit > 90 for other in others)
+    with pytest.raises(wb.WorkbenchError, match="count must be"):
+        model.alternatives(0)
+
+
+def test_a_given_form_and_a_committee_have_alternatives_too(plain):
+    data, process = plain
+    given = wb.MultiModel(na=1, nb=1, nk=4, n_models=1).fit(data)
+    for model in (given, wb.Committee((given, process), given)):
+        gains = [other.gains().iloc[0].value for other in model.alternatives(7)]
+        assert len(set(gains)) == 7 and gains == pytest.approx([2] * 7, rel=0.05)
+
+
+def test_a_step_that_ends_early_gives_a_lopsided_interval_and_says_what_to_do(seed):
+    u = 1.0 * (np.arange(80) >= 10)
+    model = wb.ProcessModel().fit(
+        wb.Dataset(u, noisy(np.random.default_rng(seed), lag(2, 120, 2, u), 0.04)), plant="stable"
+    )
+    value, low, high = model.gains().iloc[0]
+    assert high - value > 1.2 * (value - low)
+    assert 'step "u" alone' in str(model)
+    assert len(wb.PID().design(model).loop.plausible) == 10
+
+
+def test_a_band_widens_beyond_the_training_range(plain):
+    widths = [np.ptp(plain[1].interval(np.full(50, u)), axis=0).mean() for u in (0.5, 3.0)]
+    assert widths[1] > 10 * widths[0]
+
+
+@pytest.mark.parametrize(
+    ("known", "message"),
+    [
+        ({"gain_sign": -1}, "other sign"),
+        ({"plant": "integrating"}, "does not integrate"),
+        ({"delay": (6, 9)}, "another delay"),
+        ({"speed": 1}, 'takes no "speed"'),
+    ],
+)
+def test_a_given_form_is_held_to_what_the_user_knows(plain, known, message):
+    recipe = wb.MultiModel(na=1, nb=1, nk=4, n_models=1)
+    with pytest.raises(wb.WorkbenchError, match=message):
+        recipe.fit(plain[0], **known)
+    assert replace(recipe, nk=None).fit(plain[0], delay=(6, 9)).system.lag >= 6
+
+
+def test_a_recipe_shows_that_it_chooses_its_form():
+    assert "form chosen from the data" in repr(wb.MultiModel())
+    assert "clusterer=" in repr(wb.MultiModel(clusterer="fcm")) != repr(wb.MultiModel())

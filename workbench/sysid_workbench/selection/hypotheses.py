@@ -1,0 +1,152 @@
+"""How well points of the prior's cube explain one output, and which way they should move."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.estimation.paths import Paths
+from sysid_workbench.selection import likelihood
+from sysid_workbench.selection.likelihood import Disturbance, Series
+from sysid_workbench.selection.priors import (
+    BEFORE,
+    DELAY,
+    LEVEL,
+    N_COORDINATES,
+    SECOND,
+    TAU,
+    THIRD,
+    Priors,
+)
+
+SMOOTH = [TAU, DELAY, SECOND, THIRD, BEFORE]
+"""The coordinates of a path that have derivatives."""
+NUDGE = 1e-5
+FORBIDDEN = 1e9
+
+
+class Whitened(NamedTuple):
+    """The `products` of the columns of some `paths`, whitened for the `noise`."""
+
+    paths: Paths
+    noise: Disturbance
+    products: Array
+    log_det: Array
+
+    def only(self, places: Indices) -> "Whitened":
+        """With the paths at these `places`, shape (draws, inputs)."""
+        each, n = np.arange(len(places))[:, None], likelihood.N_FIXED
+        own = (n + 2 * places[..., None] + [0, 1]).reshape(len(places), -1)
+        at = np.column_stack([np.tile(np.arange(n), (len(own), 1)), own])
+        products = self.products[each[..., None], at[:, :, None], at[:, None]]
+        return self._replace(paths=self.paths[each, places], products=products)
+
+    @property
+    def deviations(self) -> Array:
+        """Of the priors of the level, the ramp, and each path's gain and lead."""
+        ramp, own = self.noise.ramp, np.stack([self.paths.gain, self.paths.lead], axis=-1)
+        return np.column_stack([0 * ramp + LEVEL, ramp, 0 * ramp, own.reshape(len(ramp), -1)])
+
+
+class Fitted(NamedTuple):
+    """`paths` with their coefficients, the `level` and the `ramp`, and the log posterior `score`.
+
+    `residual` is the RMS of the whitened residuals, which is 1 if the noise is as supposed.
+    """
+
+    paths: Paths
+    noise: Disturbance
+    level: Array
+    ramp: Array
+    score: Array
+    residual: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """About a `series`. Each z has the shape (draws, 1 + inputs, coordinates).
+
+    `signs` are those of the gains, with 0 where that is unknown.
+    """
+
+    series: Series
+    priors: Priors
+    signs: Array
+
+    @cached_property
+    def inputs(self) -> Indices:
+        return np.arange(len(self.series.u))
+
+    @cached_property
+    def swings(self) -> Array:
+        """How far each input would move a unit integrator from rest, and beside a free ramp."""
+        sums = np.cumsum(self.series.u - self.series.u[:, :1], axis=1)
+        ramps = np.linspace(0, sums[:, -1], sums.shape[1]).T
+        return np.array([sums.std(axis=1), (sums - ramps).std(axis=1)])
+
+    def whitened(self, z: Array, inputs: Indices | None = None) -> Whitened:
+        """With `inputs`, z has a row for a path from each of those."""
+        paths, inputs = self.priors.paths(z[:, 1:]), self.inputs if inputs is None else inputs
+        noise = self.priors.disturbance(z[:, 0], paths[:, 0])
+        found = likelihood.products(
+            self.series, noise, paths, inputs, paths.gain > 0, self.priors.before(z[:, 1:])
+        )
+        return Whitened(paths, noise, *found)
+
+    def fitted(self, whitened: Whitened, rng: np.random.Generator | None = None) -> Fitted:
+        """With the coefficients' posterior mean or, given an `rng`, a draw from it."""
+        deviations, paths = whitened.deviations, whitened.paths
+        score, factor = likelihood.integrated(whitened.products, whitened.log_det, deviations)
+        normal = rng.standard_normal(deviations.shape) if rng else 0 * deviations
+        level, ramp, _, *own = likelihood.coefficients(factor, deviations, normal).T
+        gains, leads = np.transpose(own[::2]), np.transpose(own[1::2])
+        weights = self.priors.log_weights(paths, gains, self.swings[1 * (whitened.noise.ramp > 0)])
+        paths = replace(paths, gain=gains, lead=leads)
+        if self.signs.any():  # A very slow tail must not get round a known sign.
+            soon = paths.step_responses(paths.delay[..., None] + len(self.series.y) / 8)[..., 0]
+            soon = np.where(paths.tau1 < 0, gains, soon)
+            weights -= FORBIDDEN * ((gains * self.signs < 0) | (soon * self.signs < 0))
+        score = np.fmax(score + weights.sum(axis=1), -1e15)
+        return Fitted(
+            paths, whitened.noise, level, ramp, score, factor[:, -1, -1] / len(self.series.y) ** 0.5
+        )
+
+    @np.errstate(all="ignore")  # A hopeless hypothesis may overflow.
+    def scores(self, z: Array) -> Array:
+        return self.fitted(self.whitened(z)).score
+
+    @np.errstate(all="ignore")
+    def improved(self, z: Array, radius: Array, rng: np.random.Generator, shake: float) -> Array:
+        """After a step of Gauss-Newton on all paths, with `shake` times its posterior's scatter.
+
+        The derivatives are further columns, whose prior is the trust `radius`, shape (draws,).
+        """
+        n, m, paths = len(z), len(self.inputs), self.priors.paths(z[:, 1:])
+        d = len(SMOOTH)
+        nudged = [z[:, 1:] + h for h in NUDGE * np.eye(N_COORDINATES)[SMOOTH]]
+        every = Paths.joined([paths, *map(self.priors.paths, nudged)], axis=1)
+        before = np.hstack([self.priors.before(each) for each in (z[:, 1:], *nudged)])
+        source = np.tile(self.inputs, 1 + d)
+        moves = (every.poles != paths.poles[:, source]).any(axis=-1) | (
+            every.delay != paths.delay[:, source]
+        )
+        moves |= (before != before[:, source]) | (np.arange(len(source)) < m)
+        used, noise = moves & (every.gain > 0), self.priors.disturbance(z[:, 0], paths[:, 0])
+        found, log_det = likelihood.products(self.series, noise, every, source, used, before)
+        k, at = likelihood.N_FIXED + 2 * m, np.arange(2 * d * m)
+        own = Whitened(paths, noise, found[:, :k, :k], log_det)
+        best = self.fitted(own).paths
+        slopes = np.tile(np.stack([best.gain, best.lead], -1).reshape(n, -1), d) / NUDGE
+        slopes *= np.repeat(used[:, m:], 2, axis=1)
+        mix = np.tile(np.eye(found.shape[1], k + d * m) * (np.arange(k + d * m) < k), (n, 1, 1))
+        mix[:, k + at, k + at // 2] = slopes
+        mix[:, likelihood.N_FIXED + at % (2 * m), k + at // 2] = -slopes
+        deviations = np.column_stack([own.deviations, np.tile(radius[:, None], d * m)])
+        factor = likelihood.integrated(mix.transpose(0, 2, 1) @ found @ mix, log_det, deviations)[1]
+        normal = rng.standard_normal(deviations.shape) * shake
+        step = np.nan_to_num(likelihood.coefficients(factor, deviations, normal)[:, k - 1 :])
+        new = z.copy()
+        new[:, 1:, SMOOTH] += (step.clip(-0.3, 0.3) * used[:, m:]).reshape(n, d, m).swapaxes(1, 2)
+        return new.clip(0, 1 - 10 * NUDGE)

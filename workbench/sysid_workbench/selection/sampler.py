@@ -1,0 +1,125 @@
+"""Sequential Monte Carlo over the forms and numbers of one output's description."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from sysid_workbench import progress
+from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.selection.hypotheses import Hypotheses
+from sysid_workbench.selection.priors import DELAY, N_COORDINATES
+
+PARTICLES, WORK = (64, 128), 64_000
+"""The least and the most particles. Between those, their number times the rows is this."""
+KEPT, LEAST_RISE = 0.7, 0.15
+"""The power rises as far as keeps this share of the particles' effective number, and by this share
+at least, which bounds the work."""
+REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
+"""For each coordinate of a path that leaps to another form, the chance that it is drawn anew."""
+
+
+class Sampler:
+    """Particles go from the prior to the posterior as the likelihood's power rises from 0 to 1
+    (Del Moral, Doucet & Jasra, 2006).
+
+    On the way they also leap, by Gauss-Newton, since random steps alone lose the narrow peaks of a
+    clean record. Leaps are accepted by their score alone, so the draws are approximate.
+    """
+
+    def __init__(self, hypotheses: Hypotheses, delays: Array, pole: complex) -> None:
+        """Some particles start at these `delays`, and some with this main `pole` too."""
+        self.hypotheses, self.rng, self.power = hypotheses, np.random.default_rng(0), 0.0
+        self.count = int(np.clip(WORK // len(hypotheses.series.y), *PARTICLES))
+        self.z = self.rng.random((3 * self.count, 1 + len(delays), N_COORDINATES))
+        self.z[::4, 1:, DELAY] = hypotheses.priors.delay_coordinate(delays)
+        self.z[::8, 1] = hypotheses.priors.with_pole(self.z[::8, 1], pole)
+        self.scores = hypotheses.scores(self.z)
+
+    def run(self) -> Array:
+        """Returns draws from the posterior, shape (draws, 1 + inputs, coordinates)."""
+        while self.power < 1:
+            self._resample(rise := self._next_rise())
+            self.power += rise + 1e-12
+            self._move(self._leap, *3 * [self._walk])
+        best = -np.inf
+        for _ in range(5):  # They may still be climbing.
+            self._move(*2 * [self._leap, *3 * [self._walk]])
+            if (top := self.scores.max()) < min(best + 1, np.median(self.scores) + 8):
+                break
+            best = top
+            self._resample(0.5)
+        draws = []
+        for _ in range(6):
+            self._move(partial(self._leap, 0.0, 1.0), *3 * [self._walk])
+            draws.append(self.z.copy())
+        return np.concatenate(draws[2:])
+
+    def _next_rise(self) -> float:
+        rises = (1 - self.power) * np.geomspace(1, 1e-12, 120)
+        weights = np.exp(rises[:, None] * (self.scores - self.scores.max()))
+        too_far = weights.sum(axis=1) ** 2 < KEPT * self.count * (weights**2).sum(axis=1)
+        return float(rises[min(too_far.sum(), np.sum(rises[1:] > LEAST_RISE * self.power))])
+
+    def _resample(self, power: float) -> None:
+        shares = np.cumsum(np.exp(power * (self.scores - self.scores.max())))
+        marks = (np.arange(self.count) + self.rng.random()) / self.count
+        kept = np.searchsorted(shares / shares[-1], marks)
+        self.z, self.scores = self.z[kept], self.scores[kept]
+
+    def _move(self, *moves: Callable[[], None]) -> None:
+        for move in moves:
+            move()
+            progress.report()
+
+    def _leap(self, reformed: float = 0.4, shake: float = 0.5) -> None:
+        """Improve every particle, and a share of them after a new form for one of their paths."""
+        rng, z, inputs = self.rng, self.z.copy(), self.hypotheses.inputs
+        one = rng.integers(len(inputs), size=(self.count, 1)) == inputs
+        anew = (one & (rng.random((self.count, 1)) < reformed))[..., None]
+        anew = anew & (rng.random(z[:, 1:].shape) < REDRAWN)
+        z[:, 1:] = np.where(anew, rng.random(anew.shape), z[:, 1:])
+        if len(inputs) > 1:  # Inputs that move alike may have each other's paths.
+            for each in np.flatnonzero(rng.random(self.count) < reformed / 4):
+                pair = 1 + rng.choice(inputs, 2, replace=False)
+                z[each, pair] = z[each, pair[::-1]]
+        radius = np.exp(rng.uniform(np.log(0.01), np.log(0.3), self.count)) * self.power**0.5
+        self._try(self.hypotheses.improved(z, radius, rng, shake / self.power**0.5))
+
+    @np.errstate(all="ignore")
+    def _walk(self) -> None:
+        """A Metropolis step of the disturbance and the main path, or of all; then of each other."""
+        hypotheses, inputs = self.hypotheses, self.hypotheses.inputs
+        rows = self.rng.choice([2, 2, self.z.shape[1]])
+        self._try(np.concatenate([self._proposed(self.z[:, :rows]), self.z[:, rows:]], axis=1))
+        if (n := len(inputs)) == 1:
+            return
+        # The others do not change the filter, so one pass whitens each old and new path.
+        both = np.concatenate([self.z, self._proposed(self.z[:, 2:])], axis=1)
+        whitened = hypotheses.whitened(both, np.append(inputs, inputs[1:]))
+        places = np.tile(inputs, (self.count, 1))
+        for j in inputs[1:]:
+            tried = np.where(inputs == j, n + j - 1, places)
+            taken = self._accepts(hypotheses.fitted(whitened.only(tried)).score)
+            places[taken], self.z[taken, 1 + j] = tried[taken], both[taken, n + j]
+
+    def _proposed(self, z: Array) -> Array:
+        """Differential evolution (ter Braak, 2006) of some coordinates, or a few drawn anew."""
+        rng, each = self.rng, (self.count, 1, 1)
+        size = np.exp(rng.uniform(np.log(0.1), np.log(1.3), each))
+        step = size * (z[rng.permutation(self.count)] - z[rng.permutation(self.count)])
+        jitter = 10 ** rng.uniform(-6, -1.5, each) * (rng.random(each) < 0.3)
+        step += jitter * rng.standard_normal(z.shape)
+        moved = rng.random(z.shape) < np.maximum(rng.random(each), 0.15)
+        reflected = 1 - np.abs(1 - np.abs(z + step * moved) % 2)
+        fresh = np.where(rng.random(z.shape) < 0.12, rng.random(z.shape), z)
+        return np.where(rng.random(each) < 0.2, fresh, reflected)
+
+    def _try(self, z: Array) -> None:
+        taken = self._accepts(self.hypotheses.scores(z))
+        self.z[taken] = z[taken]
+
+    def _accepts(self, scores: Array) -> Mask:
+        taken: Mask = np.log(self.rng.random(self.count)) < self.power * (scores - self.scores)
+        self.scores = np.where(taken, scores, self.scores)
+        return taken

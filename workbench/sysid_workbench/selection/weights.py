@@ -1,0 +1,99 @@
+"""Which candidates are credible: the best rivals, the described model, or both."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sysid_workbench.arrays import Array
+from sysid_workbench.selection import trial
+from sysid_workbench.selection.search import Search
+from sysid_workbench.selection.trial import CrossValidator, Trial
+
+SIZES = (1, 2, 3, 5, 7, 9, 12)
+CREDIBLE = 2.2
+"""A candidate may be credible if its error is within this factor of the best."""
+OPTIMISM = 1.1
+"""The factor on the error of the described model, which has learned the rows that judge it."""
+BLOCKS = 12
+CLEARLY, SURELY, FAR = (0.9, 1.0), (0.85, 2.5), (0.6, 2.0)
+"""Leads: the share of the other's error, and the standard errors of the gain over the blocks."""
+
+
+class Weighed(NamedTuple):
+    """The `credible` candidates, best first, and the held-back RMSE of the rivals' median."""
+
+    credible: list[Trial]
+    held_back: Array | None = None
+
+
+def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
+    """The best rivals on the folds meet the described model, as one committee, on unseen thirds.
+
+    If nothing shows that the description `misfits`, it stands unless it is surely beaten,
+    since a rival can pass off drift or a controller as the plant. Otherwise the scores decide.
+    """
+    folds, reference = search.validator, search.reference
+    linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
+    curved = bool(nonlinear) and (not linear or _leads(folds, nonlinear[0], linear[0], CLEARLY))
+    misfits = misfits or (curved and bool(linear) and _leads(folds, nonlinear[0], linear[0], FAR))
+    rivals = _committee(search, None if curved else True)
+    if not rivals:
+        return Weighed([reference])
+
+    median = np.median(_runs(rivals), axis=0)
+    weighed = Weighed(rivals, folds.rmse(median, folds.measured))
+    thirds, own, theirs = folds, reference, [median]
+    if retest and search.on_thirds is not folds:
+        thirds = replace(search.on_thirds, most=np.inf)
+        jobs = [(Trial(t.recipe), thirds, search.allowance, [np.inf] * 3) for t in rivals]
+        own, theirs = thirds.as_it_stands(search.described), _runs(search.run(trial.screen, jobs))
+    if own.estimates is None:
+        return weighed
+    unseen = np.median(theirs, axis=0) if theirs else np.full(thirds.measured.shape, np.nan)
+    if not (misfits or _leads(thirds, unseen, own.estimates, SURELY)):
+        return Weighed([reference])
+
+    # On a third, all that do worse than the output's mean count as equal.
+    described, on_thirds = (
+        min(thirds.error(y, thirds.measured), 1) for y in (own.estimates, unseen)
+    )
+    # A smooth record is all too easy between two stretches that a model has learned.
+    on_folds = max(folds.error(median, folds.measured), on_thirds / 4)
+    ratio = OPTIMISM * described / np.sqrt(on_thirds * on_folds)
+    if ratio < 1 / OPTIMISM:
+        return Weighed([reference])
+    joins = ratio < np.sqrt(CREDIBLE) and not search.long
+    return weighed._replace(credible=[*rivals, reference]) if joins else weighed
+
+
+def _committee(search: Search, linear: bool | None) -> list[Trial]:
+    """The largest ensemble of leaders that no smaller one surely beats.
+
+    On a short record their order is much a matter of luck. A long one determines a single model.
+    """
+    ranked = search.leaders(1 if search.long else max(SIZES), linear)
+    ranked = [t for t in ranked if search.error(t) <= CREDIBLE * search.error(ranked[0])]
+    sizes = sorted({min(size, len(ranked)) for size in SIZES})
+    medians = [np.median(_runs(ranked[:size]), axis=0) for size in sizes if size]
+    for i in reversed(range(len(medians))):
+        if not any(_leads(search.validator, fewer, medians[i], SURELY) for fewer in medians[:i]):
+            return ranked[: sizes[i]]
+    return []
+
+
+def _runs(trials: list[Trial]) -> list[Array]:
+    return [t.estimates for t in trials if not t.fault and t.estimates is not None]
+
+
+def _leads(validator: CrossValidator, new: Array, old: Array, by: tuple[float, float]) -> bool:
+    """Among a hundred candidates, one is always a little better by chance."""
+    (share, standard_errors), error, measured = by, validator.error, validator.measured
+    if not error(new, measured) < share * error(old, measured):
+        return False
+    blocks = np.array_split(np.arange(len(measured)), BLOCKS)
+    pairs = np.array([[error(y[rows], measured[rows]) for y in (old, new)] for rows in blocks])
+    gains = -np.diff(np.log(pairs[np.isfinite(pairs).all(axis=1)]))
+    return len(gains) < 3 or bool(
+        gains.mean() > standard_errors * gains.std(ddof=1) / np.sqrt(len(gains))
+    )
