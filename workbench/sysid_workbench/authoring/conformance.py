@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +25,7 @@ from sysid_workbench.families.neural import NeuralModel
 from sysid_workbench.model import saving
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import lags_for
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.model.structures import foreign_nodes
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import checked, describe, plugins, registry, resolve
@@ -111,13 +112,13 @@ def _check_declaration(trial: Trial) -> None:
             )
 
 
-def _recipes(trial: Trial) -> list[Any]:
+def _recipes(trial: Trial) -> list[ModelRecipe]:
     """The recipes in which to try the plugin: for each family, the first that suits it."""
     kind = trial.plugin.kind
     if kind == "family":
         return [trial.plugin]
     multimodel = partial(MultiModel, order_for="record")  # The clusters are short.
-    families: list[list[Any]] = [[multimodel]]
+    families: list[list[Callable[..., ModelRecipe]]] = [[multimodel]]
     if kind == "rule_builder":
         families = [[partial(FuzzyModel, loops=3)]]
     elif kind == "structure":
@@ -137,7 +138,7 @@ def _recipes(trial: Trial) -> list[Any]:
     return recipes
 
 
-def _brief(recipe: Any) -> Any:
+def _brief(recipe: ModelRecipe) -> ModelRecipe:
     """A few steps of training show a fault as well as many do."""
     if (
         isinstance(recipe, MultiModel)
@@ -148,7 +149,7 @@ def _brief(recipe: Any) -> Any:
     return recipe
 
 
-def _check_fit(trial: Trial, recipe: Any, data: Dataset) -> None:
+def _check_fit(trial: Trial, recipe: ModelRecipe, data: Dataset) -> None:
     with trial.check("fit"):
         model = recipe.fit(data)
         require(isinstance(model, Model), "estimate() must return finish(self, data, ...).")

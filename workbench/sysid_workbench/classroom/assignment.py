@@ -21,6 +21,7 @@ from sysid_workbench.classroom.answers import NotYet, expect
 from sysid_workbench.data import Dataset, signals
 from sysid_workbench.data.dataset import as_columns
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.model import Model
 
 STUDENT, KEY = "SYSID_STUDENT", "SYSID_KEY"
@@ -120,7 +121,9 @@ class Assignment(ABC):
         marker.marking = True
         marker.check(task, *answers)
 
-    def expect_fit(self, model: Any, fit: float, hint: str, parameters: int | None = None) -> str:
+    def expect_fit(
+        self, model: DynamicModel, fit: float, hint: str, parameters: int | None = None
+    ) -> str:
         """Require a model whose free run on unseen inputs has at least this fit, in per cent."""
         expect(isinstance(model, Model), "Give a fitted model: a recipe's fit(data) returns one.")
         expect(
@@ -128,7 +131,8 @@ class Assignment(ABC):
             f"The model has {model.n_parameters} parameters, and may have {parameters}.",
         )
         errors = model.score(self.unseen(), window=50).free_run
-        expect(errors, "This model needs measured outputs, so it cannot run free.")
+        if not errors:
+            raise NotYet("This model needs measured outputs, so it cannot run free.")
         result = f"In free run on new inputs the fit is {errors.fit[0]:.1f} %"
         expect(errors.fit[0] >= fit, f"{result}, and {fit:g} % is needed. {hint}")
         return f"passed. {result}."

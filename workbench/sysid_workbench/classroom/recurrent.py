@@ -96,5 +96,5 @@ class Recurrent(Assignment):
             )
 
 
-def _is(model: Any, family: type) -> bool:
+def _is(model: object, family: type) -> bool:
     return isinstance(model, Model) and isinstance(model.recipe, family)

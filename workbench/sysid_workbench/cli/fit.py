@@ -10,6 +10,7 @@ import sysid_workbench as wb
 from sysid_workbench.atomic import check_suffix
 from sysid_workbench.cli import recipes, records
 from sysid_workbench.estimation.knowledge import Knowledge
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.selection.identification import EFFORTS
 
@@ -46,6 +47,7 @@ def run(options: Namespace) -> None:
     if options.save and not options.save.resolve().parent.is_dir():
         raise wb.WorkbenchError(f'Cannot save to "{options.save}": its folder does not exist.')
     train, tests = records.load(options)
+    model: DynamicModel
     if recipe:
         model = recipe.fit(train, **known)
         print(*model.headline, sep="\n", end="\n\n")

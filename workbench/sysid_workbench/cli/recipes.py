@@ -1,9 +1,9 @@
 """The options of ``fit`` that choose a family and its settings."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugin
 from sysid_workbench.registry.settings import settings_of
@@ -30,7 +30,7 @@ def add_to(parser: ArgumentParser) -> None:
     add("--trainer")
 
 
-def chosen(options: Namespace) -> Any:
+def chosen(options: Namespace) -> ModelRecipe | None:
     """The recipe; None if no model option is given."""
     given = {name: value for name in _NAMED.split() if (value := getattr(options, name))}
     given |= {n: given[n][0] for n in ("na", "nb", "nk") if len(given.get(n, ())) == 1}
@@ -49,4 +49,6 @@ def chosen(options: Namespace) -> Any:
     declared = settings_of(families()[name]) if name in families() else given
     for unknown in sorted(given.keys() - declared):
         raise WorkbenchError(f"--{unknown.replace('_', '-')} is no option of a {name} model.")
-    return plugin("family", name, **({"seed": options.seed} if "seed" in declared else {}) | given)
+    seed = {"seed": options.seed} if "seed" in declared else {}
+    recipe: ModelRecipe = plugin("family", name, **seed | given)
+    return recipe

@@ -38,7 +38,11 @@ REMEMBERED = 500, 5000
 class Recipe(Protocol):
     """What a controller needs of the `ControllerRecipe` that made it."""
 
+    kind: ClassVar[str]
     name: ClassVar[str]
+
+    @property
+    def speed(self) -> float: ...
 
     def loop(self, model: DynamicModel) -> Loop: ...
     def law(self, loop: Loop) -> Law: ...

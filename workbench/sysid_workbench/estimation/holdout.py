@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -18,6 +18,12 @@ WINDOW = 50
 """The most rows from which a judged run takes its initial state."""
 
 
+class FreeRunning(Protocol):
+    """What a fold needs of a model."""
+
+    def free_run(self, data: Dataset, window: int | None = None) -> Array: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Fold:
     """A candidate learns from `train`, runs freely over `judged`, and is scored on their `rows`.
@@ -30,7 +36,7 @@ class Fold:
     rows: Mask | slice
     window: int | None = None
 
-    def estimates(self, model: Any) -> Array:
+    def estimates(self, model: FreeRunning) -> Array:
         """A model's free run on the held-back rows."""
         runs = [
             model.free_run(data, self.window or min(WINDOW, len(data) // 10))

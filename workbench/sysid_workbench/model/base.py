@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,7 @@ from sysid_workbench.model.observer import Disturbance, Observer, observer
 from sysid_workbench.model.operating_points import process_summary
 from sysid_workbench.model.running import Runner, check_count
 from sysid_workbench.model.stepper import Stepper
+from sysid_workbench.model.training import Findings
 from sysid_workbench.registry.kinds import option
 
 if TYPE_CHECKING:
@@ -53,6 +54,10 @@ class DynamicModel(ABC):
     @abstractmethod
     def description(self) -> str: ...
 
+    @property
+    @abstractmethod
+    def findings(self) -> Findings: ...
+
     @abstractmethod
     def align(self, data: Dataset) -> Dataset: ...
 
@@ -74,7 +79,7 @@ class DynamicModel(ABC):
         """A committee's members, or else the model itself."""
 
     @abstractmethod
-    def _answer(self, ask: Any, shape: tuple[int, ...]) -> Array:
+    def _answer(self, ask: Callable[[Runner], Array], shape: tuple[int, ...]) -> Array:
         """What the runners together say to ``ask(runner)``."""
 
     def __str__(self) -> str:
@@ -424,7 +429,7 @@ class DynamicModel(ABC):
         """Returns the plant as SymPy equations, in the user's names and units; outputs last."""
         from sysid_workbench.export.equations import equations
 
-        def transfers(model: Any) -> Any:
+        def transfers(model: "Model") -> Any:
             return own(model) if (own := option(model.family, "transfers")) else ()
 
         return equations([(m.system, m.channels, transfers(m)) for m in self.singles])

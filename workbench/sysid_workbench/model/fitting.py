@@ -21,12 +21,18 @@ from sysid_workbench.estimation.updating import rls_state
 from sysid_workbench.model.baseline import Baseline
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.model.training import FREE_RUN, ONE_STEP, Findings, Training
 from sysid_workbench.registry.kinds import option
 
 
 def finish(
-    recipe: Any, data: TrainingData, trainer: Trainer, outcome: Outcome, *, brief: bool = False
+    recipe: ModelRecipe,
+    data: TrainingData,
+    trainer: Trainer,
+    outcome: Outcome,
+    *,
+    brief: bool = False,
 ) -> Model:
     """Returns the model that a `recipe` made of the `data`, from its `trainer`'s `outcome`.
 

@@ -1,7 +1,7 @@
 """Frequency responses: of a record, and of a model at an operating point."""
 
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,9 @@ from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.model import intervals
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.preparation import Data, prepare
+
+if TYPE_CHECKING:
+    from sysid_workbench.model.base import DynamicModel
 
 DIRECTIONS = 24
 """Past this many parameters, a band comes from so many random changes of them."""
@@ -68,7 +71,9 @@ def response(
     return found * view.channels.y.std[:, None] / view.channels.u.std
 
 
-def log_deviations(model: Any, frequency: Array, u: ArrayLike | None) -> tuple[Array, Array] | None:
+def log_deviations(
+    model: "DynamicModel", frequency: Array, u: ArrayLike | None
+) -> tuple[Array, Array] | None:
     """Those of the response's log magnitude and of its phase; None for a model that keeps none."""
     single = model.best_single
     if not single.uncertainty:
@@ -81,10 +86,10 @@ def log_deviations(model: Any, frequency: Array, u: ArrayLike | None) -> tuple[A
         moved = view.with_parameters(intervals.shifted(view, 1e-4 * direction))
         changes.append((response(moved, frequency, inputs, x) / centre - 1) / 1e-4)
     variance = np.sum([np.real(changes) ** 2, np.imag(changes) ** 2], axis=1)
-    if members := getattr(model, "members", ()):
+    if single is not model:
         whole = response(model.dynamics(), frequency, inputs) + 1e-300
         ratios = np.log(
-            [response(m.dynamics(), frequency, inputs) / whole + 1e-300 for m in members]
+            [response(m.dynamics(), frequency, inputs) / whole + 1e-300 for m in model.singles]
         )
         variance += [intervals.scatter(part, np.zeros(1)) for part in (ratios.real, ratios.imag)]
     return np.sqrt(variance[0]), np.sqrt(variance[1])

@@ -3,7 +3,7 @@ held."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model import intervals
 from sysid_workbench.registry.kinds import option
 
+if TYPE_CHECKING:
+    from sysid_workbench.model.base import DynamicModel
+
 MAX_GAINS = 12
 
 
-def headline(model: Any) -> list[str]:
+def headline(model: "DynamicModel") -> list[str]:
     """A line for each fact, at the model's operating point."""
-    family, lines = getattr(model, "family", None), []
+    family, lines = model.best_single.family if model.best_single is model else None, []
     if family and (own := option(family, "sentences")):
         lines += own(model)
     if not (family and option(family, "states_dynamics")):
@@ -46,7 +49,7 @@ def _ends(low: float, high: float) -> str:
     return f"{low:.4g} to {high:.4g} at 95 %"
 
 
-def _advice(model: Any) -> Iterator[str]:
+def _advice(model: "DynamicModel") -> Iterator[str]:
     """The experiment that would settle the strongest gain that the data leave open."""
     if not (model.inputs and model.best_single.training and model.can_simulate):
         return
@@ -71,7 +74,7 @@ def _advice(model: Any) -> Iterator[str]:
     )
 
 
-def _dynamics(model: Any) -> Iterator[str]:
+def _dynamics(model: "DynamicModel") -> Iterator[str]:
     view, point = model.dynamics(), model.typical_point
     channels, u = view.channels, point.u
     matrices = realisation.scaled(view, x := intervals.gain_state(view, u), u)
@@ -95,7 +98,9 @@ def _dynamics(model: Any) -> Iterator[str]:
         yield f"Time constants: {', '.join(modes)}"
 
 
-def _gains(model: Any, matrices: realisation.Matrices, step: float, unit: str) -> Iterator[str]:
+def _gains(
+    model: "DynamicModel", matrices: realisation.Matrices, step: float, unit: str
+) -> Iterator[str]:
     channels = model.channels
     values, low, high = intervals.gain_intervals(model, model.typical_point.u, 0.95)
     scale = channels.y.std[:, None] / channels.u.std

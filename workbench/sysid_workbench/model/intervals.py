@@ -21,6 +21,10 @@ from sysid_workbench.registry.kinds import option
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sysid_workbench.analysis.responses import StepResponse
+    from sysid_workbench.model.base import DynamicModel
+    from sysid_workbench.model.model import Model
+
 
 def deviations(level: float) -> float:
     """How many deviations an interval reaches to either side."""
@@ -50,20 +54,23 @@ def among(values: Array, draws: Array, level: float) -> tuple[Array, Array]:
     return np.minimum(low, values), np.maximum(high, values)
 
 
-def gain_intervals(model: Any, u: ArrayLike | None, level: float) -> tuple[Array, Array, Array]:
+def gain_intervals(
+    model: "DynamicModel", u: ArrayLike | None, level: float
+) -> tuple[Array, Array, Array]:
     """Values and ends, shape (outputs, inputs). Those from a posterior may be lopsided."""
-    if model.best_single is not model or not model.posterior:
+    single = model.best_single
+    if single is not model or not single.posterior:
         values, variances = gains(model, u)
         return values, *around(values, variances, level)
     model.dynamics().operating_input(u)
     unit = model.channels.y.std[:, None] / model.channels.u.std
-    values = model.posterior.best.steady_gain * unit
-    low, high = among(values, model.posterior.draws.steady_gain * unit, level)
-    unknown = _unexcited(model) | np.isinf(values)
+    values = single.posterior.best.steady_gain * unit
+    low, high = among(values, single.posterior.draws.steady_gain * unit, level)
+    unknown = _unexcited(single) | np.isinf(values)
     return values, np.where(unknown, -np.inf, low), np.where(unknown, np.inf, high)
 
 
-def parameter_intervals(model: Any, level: float) -> tuple[list[str], Array, Array, Array]:
+def parameter_intervals(model: "Model", level: float) -> tuple[list[str], Array, Array, Array]:
     """Names, values and ends. A family may name the draws of a posterior as it does its values."""
     names, values, variances = parameters(model)
     low, high = around(values, variances, level)
@@ -74,13 +81,13 @@ def parameter_intervals(model: Any, level: float) -> tuple[list[str], Array, Arr
     return names, values, low, high
 
 
-def _unexcited(model: Any) -> Any:
+def _unexcited(model: "Model") -> Any:
     """Whether each input never moved, or only in answer to the outputs."""
     u = model.channels.u
     return np.isin(u.names, model.findings.unexcited) | (u.low == u.high)
 
 
-def parameters(model: Any) -> tuple[list[str], Array, Array]:
+def parameters(model: "Model") -> tuple[list[str], Array, Array]:
     """Names, values and variances: in the user's units where a family has such, and else scaled."""
     system = model.system
     theta = np.concatenate([np.empty(0), *(system.parameters[n].values for n in system.trainable)])
@@ -105,7 +112,7 @@ def parameters(model: Any) -> tuple[list[str], Array, Array]:
     return list(found), values, variances
 
 
-def _like_gains(model: Any, gradients: Array, variances: Array) -> Array:
+def _like_gains(model: "Model", gradients: Array, variances: Array) -> Array:
     """A parameter that alone sets a gain, like a process model's K, shares that gain's doubt."""
     if not (model.inputs and model.can_simulate and option(model.family, "values")):
         return variances
@@ -122,7 +129,9 @@ def _like_gains(model: Any, gradients: Array, variances: Array) -> Array:
     return variances
 
 
-def gains(model: Any, u: ArrayLike | None, only: int | None = None) -> tuple[Array, Array]:
+def gains(
+    model: "DynamicModel", u: ArrayLike | None, only: int | None = None
+) -> tuple[Array, Array]:
     """Values and variances, shape (outputs, inputs). An integrator's gain is infinite.
 
     With `only`, the variances hold for that input alone.
@@ -132,7 +141,7 @@ def gains(model: Any, u: ArrayLike | None, only: int | None = None) -> tuple[Arr
     own, variance, _ = _own_gains(single, single.dynamics(view.sample_time), inputs, only)
     if single is model:
         return own, variance
-    views = [view, *(member.dynamics(view.sample_time) for member in model.members)]
+    views = [view, *(member.dynamics(view.sample_time) for member in model.singles)]
     middle, *others = (leaky_gains(each, gain_state(each, inputs), inputs) for each in views)
     each = np.array(others)
     return np.where(np.isinf(own), own, middle), variance + scatter(each, middle)
@@ -143,7 +152,9 @@ def steady_gains(view: Dynamics, u: ArrayLike | None = None) -> Array:
     return leaky_gains(view, operating_state(view, inputs), inputs)
 
 
-def step_doubts(model: Any, response: Any, j: int) -> tuple[Iterator[Array], list[Array]]:
+def step_doubts(
+    model: "DynamicModel", response: "StepResponse", j: int
+) -> tuple[Iterator[Array], list[Array]]:
     """The gradients of the response to a step in input j, in blocks of the shape (samples, outputs,
     parameters), and the responses of a committee's members."""
     single, n = model.best_single, len(response.time)
@@ -164,7 +175,7 @@ def step_doubts(model: Any, response: Any, j: int) -> tuple[Iterator[Array], lis
             waiting = max(waiting - len(block), 0)
 
     changes = []
-    for member in getattr(model, "members", ()):
+    for member in () if single is model else model.singles:
         with suppress(DivergenceError):
             runs = [member.runner.simulate(u, rest, time)[lead:] for u in (stepped, held)]
             changes.append(runs[0] - runs[1])
@@ -209,7 +220,7 @@ def leaky_gains(view: Dynamics, x: Array, u: Array) -> Array:
 
 
 def _own_gains(
-    model: Any, view: Dynamics, u: Array, only: int | None = None
+    model: "Model", view: Dynamics, u: Array, only: int | None = None
 ) -> tuple[Array, Array, Array]:
     """Values, variances and gradients by the parameters. A gain's gradient is the change, with the
     input, of that of the steady output."""
@@ -249,7 +260,7 @@ def _own_gains(
     return np.where(endless, np.copysign(np.inf, value), value), variance, by_parameter
 
 
-def _physical(model: Any, theta: Array) -> dict[str, tuple[float, Array]]:
+def _physical(model: "Model", theta: Array) -> dict[str, tuple[float, Array]]:
     """The family's own named values and curves, with gradients by central differences."""
 
     def named(at: Array) -> dict[str, float]:
@@ -272,14 +283,14 @@ def _physical(model: Any, theta: Array) -> dict[str, tuple[float, Array]]:
     return {name: (value, gradient) for (name, value), gradient in pairs if gradient.any()}
 
 
-def variance_of(model: Any, gradients: Array) -> Array:
+def variance_of(model: "Model", gradients: Array) -> Array:
     """Given coefficients are exact. A fitted model that keeps no uncertainty may have any."""
     if model.uncertainty:
         return np.asarray(model.uncertainty.variance_or_infinity(gradients))
     return np.full(gradients.shape[:-1], np.inf if model.training else 0.0)
 
 
-def sensitivities(model: Any, u: Array, y0: Array, time: Array | None) -> Iterator[Array]:
+def sensitivities(model: "Model", u: Array, y0: Array, time: Array | None) -> Iterator[Array]:
     """Of a run's scaled outputs to the parameters, in blocks with a row for each value."""
     runner, channels, plant = model.runner, model.channels, model.system
     scaled, measured = channels.scaled_inputs(u, time), channels.y.apply(y0)

@@ -8,7 +8,7 @@ constant disturbance at some inputs and outputs, which may wander.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from sysid_workbench.model.linearity import is_affine
 from sysid_workbench.model.member import Member
 from sysid_workbench.model.running import Runner
 from sysid_workbench.model.training import FREE_RUN, innovations
+
+if TYPE_CHECKING:
+    from sysid_workbench.model.model import Model
 
 START_ROWS, FILTERED_ROWS = 50, 500
 """A start is fitted to so many rows, and the filter then runs over at most so many."""
@@ -67,7 +70,7 @@ class Filter:
     """
 
     def __init__(
-        self, model: Any, tuning: Tuning, step: float = 1.0, by_parameters: bool = False
+        self, model: "Model", tuning: Tuning, step: float = 1.0, by_parameters: bool = False
     ) -> None:
         from sysid_workbench.model import kalman_kernels
 
@@ -333,7 +336,7 @@ def _require(fits: bool) -> None:
         raise WorkbenchError("The filter was given arrays that do not match its model's channels.")
 
 
-def with_noise_model(model: Any, white: bool = False) -> Runner:
+def with_noise_model(model: "Model", white: bool = False) -> Runner:
     """A plant that was trained in free run has white noise on its outputs, if it has no other."""
     runner = Runner(model.predictor, model.channels, model.runner.variance, model.start)
     if white and model.noise and not model.noise.in_equation:

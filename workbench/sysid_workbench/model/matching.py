@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,10 @@ from sysid_workbench.data.names import folded, split_unit
 from sysid_workbench.data.units import same_unit, seconds_in
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.remedies import Remedy
+
+if TYPE_CHECKING:
+    from sysid_workbench.model.base import DynamicModel
+    from sysid_workbench.model.channels import Channels
 
 
 def positions(
@@ -210,7 +214,7 @@ def experiments_of(data: Dataset | Sequence[Dataset], regular: bool = True) -> l
     return experiments
 
 
-def conformed(data: Dataset, channels: Any, any_clock: bool) -> Dataset:
+def conformed(data: Dataset, channels: "Channels", any_clock: bool) -> Dataset:
     """The data in a model's channels and unit of time, if their other units and their step suit."""
     data = aligned(data, channels.u.names, channels.y.names)
     names, unit = channels.u.names + channels.y.names, channels.units.get("time", "")
@@ -232,7 +236,7 @@ def _no_inputs(samples: Any) -> Array:
 
 
 def drive(
-    model: Any, u: ArrayLike | Dataset, time: ArrayLike | None, timed: bool
+    model: "DynamicModel", u: ArrayLike | Dataset, time: ArrayLike | None, timed: bool
 ) -> tuple[Array, Array | None]:
     """The inputs of a run as columns, and their times if the model reads them."""
     if not isinstance(u, Dataset):

@@ -28,6 +28,7 @@ from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.model.matching import conformed
 from sysid_workbench.model.posterior import Posterior
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.model.running import Runner, default_window
 from sysid_workbench.model.training import Findings, Training, innovations
 from sysid_workbench.registry.kinds import option
@@ -68,13 +69,13 @@ class Model(DynamicModel):
 
     system: System
     channels: Channels
-    recipe: Any
+    recipe: ModelRecipe
     training: Training | None = None
     rls: updating.RLSState | None = None
     noise: NoiseModel | None = None
     start: StartPrior | None = None
     uncertainty: Uncertainty | None = None
-    chosen: Any = None
+    chosen: ModelRecipe | None = None
     posterior: Posterior | None = None
     forecast: Forecast | None = None
 
@@ -95,7 +96,7 @@ class Model(DynamicModel):
         return overview(self)
 
     @property
-    def family(self) -> Any:
+    def family(self) -> ModelRecipe:
         """The recipe that says what the model is: the one that was `chosen`, or else the user's."""
         return self.chosen or self.recipe
 

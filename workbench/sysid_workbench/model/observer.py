@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,9 @@ from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.kalman import Filter, Tuning
 from sysid_workbench.model.matching import check_step, one_sample
 
+if TYPE_CHECKING:
+    from sysid_workbench.model.model import Model
+
 Disturbance = bool | str | Sequence[str] | None
 Estimates = dict[str, tuple[float, float]]
 """Values and variances by name, in the user's units."""
@@ -30,7 +33,7 @@ class Observer:
     `models`, and gives their median. `view` is the model's dynamics, and `tuning` the filters'.
     """
 
-    def __init__(self, view: Dynamics, models: Sequence[Any], tuning: Tuning) -> None:
+    def __init__(self, view: Dynamics, models: Sequence["Model"], tuning: Tuning) -> None:
         self.view = view
         self._filters = [Filter(model, tuning, view.sample_time or 1.0, True) for model in models]
         self._estimates: Estimates = {}
@@ -132,7 +135,7 @@ class Observer:
 
 def observer(
     view: Dynamics,
-    models: Sequence[Any],
+    models: Sequence["Model"],
     rows: tuple[Array, Array, Array | None] | None,
     disturbance: Disturbance,
     drift: ArrayLike | None,
@@ -203,8 +206,8 @@ def _step(own: Filter, u: Array, dt: float | None) -> Estimates:
     disturbed += [model.outputs[j] for j in own.tuning.outputs]
     names = [*model.outputs, *(_present(member.names[i]) for i in own.entries)]
     names += [f"{name} disturbance" for name in disturbed]
-    if bias.shape[1]:
-        gradients, known = np.vstack([c @ bias + by_theta, belief.bias]), model.uncertainty
+    if bias.shape[1] and (known := model.uncertainty):
+        gradients = np.vstack([c @ bias + by_theta, belief.bias])
         # Only a physical state has a true value, which the prior alone cannot bound.
         physical = [name in member.physical for name in names]
         variances += np.where(

@@ -21,6 +21,8 @@ from sysid_workbench.model.dynamics import Dynamics
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sysid_workbench.model.base import DynamicModel
+
 STEP = 1e-4
 """The step, as a share of the input's range, is small enough for the response to be linear."""
 OVERSHOOT = 1.05
@@ -29,7 +31,7 @@ MAX_DAMPING = 3.0
 
 
 def process_summary(
-    model: Any, name: str | None, u: ArrayLike | None, points: int, level: float
+    model: "DynamicModel", name: str | None, u: ArrayLike | None, points: int, level: float
 ) -> "pd.DataFrame":
     import pandas as pd
 
@@ -88,7 +90,7 @@ def _small_step(view: Dynamics, u: Array, j: int) -> StepResponse:
 
 
 def _rows(
-    model: Any, response: StepResponse, j: int, rings: Any, level: float
+    model: "DynamicModel", response: StepResponse, j: int, rings: Any, level: float
 ) -> Iterator[dict[str, Any]]:
     """The gain is the model's own. The other numbers make the step response most like the
     model's."""

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.model.baseline import Baseline
 from sysid_workbench.storable import storable
+
+if TYPE_CHECKING:
+    from sysid_workbench.model.base import DynamicModel
+    from sysid_workbench.model.model import Model
 
 FREE_RUN, ONE_STEP = "free run", "1-step prediction"
 
@@ -104,14 +108,14 @@ def _listed(names: tuple[str, ...]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def innovations(model: Any) -> Array:
+def innovations(model: "Model") -> Array:
     """The deviation of what one model could not predict in training, in each output's units."""
     if not (account := model.training):
         return np.zeros(len(model.outputs))
     return np.asarray(account.rmse if account.one_step is None else account.one_step)
 
 
-def fitted_to_simulation(model: Any) -> bool:
+def fitted_to_simulation(model: "DynamicModel") -> bool:
     """Whether a model or a committee was trained on simulated data."""
-    account = getattr(getattr(model, "best_single", model), "training", None)
+    account = model.best_single.training
     return bool(account and account.simulated)

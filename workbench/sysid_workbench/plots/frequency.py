@@ -72,7 +72,7 @@ def _bode(
         style.dress(axes, _frequency_label(clock.units, timed) if axes is panels[-1] else "", label)
     panels[0].set(xscale="log", yscale="log")
     style.legend(panels[0], entries)
-    simulated = measured.data.simulated if measured else fitted_to_simulation(model)
+    simulated = measured.data.simulated if measured else bool(model and fitted_to_simulation(model))
     figure.suptitle(style.title(f"Frequency response, {inputs[j]} → {outputs[i]}", simulated))
     return figure
 

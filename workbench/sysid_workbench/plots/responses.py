@@ -9,25 +9,30 @@ from matplotlib.figure import Figure
 from sysid_workbench.analysis.responses import SteadyCurve, StepResponse, place_of, step_response
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.bands import step_band
+from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.training import fitted_to_simulation
 from sysid_workbench.plots import style
 
 
-def plot_step_response(model: Any, input: str | None = None) -> Figure:
+def plot_step_response(
+    model: DynamicModel | StepResponse | Sequence[StepResponse], input: str | None = None
+) -> Figure:
     """Returns how each output moves after a step in one `input`, by default the first.
 
     A model steps from low, middle and high in that input's range, and the curves differ as far as
     it is nonlinear. Bands show how well the data determine them. `model` may instead be a
     `StepResponse`, or a list of them.
     """
-    responses = [model] if isinstance(model, StepResponse) else model
-    channels = (responses[0] if isinstance(responses, Sequence) else model).channels
+    given = [model] if isinstance(model, StepResponse) else model
+    channels = (given[0] if isinstance(given, Sequence) else given).channels
     name = channels.u.names[j := place_of(channels.u.names, input)]
     reaches = []
-    if not isinstance(responses, Sequence):
-        responses = _across_range(model, j)
-        if model.best_single.uncertainty:
-            reaches = [step_band(model, response, j) for response in responses]
+    if isinstance(given, Sequence):
+        responses = given
+    else:
+        responses = _across_range(given, j)
+        if given.best_single.uncertainty:
+            reaches = [step_band(given, response, j) for response in responses]
     figure, panels = _panels("Step response, free run", len(channels.y.names), model)
     clock = channels.label("time") if responses[0].timed else "sample"
     for i, (axes, output) in enumerate(zip(panels, channels.y.names, strict=True)):
@@ -46,7 +51,7 @@ def plot_step_response(model: Any, input: str | None = None) -> Figure:
     return figure
 
 
-def plot_steady_curve(model: Any, input: str | None = None) -> Figure:
+def plot_steady_curve(model: DynamicModel | SteadyCurve, input: str | None = None) -> Figure:
     """Returns where each output of a `model`, or a `SteadyCurve`, settles against an `input`."""
     curve = model if isinstance(model, SteadyCurve) else model.steady_curve(input)
     channels, j = curve.channels, curve.channels.u.names.index(curve.input)
@@ -64,7 +69,9 @@ def plot_steady_curve(model: Any, input: str | None = None) -> Figure:
     return figure
 
 
-def plot_process_summary(model: Any, input: str | None = None, table: Any = None) -> Figure:
+def plot_process_summary(
+    model: DynamicModel, input: str | None = None, table: Any = None
+) -> Figure:
     """Returns how a `model`'s gain, time constant and dead time change across an `input`'s range.
 
     The `table` is that of `Model.process_summary`, if it has been worked out already.
@@ -108,11 +115,12 @@ def plot_process_summary(model: Any, input: str | None = None, table: Any = None
     return figure
 
 
-def _titled(title: str, model: Any) -> str:
-    return f"{title} (fitted to simulated data)" if fitted_to_simulation(model) else title
+def _titled(title: str, shown: object) -> str:
+    simulated = isinstance(shown, DynamicModel) and fitted_to_simulation(shown)
+    return f"{title} (fitted to simulated data)" if simulated else title
 
 
-def _across_range(model: Any, j: int) -> list[StepResponse]:
+def _across_range(model: DynamicModel, j: int) -> list[StepResponse]:
     """Steps from three levels of input j, of which some may have no steady state."""
     found, scale = [], model.channels.u
     for share in (0.15, 0.45, 0.75):
@@ -127,7 +135,7 @@ def _across_range(model: Any, j: int) -> list[StepResponse]:
     return [step_response(model.dynamics(), each.u, None, longest, j) for each in found]
 
 
-def _panels(title: str, n: int, model: Any) -> tuple[Figure, list[Any]]:
+def _panels(title: str, n: int, shown: object) -> tuple[Figure, list[Any]]:
     figure = style.new_figure(7.0, max(3.8, 1.0 + 2.3 * n))
-    figure.suptitle(style.title(_titled(title, model)))
+    figure.suptitle(style.title(_titled(title, shown)))
     return figure, list(figure.subplots(n, sharex=True, squeeze=False)[:, 0])

@@ -154,6 +154,7 @@ def same_sample(model: wb.Model, data: wb.Dataset) -> Array:
     """
     estimates = model.local_outputs(data)
     residuals = np.abs(data.y[:, None] - estimates).sum(axis=2)
+    assert isinstance(model.recipe, wb.MultiModel)
     weights = model.recipe.validity.weights(residuals, None)
     return np.asarray(np.einsum("ki,kij->kj", weights, estimates))
 

@@ -102,7 +102,9 @@ def _table(
     return Table(title, method, columns, rows, claims)
 
 
-def _measure(experiment: Experiment, seeds: int, free_run: bool, recipe: Any) -> Result:
+def _measure(
+    experiment: Experiment, seeds: int, free_run: bool, recipe: wb.MultiModel | wb.NeuralModel
+) -> Result:
     results = []
     for seed in range(seeds):
         train, test = experiment(seed)
@@ -110,6 +112,7 @@ def _measure(experiment: Experiment, seeds: int, free_run: bool, recipe: Any) ->
         model = replace(recipe, seed=seed).fit(train)
         seconds = time.process_time() - started
         score = model.score(test)
-        error = (score.free_run if free_run else score.one_step).rmse[0]
-        results.append((error, model.training.rmse[0], model.aic, seconds, model.n_models))
+        errors = score.free_run if free_run else score.one_step
+        assert errors and model.training
+        results.append((errors.rmse[0], model.training.rmse[0], model.aic, seconds, model.n_models))
     return Result(*(float(median(column)) for column in zip(*results, strict=True)))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from sysid_workbench.errors import PluginError, WorkbenchError
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame
 from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
@@ -15,7 +15,7 @@ from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
 class Offers:
     """Asks the `families` about a `problem`. `notes` name those that failed."""
 
-    def __init__(self, problem: SearchProblem, families: Sequence[Any]) -> None:
+    def __init__(self, problem: SearchProblem, families: Sequence[ModelRecipe]) -> None:
         self.problem, self.families = problem, families
         self.notes: dict[str, None] = {}
 
@@ -24,7 +24,7 @@ class Offers:
         for family in self._with("candidates"):
             try:
                 with blame(family):
-                    own = list(family.candidates(replace(self.problem, lags=lags)))
+                    own = list(option(family, "candidates")(replace(self.problem, lags=lags)))
                 found += [c if isinstance(c, Candidate) else Candidate(c) for c in own]
             except PluginError as error:  # One faulty family must not stop every search.
                 self.notes[str(error)] = None
@@ -33,9 +33,11 @@ class Offers:
     def guesses(self, lags: Lags, count: int) -> list[Candidate]:
         """Up to so many from each family, by turns."""
         problem = replace(self.problem, lags=lags)
-        return valid(count * [partial(family.guess, problem) for family in self._with("guess")])
+        return valid(
+            count * [partial(option(family, "guess"), problem) for family in self._with("guess")]
+        )
 
-    def _with(self, method: str) -> list[Any]:
+    def _with(self, method: str) -> list[ModelRecipe]:
         return [family for family in self.families if option(family, method)]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from sysid_workbench.estimation import budget, holdout, stability
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import TrainingData, lags_for
+from sysid_workbench.model.preparation import PerChannel, TrainingData, lags_for
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.selection import trial
 from sysid_workbench.selection.dispatch import results
@@ -24,6 +25,14 @@ SLOW = 10
 OVERSHOOT = 2.0
 """By how many times their range a candidate's outputs may leave it on other inputs, and how many
 times as far as the linear models' do."""
+
+
+class _HasOrders(Protocol):
+    """The recipe of an ARX model, whose class lies in a higher layer."""
+
+    na: PerChannel
+    nb: PerChannel
+    nk: PerChannel
 
 
 class Search:
@@ -40,7 +49,7 @@ class Search:
         effort: float,
         seed: int,
         n_jobs: int,
-        families: Sequence[Any],
+        families: Sequence[ModelRecipe],
     ) -> None:
         self.data, self.experiments, self.known = data, data.experiments, data.knowledge
         self.effort, self.n_jobs, self.described = effort, n_jobs, described
@@ -64,7 +73,8 @@ class Search:
             self.validator = replace(self.on_thirds, folds=holdout.rotating(self.experiments, 3))
         self.is_budgeted = True
 
-        lags = lags_for(arx.channels, arx.recipe.na, arx.recipe.nb, arx.recipe.nk)
+        orders = cast(_HasOrders, arx.recipe)
+        lags = lags_for(arx.channels, orders.na, orders.nb, orders.nk)
         rng = np.random.default_rng(seed)
         self.offers = Offers(
             SearchProblem(arx.channels, lags, seed, rng, self.slow, effort < 1), families

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from sysid_workbench.model import intervals
 from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.model import Forecast, Model
 from sysid_workbench.model.preparation import TrainingData
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.registry.kinds import option
 
 SCREENED_OUT = "Screened out: behind the best on one fold."
@@ -42,7 +42,7 @@ class Trial:
     inputs. Unless `fault` is empty, the candidate is out.
     """
 
-    recipe: Any
+    recipe: ModelRecipe
     models: tuple[Model, ...] = ()
     errors: tuple[float, ...] = ()
     estimates: Array | None = None
@@ -143,7 +143,7 @@ def refine(trial: Trial, validator: CrossValidator, allowance: float) -> Trial:
     return _extended(Trial(trial.recipe), replace(validator, most=np.inf), fold, more)
 
 
-def fit(recipe: Any, data: Sequence[Dataset], allowance: float) -> Model:
+def fit(recipe: ModelRecipe, data: Sequence[Dataset], allowance: float) -> Model:
     """Within the allowance, if the family knows how; otherwise as the recipe says."""
     within = option(recipe, "fit_within")
     model: Model = within(data, budget.Allowance(allowance)) if within else recipe.fit(data)

@@ -9,9 +9,12 @@ from typing import Any
 
 from sysid_workbench.analysis.validation import Validation
 from sysid_workbench.control.controller import Controller
+from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model import saving
+from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.model import Model
 from sysid_workbench.model.validating import ARX, joined
 from sysid_workbench.remedies import Message
 from sysid_workbench.storable import storable
@@ -46,11 +49,11 @@ class Fit:
     """
 
     number: int
-    model: Any
+    model: Model | Committee
     experiment: Experiment
     search: SearchAccount | None = None
     known: dict[Hashable, Any] = field(default_factory=dict)
-    controllers: dict[str, Any] = field(default_factory=dict)
+    controllers: dict[str, Controller] = field(default_factory=dict)
     """By the names of their plugins, such as "pid". Another of one plugin is "pid 2", and so on."""
 
     def __repr__(self) -> str:
@@ -94,7 +97,7 @@ class Fit:
             self.known[key] = compute()
         return self.known[key]
 
-    def design(self, recipe: Any) -> Any:
+    def design(self, recipe: ControllerRecipe) -> Controller:
         """The recipe's controller for this model. Its notes stay with it, and warn of nothing."""
         return recipe.design(self.model)
 

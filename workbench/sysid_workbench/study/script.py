@@ -10,6 +10,7 @@ import numpy as np
 from sysid_workbench.data import Dataset, examples
 from sysid_workbench.data.units import same_unit
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.protocols import Plugin
 from sysid_workbench.study.experiment import Experiment, Piece
 from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.recordings import TEST, TRAIN, Origin, Recording, renaming
@@ -117,7 +118,7 @@ def _loading(name: str, origin: Origin) -> list[str]:
     return [*advice, _call(f"{name} = wb.read", [origin.name], origin.options)]
 
 
-def _recipe(recipe: Any) -> list[str]:
+def _recipe(recipe: Plugin) -> list[str]:
     own = [
         f"# First run the cell that registers {literal(part.name)}."
         for part in (recipe, *vars(recipe).values())

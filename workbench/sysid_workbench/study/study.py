@@ -19,6 +19,9 @@ from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.experiments import Plan, next_experiment
 from sysid_workbench.model import saving
+from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.model import Model
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.selection.identification import identify
 from sysid_workbench.study import storage
 from sysid_workbench.study.comparison import Comparison
@@ -88,7 +91,7 @@ class Study(ControlState):
         return f"<Study of {data}, with {len(self.fits)} fitted>"
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Model | Committee:
         """The chosen model."""
         return self.require_fit().model
 
@@ -126,11 +129,13 @@ class Study(ControlState):
         self.equations = text
         self._changed()
 
-    def recipe(self) -> Any:
+    def recipe(self) -> ModelRecipe:
         """Returns the recipe that the present settings describe."""
         return build(self.family, self.draft(self.family))
 
-    def fit(self, recipe: Any = None, progress: reporting.Callback | None = None) -> Fit:
+    def fit(
+        self, recipe: ModelRecipe | None = None, progress: reporting.Callback | None = None
+    ) -> Fit:
         """Returns and chooses the fit of a `recipe`, by default the present one, with any
         `progress`."""
         experiment, recipe = self.require_data(), recipe or self.recipe()

@@ -139,17 +139,17 @@ class FitView:
     def declared(self) -> dict[str, View]:
         """The views that the model's family adds, by name."""
         model = self.fit.model
-        if isinstance(model, Committee) or not option(model.family, "views"):
+        if isinstance(model, Committee) or not (views := option(model.family, "views")):
             return {}
         with blame(model.family):
-            return {view.name: view for view in model.family.views(model)}
+            return {view.name: view for view in views(model)}
 
     def show_declared(self, name: str) -> Figure | str:
         """One of them, as a figure or as HTML."""
         with blame(self.fit.model.family):
             content = self.declared[name].make()
             if isinstance(content, Chart):
-                return plots.plot_chart(content, self.fit.model)
+                return plots.plot_chart(content, self.fit.model.best_single)
             if not isinstance(content, Mapping):
                 return markup.shown(content)
             rows = [[key, f"{value:.15g}"] for key, value in content.items()]

@@ -1,16 +1,19 @@
 """The block-oriented models that a search tries."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sysid_workbench.estimation.budget import RIDGES, search_trainer
 from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
+
+if TYPE_CHECKING:
+    from sysid_workbench.families.blocks.recipe import BlockModel
 
 CURVED = ("hammerstein", "wiener", "feedback", "hammerstein_wiener", "friction")
 MAX_ORDER, MAX_BENDS = 10, 16
 
 
-def candidates(default: Any, problem: SearchProblem) -> list[Candidate]:
+def candidates(default: "BlockModel", problem: SearchProblem) -> list[Candidate]:
     """Each form at the linear model's order, and with an integrator if the plant is slow."""
     lags, order = problem.lags, min(max(*problem.lags.na, 1), 4)
     forms = CURVED[:3] if problem.quick else CURVED
@@ -32,7 +35,9 @@ def candidates(default: Any, problem: SearchProblem) -> list[Candidate]:
     return found
 
 
-def _candidate(recipe: Any, problem: SearchProblem, lags: Lags, **changes: Any) -> Candidate:
+def _candidate(
+    recipe: "BlockModel", problem: SearchProblem, lags: Lags, **changes: Any
+) -> Candidate:
     usual = {"trainer": recipe.trainer or _trainer()}
     recipe = replace(recipe, **usual | lags.settings() | changes)
     if recipe.form in ("linear", "friction"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -33,13 +33,18 @@ from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, check_size, prepare
 from sysid_workbench.progress import stage
 
+if TYPE_CHECKING:
+    from sysid_workbench.families.blocks.recipe import BlockModel
+
 TRAINER = LevenbergMarquardt(iterations=100, correlated=True, geodesic=True, damping=1e-6)
 PLAIN = (0.0, 1.0)
 """The offset and the unit of an inner signal, which has none of its own."""
 
 
 class BlockTask:
-    def __init__(self, recipe: Any, data: Data, allowance: Allowance | None = None) -> None:
+    def __init__(
+        self, recipe: "BlockModel", data: Data, allowance: Allowance | None = None
+    ) -> None:
         self.recipe, self.allowance, self.data = recipe, allowance, prepare(data)
         self.channels, self.trainer = self.data.channels, recipe.trainer or TRAINER
         if not self.channels.u.names:

@@ -1,7 +1,7 @@
 """One fit of a fuzzy model: scale the data, ask for rules, wire them and tune them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from sysid_workbench.registry.problems import Lags
 from sysid_workbench.registry.protocols import RuleBase, RuleProblem
 from sysid_workbench.remedies import Remedy
 
+if TYPE_CHECKING:
+    from sysid_workbench.families.fuzzy.recipe import FuzzyModel
+
 USUAL_LAGS = (2, 2, 1)
 MIN_ROWS = 12
 NARROWEST = 0.001
@@ -39,7 +42,7 @@ LM_RIDGE = 1000.0
 
 
 class FuzzyTask:
-    def __init__(self, recipe: Any, data: Data) -> None:
+    def __init__(self, recipe: "FuzzyModel", data: Data) -> None:
         self.recipe, self.tuning = recipe, recipe.tuning
         if self.tuning == "auto":
             self.tuning = option(recipe.rule_builder, "tuning")

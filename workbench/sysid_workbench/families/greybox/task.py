@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, prepare
 from sysid_workbench.progress import stage
 
+if TYPE_CHECKING:
+    from sysid_workbench.families.greybox.recipe import GreyBoxModel
+
 FINALISTS = 3
 SHORT = 3000
 """Up to this many rows, every start runs the whole record. Past it, only the finalists do."""
@@ -41,12 +44,12 @@ LOST, FOLLOWED = 0.25, 0.02
 it."""
 
 
-def knowledge_of(recipe: Any) -> Knowledge:
+def knowledge_of(recipe: "GreyBoxModel") -> Knowledge:
     numbers = (recipe.landmarks, recipe.constants, recipe.guesses, recipe.bounds)
     return Knowledge(q.from_text(recipe.qde), *(dict(each or {}) for each in numbers))
 
 
-def check_inputs(recipe: Any, data: Dataset) -> None:
+def check_inputs(recipe: "GreyBoxModel", data: Dataset) -> None:
     """Refuse inputs at which the equations cannot be evaluated."""
     if knowledge := _restricted(recipe.qde, tuple((recipe.constants or {}).items())):
         check_measurements(knowledge, recipe.qde, data.replace(y=np.full(data.y.shape, np.nan)))
@@ -61,7 +64,7 @@ def _restricted(text: str, constants: tuple[tuple[str, float], ...]) -> Knowledg
 
 
 class GreyBoxTask:
-    def __init__(self, recipe: Any, data: Data) -> None:
+    def __init__(self, recipe: "GreyBoxModel", data: Data) -> None:
         self.recipe, experiments = recipe, experiments_of(data, regular=False)
         first = experiments[0]
         self.problem = problem = Problem(knowledge_of(recipe), first.inputs, first.outputs)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from sysid_workbench.families.greybox.limits import MAX_HALVINGS, MAX_STEPS
 from sysid_workbench.families.greybox.unknowns import Draft, Scheme, Unknowns
 from sysid_workbench.families.greybox.wiring import Wiring
 from sysid_workbench.model.preparation import TrainingData
+
+if TYPE_CHECKING:
+    from sysid_workbench.families.greybox.recipe import GreyBoxModel
 
 BEND = 1.0
 """The prior deviation of a curve's whole change in log-slope, at a smoothness of 1."""
@@ -62,7 +65,7 @@ class Attempt:
 
 
 class Trials:
-    def __init__(self, recipe: Any, problem: Problem, data: TrainingData) -> None:
+    def __init__(self, recipe: "GreyBoxModel", problem: Problem, data: TrainingData) -> None:
         self.recipe, self.problem, self.data = recipe, problem, data
         intervals = np.concatenate([np.diff(each.time) for each in data.experiments])
         if len(intervals) < 3:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from sysid_workbench.progress import stage
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, describe
 from sysid_workbench.registry.problems import Regression
+from sysid_workbench.registry.protocols import LocalModel
 
 
 class StaticProblem:
@@ -38,12 +38,12 @@ class StaticProblem:
     def table(self, variables: Sequence[Lagged]) -> Array:
         return self.record.u[:, [self.variables.index(variable) for variable in variables]]
 
-    def terms(self, model: Any, regressors: Sequence[Lagged]) -> Terms:
+    def terms(self, model: LocalModel, regressors: Sequence[Lagged]) -> Terms:
         """The local model's terms; where it selects among them, after it has."""
-        if option(model, "select"):
+        if select := option(model, "select"):
             with blame(model):
                 table = self.table(regressors)
-                chosen = model.select(Regression(table, table, self.record.y))
+                chosen = select(Regression(table, table, self.record.y))
                 if not hasattr(chosen, "features"):
                     raise TypeError("select() must return a local model.")
             return Terms(chosen)

@@ -16,6 +16,7 @@ from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, describe
 from sysid_workbench.registry.problems import Partition
+from sysid_workbench.registry.protocols import LocalModel
 from sysid_workbench.storable import storable
 
 
@@ -24,7 +25,7 @@ from sysid_workbench.storable import storable
 class Terms:
     """A local model plugin as a block."""
 
-    model: Any
+    model: LocalModel
 
     def sizes(self, n_inputs: int) -> tuple[int, int]:
         counts = vars(self).setdefault("_counts", {})  # Every run asks, so they are kept.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from sysid_workbench.estimation.budget import RIDGES, search_trainer
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import check_needs, plugin, plugins
 from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
+
+if TYPE_CHECKING:
+    from sysid_workbench.families.multimodel.recipe import MultiModel
 
 ORDERS = (1, 2, 3, 4, 6, 8)
 MAX_ORDER = 16
@@ -40,7 +43,7 @@ class Point:
 
 
 class Space:
-    def __init__(self, default: Any, problem: SearchProblem) -> None:
+    def __init__(self, default: "MultiModel", problem: SearchProblem) -> None:
         self.default, self.lags, self.channels = default, problem.lags, problem.channels
         self.seed, self.rng, self.pick = problem.seed, problem.rng, problem.pick
         self.options = {
@@ -166,7 +169,7 @@ class Space:
         ] or None
 
 
-def _variants(kind: str, family: Any) -> Iterator[Any]:
+def _variants(kind: str, family: "MultiModel") -> Iterator[Any]:
     """The installed plugins of a kind that a simulating multimodel can use as they are."""
     for name, cls in plugins(kind).items():
         for settings in option(cls, "variants"):

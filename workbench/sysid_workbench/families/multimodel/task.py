@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,13 +36,16 @@ from sysid_workbench.progress import stage
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.problems import Lags, OrderCurve, Partition
 
+if TYPE_CHECKING:
+    from sysid_workbench.families.multimodel.recipe import MultiModel
+
 
 class _Task:
     """What fitted and given multimodels share: lags, orders and indexing variables."""
 
     orders: Sequence[int] | None
 
-    def __init__(self, recipe: Any, channels: Channels, delays: PerChannel = 1) -> None:
+    def __init__(self, recipe: "MultiModel", channels: Channels, delays: PerChannel = 1) -> None:
         self.recipe, self.channels = recipe, channels
         given = zip((recipe.na, recipe.nb, recipe.nk), (2, 2, delays), strict=True)
         na, nb, nk = (usual if n is None else n for n, usual in given)
@@ -81,7 +84,9 @@ class _Task:
 class MultiModelTask(_Task):
     """One fit, with a known number of local models or the count rule."""
 
-    def __init__(self, recipe: Any, data: Data, allowance: Allowance | None = None) -> None:
+    def __init__(
+        self, recipe: "MultiModel", data: Data, allowance: Allowance | None = None
+    ) -> None:
         # Without a constant term, a model cannot make up for the offset that centring removes.
         self.data = prepare(data, centred=option(recipe.local_model, "constant"))
         super().__init__(recipe, self.data.channels, self.data.delays() if recipe.nk is None else 1)
@@ -169,7 +174,7 @@ class MultiModelTask(_Task):
         recipe, index = self.recipe, self.index(regressors)
         variables = [self.channels.variable(text) for text in recipe.cluster_on or ()] or index
         rows = record.complete([*regressors, *index, *variables, *targets])
-        n = None if recipe.n_models == "count" else recipe.n_models or 3
+        n = None if recipe.n_models == "count" else int(recipe.n_models or 3)
         problem = record, variables, regressors, targets, rows
         return find_regimes(recipe.clusterer, *problem, n, recipe.seed)
 
@@ -179,7 +184,7 @@ class GivenTask(_Task):
 
     def __init__(
         self,
-        recipe: Any,
+        recipe: "MultiModel",
         channels: Channels,
         coefficients: Sequence[ArrayLike],
         orders: Sequence[int] | None,

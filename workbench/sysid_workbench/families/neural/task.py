@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ from sysid_workbench.model.preparation import Data, check_size, prepare
 from sysid_workbench.model.structures import build_structure
 from sysid_workbench.progress import stage
 from sysid_workbench.registry.kinds import option
+
+if TYPE_CHECKING:
+    from sysid_workbench.families.neural.recipe import NeuralModel
 
 Start = Callable[[Array, np.random.Generator], Array] | None
 
@@ -56,7 +59,9 @@ class Perceptron:
 
 
 class NeuralTask:
-    def __init__(self, recipe: Any, data: Data, allowance: Allowance | None = None) -> None:
+    def __init__(
+        self, recipe: "NeuralModel", data: Data, allowance: Allowance | None = None
+    ) -> None:
         self.recipe, self.widths, self.allowance = recipe, tuple(recipe.layers), allowance
         self.data, self.centred = prepare(data), True
         if recipe.output == "sigmoid":

@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sysid_workbench.estimation.budget import RIDGES, search_trainer
 from sysid_workbench.families.statespace.wiring import LAYERS
 from sysid_workbench.registry.problems import Candidate, Lags, SearchProblem
+
+if TYPE_CHECKING:
+    from sysid_workbench.families.statespace.recipe import StateSpaceModel
 
 ACTIVATIONS = tuple(LAYERS)
 LINEAR_ORDERS = (2, 3, 4, 6, 8, 12)
 MAX_ORDER, MAX_UNITS = 24, 32
 
 
-def candidates(default: Any, problem: SearchProblem) -> list[Candidate]:
+def candidates(default: "StateSpaceModel", problem: SearchProblem) -> list[Candidate]:
     """Linear models of each order, and each activation at the linear model's order and beside
     it."""
     lags, order = problem.lags, _order(problem.lags)
@@ -32,7 +35,7 @@ def candidates(default: Any, problem: SearchProblem) -> list[Candidate]:
     return found
 
 
-def guess(default: Any, problem: SearchProblem) -> Candidate:
+def guess(default: "StateSpaceModel", problem: SearchProblem) -> Candidate:
     order = max(_order(problem.lags) + problem.pick((-1, 0, 0, 1, 2)), 1)
     return _candidate(
         default,
@@ -51,8 +54,13 @@ def _order(lags: Lags) -> int:
     return min(max(*lags.na, 2) + len(lags.na) - 1, 8)
 
 
-def _candidate(recipe: Any, problem: SearchProblem, lags: Lags, **changes: Any) -> Candidate:
-    usual = {"trainer": recipe.trainer or search_trainer(), "seed": recipe.seed or problem.seed}
+def _candidate(
+    recipe: "StateSpaceModel", problem: SearchProblem, lags: Lags, **changes: Any
+) -> Candidate:
+    usual: dict[str, Any] = {
+        "trainer": recipe.trainer or search_trainer(),
+        "seed": recipe.seed or problem.seed,
+    }
     recipe = replace(recipe, **usual | lags.settings("nk") | changes)
     lags = lags.of_order(recipe.order)
 

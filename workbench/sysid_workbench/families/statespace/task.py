@@ -1,7 +1,7 @@
 """One fit of a state-space model: the linear core first, and then its units from zero effect."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, check_size, prepare
 from sysid_workbench.progress import stage
 
+if TYPE_CHECKING:
+    from sysid_workbench.families.statespace.recipe import StateSpaceModel
+
 LINEAR = LevenbergMarquardt(
     iterations=30, tolerance=1e-2, damping=1e-6, correlated=True, geodesic=True
 )
@@ -27,7 +30,9 @@ MAX_CHOSEN = 16
 
 
 class StateSpaceTask:
-    def __init__(self, recipe: Any, data: Data, allowance: Allowance | None = None) -> None:
+    def __init__(
+        self, recipe: "StateSpaceModel", data: Data, allowance: Allowance | None = None
+    ) -> None:
         self.recipe, self.allowance, self.data = recipe, allowance, prepare(data)
         self.record = self.data.record
         if not self.record.u.size:
