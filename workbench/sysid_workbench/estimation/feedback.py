@@ -31,7 +31,7 @@ def find_feedback(record: Record) -> Feedback:
     noise[rows] = _errors(record.columns(past_u + past_y, rows), record.y[rows])
     laws = {j: _control_law(record, j, rows) for j in range(n_u)}
     answering = _answering(Record(record.u, noise), order) if np.nanstd(noise) > 1e-6 else []
-    controlled = [j for j in range(n_u) if laws[j] or j in answering]
+    controlled = [j for j in range(n_u) if laws[j] or j in answering or _integrates(record, j)]
     if not controlled and _is_held_up(record, rows, order):
         controlled = list(range(n_u))
     return Feedback(tuple(controlled), tuple(j for j in controlled if laws[j] == "alone"))
@@ -111,6 +111,25 @@ def _control_law(record: Record, j: int, rows: Indices) -> str:
             integral = _errors(changes, moves).std() > 3 * errors.std() + 1e-6
             return "alone" if integral and table is outputs else ""
     return ""
+
+
+def _integrates(record: Record, j: int) -> bool:
+    """Whether the moves of input j roughly follow the outputs' level, as under integral action.
+
+    The inverse of a plant would need the input's own level too.
+    """
+    own, outputs = [Lagged("u", j, lag) for lag in (1, 2, 3)], _taps("y", record.y.shape[1], 0, 2)
+    rows = record.complete(own + outputs)
+    u, y = record.columns(own, rows), record.columns(outputs, rows)
+    moves = record.u[rows, j] - u[:, 0]
+    if len(rows) < 30 * len(outputs) or np.mean(moves == 0) > 0.5:
+        return False
+    changes = np.diff(y.reshape(len(rows), -1, 3)).reshape(len(rows), -1)
+    law, alone, proportional, inverse = (
+        np.abs(_errors(np.hstack(tables), moves, robust=True)).mean() + 1e-9
+        for tables in ((np.diff(u), y), (u,), (np.diff(u), changes), (u, y))
+    )
+    return bool(law < 0.8 * alone and law < 0.95 * proportional and inverse > 0.97 * law)
 
 
 def _errors(table: Array, target: Array, robust: bool = False) -> Array:

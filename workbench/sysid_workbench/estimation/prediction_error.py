@@ -39,7 +39,6 @@ class JointFit:
     objective: Objective
     theta: Array
     integrating: tuple[int, ...] = ()
-    zeros: tuple[int, ...] = ()
 
     @cached_property
     def variances(self) -> Array:
@@ -103,7 +102,6 @@ class JointFit:
             "free": own,
             "prior": self.objective.prior,
             "integrating": self.integrating,
-            "zeros": self.zeros,
         } | more
         return minimise(
             self.plant, noise or self.noise, self.objective.record, trainer, near=self, **given
@@ -112,7 +110,7 @@ class JointFit:
     @property
     def size(self) -> int:
         """The number of parameters that are free."""
-        held = len(self.zeros) + len(self.integrating) * (1 if self.zeros else len(self.variances))
+        held = len(self.integrating) * len(self.variances)
         return self.plant.n_parameters + sum(arma.size for arma in self.noise.outputs) - held
 
     def misfit(self, n_rows: float) -> float:
@@ -132,14 +130,12 @@ def minimise(
     near: JointFit | Outcome | None = None,
     prior: Array | None = None,
     integrating: tuple[int, ...] = (),
-    zeros: tuple[int, ...] = (),
     noise_is_fixed: bool = False,
 ) -> JointFit:
     """Train the plant's groups `free`, the noise model and the initial states together.
 
     Those states start from the fit `near`, if there is one. `prior` is where the ridge pulls the
-    plant, and each output in `integrating` is held to an exact integrator. The plant's parameters
-    at the places `zeros` are held at zero.
+    plant, and each output in `integrating` is held to an exact integrator.
     """
     predictor, free = noise.predictor(plant), list(plant.trainable if free is None else free)
     own = [group(j) for j, arma in enumerate(noise.outputs) if arma.size and not noise_is_fixed]
@@ -159,8 +155,8 @@ def minimise(
         starts = theta[len(theirs.simulator.theta) :].reshape(-1, len(theirs.estimated) or 1)
         path = near.path if isinstance(near, JointFit) and len(near.path) >= len(record) else None
         _start_near(objective, starts[:, : len(plant.hidden) if theirs.estimated else 0], path)
-    if (integrating or zeros) and set(free) & set(plant.parameters):
-        _hold(objective, integrating, zeros)
+    if integrating and set(free) & set(plant.parameters):
+        _hold(objective, integrating)
     theta = objective.start
     with suppress(DivergenceError, np.linalg.LinAlgError):
         for step in trainer.steps(objective) if trainer and len(theta) else ():
@@ -168,9 +164,7 @@ def minimise(
             progress.report()
     if objective.movable is not None:
         theta = objective.start + objective.movable @ (theta - objective.start)
-    fit = JointFit(
-        *noise.split(plant, objective.system(theta)), objective, theta, integrating, zeros
-    )
+    fit = JointFit(*noise.split(plant, objective.system(theta)), objective, theta, integrating)
     if trainer and own and not all(arma.is_sound for arma in fit.noise.outputs):
         # Smooth errors pull a noise model past the unit circle. Hold it just inside.
         inside = tuple(arma.within(1 - 1 / max(len(record), 100)) for arma in fit.noise.outputs)
@@ -227,8 +221,8 @@ def _start_near(objective: Objective, hidden: Array, path: Array | None) -> None
                 row[place] = own[k] if state.kind == "estimate" else measured[k] - own[k]
 
 
-def _hold(objective: Objective, outputs: tuple[int, ...], zeros: tuple[int, ...]) -> None:
-    """Keep these zeros of a linear plant, and let these outputs integrate.
+def _hold(objective: Objective, outputs: tuple[int, ...]) -> None:
+    """Let these outputs of a linear plant integrate.
 
     Raising all of such an output's past raises it alike, and no other.
     """
@@ -245,8 +239,6 @@ def _hold(objective: Objective, outputs: tuple[int, ...], zeros: tuple[int, ...]
         raised = plant.linearise(lags, u)[1]
         rows += [(raised - base)[i, n + len(u) :] for i in outputs]
         wanted += [(i == j) - base[i, :n] @ lags for i in outputs]
-    rows += list(np.eye(len(simulator.theta))[list(zeros)])
-    wanted += (-objective.start[list(zeros)]).tolist()
     held = np.pad(rows, ((0, 0), (0, len(objective.start) - len(simulator.theta))))
     inverse = np.linalg.pinv(held)
     objective.start = objective.start + inverse @ wanted

@@ -72,6 +72,8 @@ def _refitted(search: Search, members: Sequence[Trial]) -> list[Trial]:
 
 def _by_its_recipe(search: Search, tried: Trial) -> Model | None:
     """That trains the plant together with its noise model."""
+    if not hasattr(tried.recipe, "estimate"):  # A plugin need not inherit from `Family`.
+        return None
     try:
         with progress.stage(0.0, 0.0), warnings.catch_warnings(action="ignore"):
             recipe = tried.models[0].recipe if search.is_budgeted else tried.recipe

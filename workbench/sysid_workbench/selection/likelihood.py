@@ -17,6 +17,7 @@ from sysid_workbench.arrays import Array, Indices, Mask
 from sysid_workbench.engine.kernel import compiled
 from sysid_workbench.estimation.paths import Paths
 
+HUGE = 1e13
 N_FIXED = 4
 """The columns that come before those of the paths."""
 
@@ -125,6 +126,8 @@ def _factorise(found: Array, priors: Array, factor: Array, misfit: Array) -> Non
             for j in range(i + 1):
                 column, other = ((j + 1), priors[p, j]) if j < n else (0, 1.0)
                 left = found[p, row, column] * scale * other
+                if left > HUGE:  # A column has run away, and rounding would decide the rest.
+                    misfit[p] = np.inf
                 for k in range(j if scale and other else 0):
                     left -= factor[p, i, k] * factor[p, j, k]
                 if j < i:

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.system import MAX_LAG, System
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.engine.system import System
 from sysid_workbench.estimation.correlation import follows_activity, unexplained
 from sysid_workbench.estimation.initial_state import from_fitted_starts
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
@@ -24,10 +22,10 @@ from sysid_workbench.model.fitting import unexplained_outputs, with_noise, with_
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.posterior import Posterior
 from sysid_workbench.model.preparation import TrainingData
-from sysid_workbench.model.training import FREE_RUN, Training
+from sysid_workbench.model.training import FREE_RUN, Findings, Training
 from sysid_workbench.registry.loading import family_with
-from sysid_workbench.registry.problems import Lags
 from sysid_workbench.selection.description import Description
+from sysid_workbench.selection.difference import difference_equations
 
 if TYPE_CHECKING:
     from sysid_workbench.selection.family import Family
@@ -35,13 +33,12 @@ if TYPE_CHECKING:
 TRAINER = LevenbergMarquardt(iterations=12, tolerance=2e-3, damping=1e-7)
 DRAWS = 128
 """How many a model keeps."""
-MAX_ORDER = 6
-"""Rounding spoils a difference equation with more poles, if they are slow."""
 NEGLIGIBLE = 1e-3
 """An error of this share of the output's deviation is none."""
-WIDER, LEAST_DOUBT = 1.5, 0.012
-"""No plant is just as described. So the gains' draws lie this many times as far from their middle,
-and scatter by this share at least."""
+WIDER = 1.5
+"""No plant is just as described, so the gains' draws lie this much further from their middle."""
+UNFORESEEN = 0.012
+"""They also scatter by this share, or by a third of what the model leaves if that is less."""
 
 
 class Shortfall(NamedTuple):
@@ -72,7 +69,7 @@ def shortfall(model: Model, data: TrainingData, described: Sequence[Description]
 
 def difference_model(data: TrainingData, described: Sequence[Description], noise: str) -> Model:
     """The described plant as one difference equation for each output."""
-    lags, table = _equations(described, len(data.channels.u.names))
+    lags, table = difference_equations(described, len(data.channels.u.names))
     structure = "narx" if is_unstable(described) else "noe"
     recipe = family_with("difference_equation").difference_equation(lags, structure)
     return model_of(plant_of(lags, table), recipe, data, described, noise)
@@ -90,72 +87,65 @@ def model_of(
     noise: str,
 ) -> Model:
     """The described `plant` with its `noise` model, its posterior and its findings."""
-    posterior = posterior_of(described)
-    best, draws = posterior.best, posterior.draws
-    integrating = (best.integrates * best.gain != 0).any(axis=1)
-    drifting = np.array([each.drifts > 0.5 for each in described])
-    fit = _with_noise(plant, data, described, noise)
-    curve = np.sqrt([fit.variances.mean()])
-    account = Training(FREE_RUN, curve, len(data.record.complete([])), curve, np.empty(0))
-    model = with_noise(
-        Model(plant, data.channels, recipe, account), data, TRAINER, Refined(fit, fit)
-    )
+    fit, posterior = _with_noise(plant, data, described, noise), posterior_of(described)
+    curve, left = np.sqrt([fit.variances.mean()]), np.sqrt(fit.free_run_variances)
+    n_rows, notes = len(data.record.complete([])), tuple(data.notes)
+    account = Training(FREE_RUN, curve, n_rows, curve, np.empty(0), notes)
+    bare = Model(plant, data.channels, recipe, account)
+    model = with_noise(bare, data, TRAINER, Refined(fit, fit))
     assert model.training
-    inputs, outputs = np.array(model.inputs), np.array(model.outputs)
-    idle = (best.gain == 0).all(axis=0)[: len(inputs)] & (
-        data.channels.u.low < data.channels.u.high
-    )
-    findings = replace(
-        model.findings,
-        drifting=tuple(outputs[drifting].tolist()),
-        integrating=tuple(outputs[integrating].tolist()),
-        idle=tuple(inputs[idle].tolist()),
-        at_rest=all(each.at_rest > 0.5 for each in described),
-    )
-    if model.uncertainty and model.uncertainty.doubt is not None and model.inputs:
-        slopes = (
-            np.random.default_rng(1).standard_normal(draws.gain.shape)
-            * model.uncertainty.doubt**0.5
-        )
-        gains = draws.gain + slopes * (1 - draws.integrates) * (draws.gain != 0)
-        posterior = replace(posterior, draws=replace(draws, gain=gains))
-    if (signs := data.knowledge.signs(len(inputs))).any():
-        gains = np.where(posterior.draws.gain * signs < 0, 0.0, posterior.draws.gain)
-        posterior = replace(posterior, draws=replace(draws, gain=gains))
-    model = replace(
-        model,
-        training=replace(model.training, findings=findings, notes=tuple(data.notes)),
-        posterior=posterior if model.inputs else None,
-    )
-    blind = (np.abs(best.gain) <= 2 * draws.gain.std(axis=0)).all(axis=1) & bool(model.inputs)
-    left = np.sqrt(fit.free_run_variances) * blind * (not data.feedback.controlled)
-    return with_notes(model, unexplained_outputs(data, left))
+    findings = _findings(model, described, posterior.best)
+    model = replace(model, training=replace(model.training, findings=findings))
+    if not model.inputs:
+        return model
+    doubt = model.uncertainty.doubt if model.uncertainty else None
+    draws = _widened(posterior.draws, left, doubt, data.knowledge.signs(len(model.inputs)))
+    model = replace(model, posterior=replace(posterior, draws=draws))
+    blind = (np.abs(posterior.best.gain) <= 2 * posterior.draws.gain.std(axis=0)).all(axis=1)
+    return with_notes(model, unexplained_outputs(data, left * blind * (not findings.controlled)))
 
 
 def posterior_of(described: Sequence[Description]) -> Posterior:
+    kept = [each.draws[:: len(each.draws.gain) // DRAWS][:DRAWS, None] for each in described]
     return Posterior(
-        _widened(
-            Paths.joined(
-                [each.draws[:: len(each.draws.gain) // DRAWS][:DRAWS, None] for each in described],
-                axis=1,
-            )
-        ),
+        Paths.joined(kept, axis=1),
         Paths.joined([each.best[None] for each in described], axis=0),
         np.array([each.level for each in described]),
         np.array([each.balance for each in described]),
     )
 
 
+def _findings(model: Model, described: Sequence[Description], best: Paths) -> Findings:
+    """What the posterior holds more likely than not."""
+    u, outputs = model.channels.u, np.array(model.outputs)
+    idle = (best.gain == 0).all(axis=0)[: len(u.names)] & (u.low < u.high)
+    return replace(
+        model.findings,
+        drifting=tuple(outputs[[each.drifts > 0.5 for each in described]].tolist()),
+        integrating=tuple(outputs[(best.integrates * best.gain != 0).any(axis=1)].tolist()),
+        idle=tuple(np.array(u.names)[idle].tolist()),
+        at_rest=all(each.at_rest > 0.5 for each in described),
+    )
+
+
+def _widened(draws: Paths, left: Array, doubt: Array | None, signs: Array) -> Paths:
+    """With what the description cannot know of the gains.
+
+    The model leaves the deviation `left` of each output. `doubt` is the variance that the gains
+    owe to a misfit which the residual tests show.
+    """
+    rng, gains = np.random.default_rng(0), draws.gain
+    alike = draws.integrates == np.median(draws.integrates, axis=0)
+    change = (WIDER - 1) * (gains - np.median(gains, axis=0)) * alike
+    change += np.minimum(UNFORESEEN, left[:, None] / 3) * rng.standard_t(4, gains.shape) * gains
+    if doubt is not None:
+        change += np.sqrt(doubt) * rng.standard_normal(gains.shape) * (1 - draws.integrates)
+    gains = gains + change * (gains != 0)
+    return replace(draws, gain=np.where(gains * signs < 0, 0.0, gains))
+
+
 def _unclipped(record: Record) -> Record:
     return replace(record, y=np.column_stack([unclipped(column) for column in record.y.T]))
-
-
-def _widened(draws: Paths) -> Paths:
-    middle, shape = np.median(draws.gain, axis=0), draws.gain.shape
-    alike = draws.integrates == np.median(draws.integrates, axis=0)
-    unforeseen = LEAST_DOUBT * np.random.default_rng(0).standard_t(4, shape) * draws.gain
-    further = (WIDER - 1) * (draws.gain - middle) * (draws.gain != 0) * alike
-    return replace(draws, gain=draws.gain + further + unforeseen)
 
 
 def _with_noise(
@@ -176,50 +166,3 @@ def _with_noise(
     noise = (best_noise(record.y[:, [i]], fit.path[:, [i]], own) for i, own in enumerate(kinds))
     joint = fit.again(TRAINER, NoiseModel(tuple(each.outputs[0] for each in noise)), free=())
     return joint if np.isfinite(joint.variances).all() else fit
-
-
-def _equations(described: Sequence[Description], n_inputs: int) -> tuple[Lags, Array]:
-    """The lags, and a row of coefficients for each output."""
-    belows, aboves, constants = zip(*map(_polynomials, described), strict=True)
-    spans = [
-        sorted({k for own in aboves for k in np.flatnonzero(own[j]).tolist()})
-        for j in range(len(aboves[0]))
-    ]
-    spans = spans[:n_inputs]
-    nb = tuple(span[-1] - span[0] + 1 if span else 0 for span in spans)
-    lags = Lags(
-        tuple(len(below) - 1 for below in belows),
-        nb if any(nb) or not nb else (1, *nb[1:]),
-        tuple(span[0] if span else 1 for span in spans),
-    )
-    table = np.zeros((len(described), len(lags.regressors()) + 1))
-    for row, i in zip(table, range(len(table)), strict=True):
-        for place, tap in enumerate(lags.regressors()):
-            own = aboves[i][tap.channel] if tap.source == "u" else -belows[i] * (tap.channel == i)
-            row[place] = own[tap.lag] if tap.lag < len(own) else 0.0
-    table[:, -1] = constants
-    return lags, table
-
-
-def _polynomials(described: Description) -> tuple[Array, list[Array], float]:
-    """The common denominator, each input's numerator, and the constant."""
-    paths = described.best
-    acts, belows, aboves = paths.gain != 0, [], []
-    for j, own in enumerate(paths.denominator):
-        belows.append(own[: 1 + acts[j] * np.count_nonzero(paths.poles[j].real > -12)])
-        taps = paths.gain[j] * paths.numerators[j, 0] + paths.lead[j] * paths.numerators[j, 1]
-        taps = np.where(np.abs(taps) > 1e-5 * np.abs(taps).max(), taps, 0.0)
-        aboves.append(np.append(np.zeros(1 + int(np.floor(paths.delay[j]))), taps))
-    ramps = np.flatnonzero(paths.integrates * acts).tolist()
-    for j in ramps[1:]:  # They share one integrator.
-        belows[j] = np.cumsum(belows[j])[:-1]
-    below, constant = reduce(np.convolve, belows), 0.0
-    for j in range(len(aboves)):
-        others = [b for i, b in enumerate(belows) if i != j]
-        if j in ramps[1:]:
-            others[ramps[0]] = np.cumsum(belows[ramps[0]])[:-1]
-        aboves[j] = reduce(np.convolve, others, aboves[j])
-        constant -= aboves[j].sum() * described.balance[j] * (j in ramps)
-    if len(below) > MAX_ORDER + 1 or max(map(len, aboves)) > MAX_LAG // 2:
-        raise WorkbenchError("These paths are too long for one difference equation.")
-    return below, aboves, constant + below.sum() * described.level

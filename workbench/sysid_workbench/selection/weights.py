@@ -1,11 +1,14 @@
 """Which candidates are credible: the best rivals, the described model, or both."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.model.intervals import steady_gains
 from sysid_workbench.selection import trial
 from sysid_workbench.selection.search import Search
 from sysid_workbench.selection.trial import CrossValidator, Trial
@@ -13,8 +16,8 @@ from sysid_workbench.selection.trial import CrossValidator, Trial
 SIZES = (1, 2, 3, 5, 7, 9, 12)
 CREDIBLE = 2.2
 """A candidate may be credible if its error is within this factor of the best."""
-OPTIMISM = 1.1
-"""The factor on the error of the described model, which has learned the rows that judge it."""
+CLOSE = 1.35
+"""Within this factor of the rivals' score, the described model keeps a vote."""
 BLOCKS = 12
 CLEARLY, SURELY, FAR = (0.9, 1.0), (0.85, 2.5), (0.6, 2.0)
 """Leads: the share of the other's error, and the standard errors of the gain over the blocks."""
@@ -30,15 +33,15 @@ class Weighed(NamedTuple):
 def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     """The best rivals on the folds meet the described model, as one committee, on unseen thirds.
 
-    If nothing shows that the description `misfits`, it stands unless it is surely beaten,
-    since a rival can pass off drift or a controller as the plant. Otherwise the scores decide.
+    If nothing shows that the description `misfits`, it stands unless it is surely beaten or a
+    curve gains far, since a rival can pass off drift or a controller as the plant.
     """
     folds, reference = search.validator, search.reference
     linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
     curved = bool(nonlinear) and (not linear or _leads(folds, nonlinear[0], linear[0], CLEARLY))
-    misfits = misfits or (curved and bool(linear) and _leads(folds, nonlinear[0], linear[0], FAR))
+    far = curved and bool(linear) and _leads(folds, nonlinear[0], linear[0], FAR)
     rivals = _committee(search, None if curved else True)
-    if not rivals:
+    if not rivals or _learns_the_controller(search):
         return Weighed([reference])
 
     median = np.median(_runs(rivals), axis=0)
@@ -51,7 +54,7 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     if own.estimates is None:
         return weighed
     unseen = np.median(theirs, axis=0) if theirs else np.full(thirds.measured.shape, np.nan)
-    if not (misfits or _leads(thirds, unseen, own.estimates, SURELY)):
+    if not (misfits or far or _leads(thirds, unseen, own.estimates, SURELY)):
         return Weighed([reference])
 
     # On a third, all that do worse than the output's mean count as equal.
@@ -60,10 +63,10 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     )
     # A smooth record is all too easy between two stretches that a model has learned.
     on_folds = max(folds.error(median, folds.measured), on_thirds / 4)
-    ratio = OPTIMISM * described / np.sqrt(on_thirds * on_folds)
-    if ratio < 1 / OPTIMISM:
+    ratio = described / np.sqrt(on_thirds * on_folds)
+    if ratio < (1 if misfits else CLOSE):
         return Weighed([reference])
-    joins = ratio < np.sqrt(CREDIBLE) and not search.long
+    joins = ratio < CLOSE and not search.long
     return weighed._replace(credible=[*rivals, reference]) if joins else weighed
 
 
@@ -80,6 +83,25 @@ def _committee(search: Search, linear: bool | None) -> list[Trial]:
         if not any(_leads(search.validator, fewer, medians[i], SURELY) for fewer in medians[:i]):
             return ranked[: sizes[i]]
     return []
+
+
+def _learns_the_controller(search: Search) -> bool:
+    """Whether, under feedback, the best linear rival has lost the described gains or their sign.
+
+    The inverse of a controller does that, and yet follows its record closely in free run.
+    """
+    posterior, best = search.described.posterior, search.ranked(linear=True)[:1]
+    if not (posterior and best and search.data.feedback.controlled):
+        return False
+    main, channels = np.abs(posterior.best.gain).argmax(axis=1), search.described.channels
+    own = posterior.best.gain[np.arange(len(main)), main]
+    with suppress(WorkbenchError):
+        gains = (
+            steady_gains(best[0].models[0].dynamics()) * channels.u.std / channels.y.std[:, None]
+        )
+        lost = gains[np.arange(len(main)), main] * np.sign(own) < np.abs(own) / 4
+        return bool((lost & np.isin(main, search.data.feedback.controlled)).all())
+    return False
 
 
 def _runs(trials: list[Trial]) -> list[Array]:
