@@ -118,16 +118,19 @@ def _integrates(record: Record, j: int) -> bool:
 
     The inverse of a plant would need the input's own level too.
     """
-    own, outputs = [Lagged("u", j, lag) for lag in (1, 2, 3)], _taps("y", record.y.shape[1], 0, 2)
+    own, outputs = (
+        [Lagged("u", j, lag) for lag in range(1, 13)],
+        _taps("y", record.y.shape[1], 0, 2),
+    )
     rows = record.complete(own + outputs)
-    u, y = record.columns(own, rows), record.columns(outputs, rows)
-    moves = record.u[rows, j] - u[:, 0]
+    past, y = record.columns(own, rows), record.columns(outputs, rows)
+    u, moves = past[:, :3], record.u[rows, j] - past[:, 0]
     if len(rows) < 30 * len(outputs) or np.mean(moves == 0) > 0.5:
         return False
     changes = np.diff(y.reshape(len(rows), -1, 3)).reshape(len(rows), -1)
     law, alone, proportional, inverse = (
         np.abs(_errors(np.hstack(tables), moves, robust=True)).mean() + 1e-9
-        for tables in ((np.diff(u), y), (u,), (np.diff(u), changes), (u, y))
+        for tables in ((np.diff(u), y), (past,), (np.diff(u), changes), (u, y))
     )
     return bool(law < 0.8 * alone and law < 0.95 * proportional and inverse > 0.97 * law)
 

@@ -82,7 +82,8 @@ class JointFit:
         leak = 1 - min(radius(self.plant, self.objective.record), 1 - 1e-3)
         drifts = any(arma.integrates for arma in self.noise.outputs)
         # Either of these is at least as large as the sensor's noise.
-        rough = np.nanmedian(np.abs(np.diff(self.objective.record.y, 3, axis=0)), axis=0) / 3
+        leaps = np.ma.masked_invalid(np.abs(np.diff(self.objective.record.y, 3, axis=0)))
+        rough = np.ma.filled(np.ma.median(leaps, axis=0), np.nan) / 3
         return not drifts and bool(np.fmin(rough, np.sqrt(self.variances)).max() < 0.05 * leak)
 
     @cached_property

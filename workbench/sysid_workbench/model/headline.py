@@ -107,6 +107,8 @@ def _gains(
     (orders, rates), answers = realisation.ramps(*matrices), realisation.first_answers(*matrices)
     # A plant with no dead time first answers a held input one sample later.
     dead_times = step * np.maximum(answers - (1 if channels.held else 0.5), 0)
+    if model.best_single is model and (posterior := model.best_single.posterior):
+        dead_times = step * np.round(posterior.best.delay + 0.5 * (not channels.held)).clip(0)
     shown = np.sort(np.argsort(-np.abs(values / scale).ravel(), kind="stable")[:MAX_GAINS])
     for i, j in zip(*np.unravel_index(shown, values.shape), strict=True):
         pair = f"{model.inputs[j]} -> {model.outputs[i]}"

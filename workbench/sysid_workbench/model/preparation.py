@@ -227,6 +227,6 @@ def _check_gaps(channels: Channels, record: Record, lags: Lags) -> None:
             if order and missing.mean() > 0.3 and (missing[1:] | missing[:-1]).all():
                 raise WorkbenchError(
                     f'"{name}" never has values in two rows running, so no lag of it is known. '
-                    "Only a grey box takes such samples as they are.",
+                    "Only a process model or a grey box takes such samples as they are.",
                     Remedy("resample", purpose="if its sensor is slower, at that sensor's step"),
                 )

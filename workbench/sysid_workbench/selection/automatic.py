@@ -12,7 +12,7 @@ from sysid_workbench.registry.problems import Candidate, Lags
 from sysid_workbench.selection import stages
 from sysid_workbench.selection.conclusion import single_model
 from sysid_workbench.selection.description import describe
-from sysid_workbench.selection.linear import difference_model, shortfall
+from sysid_workbench.selection.linear import linear_model, shortfall
 from sysid_workbench.selection.search import Search
 from sysid_workbench.selection.weights import weigh
 
@@ -36,10 +36,7 @@ def choose(
         )
     with progress.stage(0.0, 0.3):
         described = describe(data, noise, {})
-        try:
-            model = difference_model(data, described, noise)
-        except WorkbenchError:
-            model = family_with("transfer_functions").transfer_functions(data, described)
+        model = linear_model(data, described, noise, as_difference=True)
     left = shortfall(model, data, described)
     if not left.leaves_room:
         return model

@@ -27,7 +27,7 @@ MAX_ROWS = 4000
 with several inputs, to half of it."""
 REFUTED = 20.0
 """The log odds at which the data refute the sign that was given for a gain."""
-PARSIMONY = 0.25
+PARSIMONY = 0.5
 """What a parameter must bring the chosen path nearer to the posterior's middle, in its spreads."""
 
 
@@ -68,6 +68,8 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     # No likelihood can tell a plant's answer within the same row from a controller's.
     reactive = known.loop != "open" and known.delay is None and _may_be_control(series)
     least, most = np.subtract(known.delays(bool(data.feedback.controlled) or reactive), 1.0)
+    if not (least or data.channels.held or data.feedback.controlled):
+        least = -0.5  # An input that is not held acts half a sample sooner.
     most = MAX_DELAY / len(order) if known.delay is None else most
     priors = Priors(
         len(series.y),
@@ -101,9 +103,13 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     part, back = means.noise, np.argsort(order)
     slow = part.coloured * (part.memory > n / 10) * (1 - part.through_plant)
     slow = np.hypot(slow, part.drift * n**0.5) + np.abs(means.ramp) * (not rates.any())
+    moves = np.ptp(series.u, axis=1) > 0 if record.u.size else np.ones(1)
+    drawn, own = (
+        replace(p, gain=p.gain * moves, lead=p.lead * moves) for p in (draws.paths, best.paths)
+    )
     return Description(
-        draws.paths[:, back].resampled(block),
-        best.paths[0, back].resampled(block),
+        drawn[:, back].resampled(block),
+        own[0, back].resampled(block),
         float(best.level[0]),
         balance[back],
         float(np.median(part.white)),
@@ -123,6 +129,7 @@ def _series(record: Record, after_rest: bool) -> tuple[Series, int]:
     y[np.isnan(u).any(axis=1)] = np.nan
     most = max(MAX_ROWS // u.shape[1], MAX_ROWS // 2)
     block = -(-len(y) // most)
+    stretches = [part for rows in stretches for part in _unbroken(u, rows)]
     while block > 1 and np.nanmean((y[block:] - y[:-block]) ** 2) > 0.02:
         block -= 1
     us, ys, edges = [], [], [0]
@@ -135,6 +142,17 @@ def _series(record: Record, after_rest: bool) -> tuple[Series, int]:
             ys.append(late.reshape(-1, block).mean(axis=1))
             edges.append(edges[-1] + len(ys[-1]))
     return Series(np.concatenate(us).T.copy(), np.concatenate(ys), np.array(edges)), block
+
+
+def _unbroken(u: Array, rows: Indices) -> list[Indices]:
+    """These rows, cut at each gap in the inputs, after which the plant's state is unknown.
+
+    A gap of up to three rows, across which the inputs hardly change, hides nothing.
+    """
+    known = rows[~np.isnan(u[rows]).any(axis=1)]
+    steps, changes = np.diff(known), np.abs(np.diff(u[known], axis=0)).max(axis=1, initial=0)
+    cuts = np.flatnonzero((steps > 4) | ((steps > 1) & (changes > 0.1)))
+    return [np.arange(part[0], part[-1] + 1) for part in np.split(known, cuts + 1) if len(part)]
 
 
 def _may_be_control(series: Series) -> bool:

@@ -18,11 +18,11 @@ from sysid_workbench.model.fitting import unexplained_outputs, with_data_notes
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, informed, prepare, without_wild
-from sysid_workbench.registry.loading import families_with, family_with
+from sysid_workbench.registry.loading import families_with
 from sysid_workbench.selection import stages
 from sysid_workbench.selection.conclusion import committee, single_model
 from sysid_workbench.selection.description import describe
-from sysid_workbench.selection.linear import shortfall
+from sysid_workbench.selection.linear import linear_model, shortfall
 from sysid_workbench.selection.result import Identification, table
 from sysid_workbench.selection.search import Search
 from sysid_workbench.selection.weights import Weighed, weigh
@@ -87,7 +87,7 @@ def identify(
                 1, 1, 1
             )  # Refuses a channel with too many gaps, and notes poor excitation.
             described = describe(prepared, "auto", {})
-            model = family_with("transfer_functions").transfer_functions(prepared, described)
+            model = linear_model(prepared, described, "auto", as_difference=False)
             left = shortfall(model, prepared, described)
             families = families_with("candidates")
             search = Search(prepared, model, EFFORTS[effort], seed, n_jobs, families)

@@ -1,6 +1,7 @@
 """From the description of a record to its linear model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import System
+from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.correlation import follows_activity, unexplained
 from sysid_workbench.estimation.initial_state import from_fitted_starts
 from sysid_workbench.estimation.least_squares import LevenbergMarquardt
@@ -75,6 +77,22 @@ def difference_model(data: TrainingData, described: Sequence[Description], noise
     return model_of(plant_of(lags, table), recipe, data, described, noise)
 
 
+def shares_integrator(described: Sequence[Description]) -> bool:
+    """Whether several inputs fill one integrator, which separate paths cannot bring to rest."""
+    return any(np.count_nonzero(each.best.integrates * each.best.gain) > 1 for each in described)
+
+
+def linear_model(
+    data: TrainingData, described: Sequence[Description], noise: str, as_difference: bool
+) -> Model:
+    """The described plant as a process model or, if asked and possible, as difference equations."""
+    if as_difference or shares_integrator(described):
+        with suppress(WorkbenchError):
+            return difference_model(data, described, noise)
+    model: Model = family_with("transfer_functions").transfer_functions(data, described)
+    return model
+
+
 def is_unstable(described: Sequence[Description]) -> bool:
     return any((each.best.tau1[each.best.gain != 0] < 0).any() for each in described)
 
@@ -94,7 +112,7 @@ def model_of(
     bare = Model(plant, data.channels, recipe, account)
     model = with_noise(bare, data, TRAINER, Refined(fit, fit))
     assert model.training
-    findings = _findings(model, described, posterior.best)
+    findings = _findings(model, described, posterior.best, bool(data.rests))
     model = replace(model, training=replace(model.training, findings=findings))
     if not model.inputs:
         return model
@@ -115,8 +133,8 @@ def posterior_of(described: Sequence[Description]) -> Posterior:
     )
 
 
-def _findings(model: Model, described: Sequence[Description], best: Paths) -> Findings:
-    """What the posterior holds more likely than not."""
+def _findings(model: Model, described: Sequence[Description], best: Paths, still: bool) -> Findings:
+    """What the posterior holds more likely than not. A rest must also look `still`."""
     u, outputs = model.channels.u, np.array(model.outputs)
     idle = (best.gain == 0).all(axis=0)[: len(u.names)] & (u.low < u.high)
     return replace(
@@ -124,7 +142,7 @@ def _findings(model: Model, described: Sequence[Description], best: Paths) -> Fi
         drifting=tuple(outputs[[each.drifts > 0.5 for each in described]].tolist()),
         integrating=tuple(outputs[(best.integrates * best.gain != 0).any(axis=1)].tolist()),
         idle=tuple(np.array(u.names)[idle].tolist()),
-        at_rest=all(each.at_rest > 0.5 for each in described),
+        at_rest=still and all(each.at_rest > 0.5 for each in described),
     )
 
 

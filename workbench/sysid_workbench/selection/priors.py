@@ -88,7 +88,7 @@ class Priors:
             tau3=lags[2] * (poles > 2),
             damping=damping * rings,
             integrates=integrates.astype(float),
-            delay=np.minimum(max(least, 0) + late - early * (least < 0), max(most, -1.0)),
+            delay=np.minimum(max(least, 0) + late - early * np.clip(-least, 0, 1), max(most, -1.0)),
         )
 
     def before(self, z: Array) -> Array:

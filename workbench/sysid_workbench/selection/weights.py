@@ -18,6 +18,8 @@ CREDIBLE = 2.2
 """A candidate may be credible if its error is within this factor of the best."""
 CLOSE = 1.35
 """Within this factor of the rivals' score, the described model keeps a vote."""
+STRAY = 0.15
+"""The share by which a rival's gain may differ from the described one under feedback."""
 BLOCKS = 12
 CLEARLY, SURELY, FAR = (0.9, 1.0), (0.85, 2.5), (0.6, 2.0)
 """Leads: the share of the other's error, and the standard errors of the gain over the blocks."""
@@ -41,7 +43,7 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     curved = bool(nonlinear) and (not linear or _leads(folds, nonlinear[0], linear[0], CLEARLY))
     far = curved and bool(linear) and _leads(folds, nonlinear[0], linear[0], FAR)
     rivals = _committee(search, None if curved else True)
-    if not rivals or _learns_the_controller(search):
+    if not rivals or _have_learned_the_controller(search, rivals):
         return Weighed([reference])
 
     median = np.median(_runs(rivals), axis=0)
@@ -85,23 +87,23 @@ def _committee(search: Search, linear: bool | None) -> list[Trial]:
     return []
 
 
-def _learns_the_controller(search: Search) -> bool:
-    """Whether, under feedback, the best linear rival has lost the described gains or their sign.
+def _have_learned_the_controller(search: Search, rivals: list[Trial]) -> bool:
+    """Whether, under feedback, their gains stray from the described ones.
 
-    The inverse of a controller does that, and yet follows its record closely in free run.
+    The description holds under feedback, while a free run rewards the controller's inverse.
     """
-    posterior, best = search.described.posterior, search.ranked(linear=True)[:1]
-    if not (posterior and best and search.data.feedback.controlled):
+    posterior, channels = search.described.posterior, search.described.channels
+    if not posterior:
         return False
-    main, channels = np.abs(posterior.best.gain).argmax(axis=1), search.described.channels
-    own = posterior.best.gain[np.arange(len(main)), main]
+    main = np.abs(posterior.best.gain).argmax(axis=1)
+    if not np.isin(main, search.data.feedback.controlled).all():
+        return False
+    at, unit = (np.arange(len(main)), main), channels.y.std[:, None] / channels.u.std
     with suppress(WorkbenchError):
-        gains = (
-            steady_gains(best[0].models[0].dynamics()) * channels.u.std / channels.y.std[:, None]
-        )
-        lost = gains[np.arange(len(main)), main] * np.sign(own) < np.abs(own) / 4
-        return bool((lost & np.isin(main, search.data.feedback.controlled)).all())
-    return False
+        theirs = np.median([steady_gains(t.models[0].dynamics()) / unit for t in rivals], axis=0)
+        own = posterior.best.steady_gain
+        return bool((np.abs(theirs[at] / own[at] - 1) > STRAY).all())
+    return True
 
 
 def _runs(trials: list[Trial]) -> list[Array]:

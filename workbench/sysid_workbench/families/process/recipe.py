@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
-import numpy as np
-
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.paths import Paths
-from sysid_workbench.families.process.building import path_of, system_from
+from sysid_workbench.families.process.building import system_from
 from sysid_workbench.families.process.paths import Path
 from sysid_workbench.families.process.sampling import paths_of, transfers_of
 from sysid_workbench.model.channels import Channels
@@ -144,27 +142,22 @@ class ProcessModel(Family):
         }
 
     def drawn_values(self, model: Model) -> dict[str, Array]:
-        """Returns the posterior's draws, shape (draws,), of each named value of the `model`.
+        """Returns the posterior's draws, shape (draws,), of each gain of the `model`, by name.
 
-        The gain's come from all forms that settle, or ramp, as it does; the rest from its own form.
+        They come from all forms; those of an integrator's rate, from all that ramp.
         """
         assert model.posterior
-        channels, found, several = (
-            model.channels,
-            dict[str, Array](),
-            len(list(_numbered(model))) > 1,
-        )
-        for (pair, path, numbers), i in zip(_numbered(model), _outputs(model), strict=True):
-            j, draws = path.input or 0, model.posterior.draws[:, i, path.input or 0]
-            per, step = channels.y.std[i] / channels.u.std[j], model.sample_time or 1.0
-            each = [path_of(draws[k], j, 0.0, channels.held) for k in np.flatnonzero(draws.gain)]
-            alike = [own.in_units(per, step) for own in each if own.form == path.form]
-            ramping = draws.integrates == path.form.integrator
-            drawn = {name: np.array([own[name] for own in alike]) for name in numbers if alike[9:]}
-            drawn["K"] = draws.gain[ramping] * (per / step if path.form.integrator else per)
-            if model.inputs[j] not in model.findings.unexcited:
-                found |= {f"{pair}: {n}" if several else n: v for n, v in drawn.items() if v.size}
-        return found
+        u, y, found = model.channels.u, model.channels.y, dict[str, Array]()
+        names = (name for name in self.values(model) if name.rpartition(": ")[2] == "K")
+        for i, paths in enumerate(paths_of(model.system)):
+            for path, name in zip(paths, names, strict=False):
+                j, ramps = path.input or 0, path.form.integrator
+                draws, step = model.posterior.draws[:, i, j], model.sample_time or 1.0
+                if u.names[j] not in model.findings.unexcited:
+                    unit = y.std[i] / u.std[j] / (step if ramps else 1.0)
+                    gains = draws.gain[draws.integrates > 0] if ramps else draws.steady_gain
+                    found[name] = gains * unit
+        return {name: gains for name, gains in found.items() if gains.size}
 
     def sentences(self, model: Model) -> list[str]:
         """Returns each transfer function of the `model`, and its numbers with their intervals."""
@@ -184,11 +177,6 @@ class ProcessModel(Family):
     def views(self, model: Model) -> list[View]:
         """Returns what the panels show of the `model` beyond that of any other."""
         return [View("Equations", "", lambda: "\n".join(self.sentences(model)))]
-
-
-def _outputs(model: Model) -> list[int]:
-    """That of each path."""
-    return [i for i, own in enumerate(paths_of(model.system)) for _ in own]
 
 
 def _numbered(model: Model) -> Iterator[tuple[str, Path, dict[str, float]]]:
