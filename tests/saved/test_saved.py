@@ -68,3 +68,9 @@ def test_format_3_keeps_a_running_controller_a_plcs_spans_and_what_an_update_kno
     }
     assert study.control.settings["plc"]["spans"]["level"] == (0, 12)
     assert wb.load(FOLDER / "format3-updated.json").rls.information.shape == (5, 5)
+
+
+def test_format_3_keeps_a_posterior_and_what_the_fit_was_told():
+    model = wb.load(FOLDER / "format3-posterior.json")
+    assert model.gains().iloc[0].tolist() == pytest.approx([1.3413, 0.5883, 2.0901], abs=1e-4)
+    assert model.training.known == {"plant": "stable"} and len(model.alternatives(3)) == 3

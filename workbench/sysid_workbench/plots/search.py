@@ -17,6 +17,7 @@ from sysid_workbench.plots.style import (
     new_figure,
     plain,
 )
+from sysid_workbench.selection.result import LEARNED
 
 _ROLES = {
     "": ("other candidates", GREY, ".", 30),
@@ -37,6 +38,7 @@ def plot_search(result: Any) -> Figure:
         rows = scored[scored["role"] == role]
         if len(rows):
             points = rows["parameters"].to_numpy(float), 100 * rows[error].to_numpy(float)
+            label += LEARNED * bool(role and rows["model"].str.endswith(LEARNED).all())
             axes.scatter(*points, s=size, color=shade, marker=marker, label=label)
     training = result.best_single.training
     axes.set(

@@ -18,6 +18,8 @@ from sysid_workbench.selection.weights import Weighed
 if TYPE_CHECKING:
     import pandas as pd
 
+LEARNED = ", fitted to all rows"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identification:
@@ -29,7 +31,8 @@ class Identification:
     best_single : one readable model, for equations and export
     table : a row for each candidate, best first. Its error is the free-run RMSE on held-back
         training data, divided by the output's deviation; for several outputs, the geometric mean.
-        Having been used to choose, it is a little optimistic.
+        Having been used to choose, it is a little optimistic. The described linear model has
+        learned those rows too, and its name says so.
     notes : what the user should know
     interrupted : whether the search was stopped early
     """
@@ -77,7 +80,7 @@ def table(
         summary = option(tried.recipe, "summary")
         cells = summary() if summary else {"model": changed_settings(tried.recipe)}
         name = "linear ARX" if tried is search.baseline else cells["model"]
-        name = search.described.description if tried is search.reference else name
+        name = search.described.description + LEARNED if tried is search.reference else name
         rows.append(
             {"model": name, "role": role, **_figures(search, tried.estimates if whole else None)}
             | {"parameters": tried.models[0].n_parameters if tried.models else None}
