@@ -78,6 +78,7 @@ def test_sampling_is_exact(plant, settings):
     assert model.values().get("theta", 0.0) == pytest.approx(plant[2], abs=slack)
 
 
+@pytest.mark.slow
 def test_each_input_has_its_own_path_to_each_output():
     u = np.column_stack([wb.signals.pulses(600, width=(10, 50), seed=seed) for seed in (1, 2)])
     paths = [[(12.8, 16.7, 1.0), (-18.9, 21.0, 3.0)], [(6.6, 10.9, 7.0), (-19.4, 14.4, 3.0)]]
@@ -161,6 +162,7 @@ def test_faulty_settings_are_named(settings, message):
         wb.ProcessModel(**settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_a_few_pulses_on_two_inputs_give_no_dead_time_by_chance(seed):
     from scipy.signal import lfilter

@@ -6,6 +6,8 @@ from scipy.signal import lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 FITS = {
     "multimodel": wb.MultiModel().fit,
     "perceptron": wb.NeuralModel(structure="noe", layers=(2,), restarts=1).fit,

@@ -27,6 +27,7 @@ def valve(seed):
     return wb.Dataset(u[200:], (y + 0.05 * y.std() * rng.standard_normal(800))[200:])
 
 
+@pytest.mark.slow
 def test_what_a_linear_model_misses_of_a_curve_is_not_taken_for_drift():
     for best in (quick(valve(0)).best, wb.MultiModel().fit(valve(0))):
         assert not best.findings.drifting

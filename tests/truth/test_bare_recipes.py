@@ -8,6 +8,8 @@ from scipy.signal import lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 A = np.poly([0.85, 0.5])
 PLANTS = {
     "static": lambda u: 4 - 3 * u,

@@ -8,6 +8,8 @@ from scipy.signal import lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 NOISE, DELAY = 0.02, 70
 RECIPES = {
     "process": wb.ProcessModel(poles=1),

@@ -6,6 +6,8 @@ from scipy.signal import lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 B, A = [0, 0, 0, -0.12, -0.06], np.poly([0.8, 0.55])
 GAIN = sum(B) / sum(A)
 SEEDS = range(5)
@@ -20,7 +22,7 @@ def error(models):
     return np.median([abs(gain(model).value / GAIN - 1) for model in models])
 
 
-@pytest.fixture(params=[pytest.param("identify", marks=pytest.mark.slow), "bare", "given"])
+@pytest.fixture(params=["identify", "bare", "given"])
 def fit(request, quick):
     return {"identify": quick, "bare": wb.MultiModel().fit, "given": GIVEN.fit}[request.param]
 
@@ -51,7 +53,6 @@ def test_a_random_walk(fit, records):
     assert error(map(fit, data)) < 0.05
 
 
-@pytest.mark.slow
 def test_noise_as_large_as_the_signal(quick, records):
     assert error(map(quick, records(lambda y, size, rng: y, noise=1.0))) < 0.06
 

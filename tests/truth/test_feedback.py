@@ -6,6 +6,8 @@ from scipy.signal import butter, cont2discrete, lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 GAIN = -3.0
 
 
@@ -22,7 +24,6 @@ def controlled(seed, size, n=1000):
     return wb.Dataset(u + 40, y + 300)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("size", "tolerance"), [(1.0, 0.05), (0.3, 0.15)])
 def test_the_gain_under_control(quick, size, tolerance):
     models = [quick(controlled(seed, size)) for seed in range(7)]

@@ -9,6 +9,8 @@ from scipy.signal import lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 
 def noise(seed, n):
     return np.random.default_rng(seed).standard_normal(n)

@@ -7,6 +7,8 @@ from scipy.signal import lfilter
 import sysid_workbench as wb
 from sysid_workbench.model.linearity import is_affine
 
+pytestmark = pytest.mark.slow
+
 ROWS, AHEAD = 700, 60
 
 
@@ -31,7 +33,7 @@ def step_response(model, data):
     return (model.simulate(u, y0) - rest)[40:, 0] / 0.01
 
 
-@pytest.fixture(params=[pytest.param("identify", marks=pytest.mark.slow), "bare"])
+@pytest.fixture(params=["identify", "bare"])
 def fit(request, quick):
     return {"identify": quick, "bare": wb.MultiModel().fit}[request.param]
 
@@ -45,7 +47,6 @@ def test_a_loaded_double_integrator_is_the_plant_and_not_drift(fit):
     assert np.median(errors) < 0.3  # A slow lag stands for the second integrator.
 
 
-@pytest.mark.slow
 def test_an_idle_output_beside_a_loaded_plant_earns_no_nonlinear_model(quick):
     data, idle = balanced_ball(202), np.random.default_rng(1).normal(size=ROWS)
     model = quick(wb.Dataset(data.u, np.column_stack([data.y, idle])))
@@ -58,7 +59,6 @@ def test_what_is_known_of_a_loaded_plant_holds(quick):
     assert np.abs(quick(data, plant="stable").linearize().poles).max() < 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("memory", "size", "tolerance"), [(5, 4, 0.1), (15, 2, 0.25)])
 def test_a_sensor_that_swings_slowly_is_seldom_a_loaded_integrator(memory, size, tolerance):
     errors, pole = [], np.exp(-1 / memory)

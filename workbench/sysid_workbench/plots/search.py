@@ -54,7 +54,8 @@ def plot_search(result: Any) -> Figure:
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("{x:g}" if high < 8 * low else "")
     axes.grid(alpha=0.3)
-    axes.legend()
+    if len(scored):
+        axes.legend()
     return figure
 
 

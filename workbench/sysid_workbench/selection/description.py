@@ -82,6 +82,17 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     priors = replace(priors, **{name: n for name, n in form.items() if n is not None})  # type: ignore[arg-type]
     hypotheses, guess = Hypotheses(series, priors, np.zeros(len(order))), _guess(series)
     z = Sampler(hypotheses, *guess).run()
+    if (
+        data.feedback.controlled
+        and len(order) == 1
+        and priors.may_be_unstable
+        and not priors.integrator
+    ):
+        # Gauss-Newton cannot follow an unstable path, so such particles get a run of their own.
+        other = replace(hypotheses, priors=replace(priors, unstable_share=1.0, integrator=False))
+        theirs = Sampler(other, *guess).run()
+        if np.median(other.scores(theirs)) > np.median(hypotheses.scores(z)):
+            hypotheses, z = other, theirs
     if (signs := known.signs(len(order))[order]).any():
         free, hypotheses = hypotheses.scores(z).max(), replace(hypotheses, signs=signs)
         z = Sampler(hypotheses, *guess).run()

@@ -47,6 +47,7 @@ class Priors:
     zero: bool | None = None
     integrator: bool | None = None
     may_be_unstable: bool = True
+    unstable_share: float = UNSTABLE
     at_rest: bool = False
     noise: str = "auto"
 
@@ -56,7 +57,7 @@ class Priors:
         z = np.moveaxis(z, -1, 0)
         kind, others = z[KIND][:, :1], np.arange(z.shape[2]) > 0
         integrates = _either(self.integrator, (kind > 1 - INTEGRATES) & (~others | (z[KIND] > 0.3)))
-        unstable = (kind < UNSTABLE) & ~others & ~integrates & self.may_be_unstable
+        unstable = (kind < self.unstable_share) & ~others & ~integrates & self.may_be_unstable
         form = np.searchsorted(np.cumsum([*FORMS.values()])[:-1], z[POLES])
         poles, rings = np.moveaxis(np.array([*FORMS])[form], -1, 0)
         rings = _either(self.oscillating, rings > 0) & ~unstable
