@@ -162,6 +162,7 @@ def test_a_model_that_bends_anywhere_is_not_taken_for_linear(formula, linear):
     assert is_affine(system) == linear
 
 
+@pytest.mark.slow
 def test_the_horizon_outlasts_a_slow_inverse_response():
     """Each input first acts on its own output, but in the end more on the other."""
     u = wb.signals.uncorrelated(1500, [(-1, 1)] * 2, width=(5, 90))

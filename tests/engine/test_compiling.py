@@ -108,6 +108,7 @@ def test_the_users_own_generated_function_compiles():
     assert numba.njit(sympy.lambdify(x, x**2, "math"))(3.0) == 9.0
 
 
+@pytest.mark.slow
 def test_overlapping_fits_give_blas_its_threads_back():
     data, events = wb.examples.gas_furnace(), [threading.Event() for _ in range(3)]
     wb.MultiModel(n_models=1).fit(data)

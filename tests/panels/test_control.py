@@ -76,6 +76,7 @@ def test_a_bad_limit_is_named_and_the_controller_is_kept(fitted, press, words):
     assert panel.limits.cells["pump"]["low"].value == "none"
 
 
+@pytest.mark.slow
 def test_roles_and_other_data(coupled, press, words):
     bench = wb.Workbench(coupled())
     bench.study.fit(wb.MultiModel(n_models=1))

@@ -44,6 +44,7 @@ def test_the_table_lists_linear_arx_and_every_candidate(tanks):
     assert shown == (table["rejected"] == "").sum()
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_the_result(tanks):
     train, test, result = tanks
     other = quick(train, n_jobs=2)
@@ -93,6 +94,7 @@ def test_an_output_that_reacts_at_once_gets_no_delay():
     assert result.best.score(test).free_run.fit > 99
 
 
+@pytest.mark.slow
 def test_the_delays_of_four_inputs_are_found_without_trying_every_combination():
     u, delays = white(1000, 4), (1, 7, 3, 12)
     y = sum(
@@ -104,6 +106,7 @@ def test_the_delays_of_four_inputs_are_found_without_trying_every_combination():
     assert len(result.table) < 200
 
 
+@pytest.mark.slow
 def test_a_long_record_is_screened_and_refined():
     u = white(9000)[:, 0]
     y = lfilter([0, 0.3], [1, -0.7], np.tanh(lfilter([0.6], [1, -0.8], u)))

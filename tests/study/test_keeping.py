@@ -33,6 +33,7 @@ def speeds(study):
     return [{name: c.recipe.speed for name, c in fit.controllers.items()} for fit in study.fits]
 
 
+@pytest.mark.slow
 def test_two_pages_that_save_as_advised_keep_both_controllers(study, tmp_path):
     study.fit(QUICK)
     study.save(path := tmp_path / "study.json")

@@ -82,8 +82,8 @@ class JointFit:
         leak = 1 - min(radius(self.plant, self.objective.record), 1 - 1e-3)
         drifts = any(arma.integrates for arma in self.noise.outputs)
         # Either of these is at least as large as the sensor's noise.
-        leaps = np.ma.masked_invalid(np.abs(np.diff(self.objective.record.y, 3, axis=0)))
-        rough = np.ma.filled(np.ma.median(leaps, axis=0), np.nan) / 3
+        leaps = np.abs(np.diff(self.objective.record.y, 3, axis=0))
+        rough = np.nanmedian(np.where(np.isnan(leaps).all(axis=0), np.inf, leaps), axis=0) / 3
         return not drifts and bool(np.fmin(rough, np.sqrt(self.variances)).max() < 0.05 * leak)
 
     @cached_property
