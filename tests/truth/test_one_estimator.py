@@ -47,6 +47,11 @@ def pure_gain(rng):
     return (u := pulses(rng)), noisy(rng, 2 * u), [2]
 
 
+def late_step(rng):
+    u = 1.0 * (np.arange(600) >= 30)
+    return u, noisy(rng, lag(-5, 15, 60, u), 0.05), [-5]
+
+
 def never_settling(rng):
     u = np.repeat(rng.uniform(-1, 1, 12), 60)
     return u, noisy(rng, lag(2, 80, 60, u)), [2]
@@ -54,7 +59,7 @@ def never_settling(rng):
 
 @pytest.mark.parametrize("n_seeds", [1, pytest.param(8, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    "record", [noisy_step, nearly_collinear, hits, clipped, pure_gain, never_settling]
+    "record", [noisy_step, nearly_collinear, hits, clipped, pure_gain, late_step, never_settling]
 )
 def test_the_gain_is_found_and_its_interval_holds_the_truth(record, n_seeds):
     for seed in range(100, 100 + n_seeds):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.estimation.outliers import bridged
 from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection import likelihood
 from sysid_workbench.selection.likelihood import Disturbance, Series
@@ -85,6 +86,16 @@ class Hypotheses:
         sums = np.cumsum(self.series.u - self.series.u[:, :1], axis=1)
         ramps = np.linspace(0, sums[:, -1], sums.shape[1]).T
         return np.array([sums.std(axis=1), (sums - ramps).std(axis=1)])
+
+    @cached_property
+    def echoes(self) -> Array:
+        """For each input, the lag at which the output's changes follow its own most strongly."""
+        y = bridged(self.series.y[:, None])[:, 0]
+        n, width = len(y), len(y) // 100 + 1
+        changes = np.fft.rfft(y[width:] - y[:-width], 2 * n)
+        moves = np.fft.rfft(np.diff(self.series.u, prepend=self.series.u[:, :1]), 2 * n)
+        strengths = np.abs(np.fft.irfft(changes * moves.conj())[:, : n // 2])
+        return np.asarray(strengths.argmax(axis=1), dtype=float)
 
     def whitened(self, z: Array, inputs: Indices | None = None) -> Whitened:
         """With `inputs`, z has a row for a path from each of those."""

@@ -15,6 +15,8 @@ PARTICLES, WORK = (64, 128), 64_000
 KEPT, LEAST_RISE = 0.7, 0.15
 """The power rises as far as keeps this share of the particles' effective number, and by this share
 at least, which bounds the work."""
+LATE = 25
+"""A dead time of over so many samples is too narrow a peak to be found without its echo."""
 REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
 """For each coordinate of a path that leaps to another form, the chance that it is drawn anew."""
 
@@ -34,6 +36,8 @@ class Sampler:
         self.z = self.rng.random((3 * self.count, 1 + len(delays), N_COORDINATES))
         self.z[::4, 1:, DELAY] = hypotheses.priors.delay_coordinate(delays)
         self.z[::8, 1] = hypotheses.priors.with_pole(self.z[::8, 1], pole)
+        self.late = hypotheses.echoes > LATE
+        self._near_echoes(self.z[2::4], np.ones((len(self.z[2::4]), 1), dtype=bool))
         self.scores = hypotheses.scores(self.z)
 
     def run(self) -> Array:
@@ -54,6 +58,13 @@ class Sampler:
             self._move(partial(self._leap, 0.0, 1.0), *3 * [self._walk])
             draws.append(self.z.copy())
         return np.concatenate(draws[2:])
+
+    def _near_echoes(self, z: Array, chosen: Mask) -> None:
+        """Move `chosen` dead times to just before a late echo of the input."""
+        if self.late.any():
+            delays = (1 - self.rng.random((len(z), 1)) ** 3 / 2) * self.hypotheses.echoes
+            moved = chosen & self.late & (self.rng.random((len(z), 1)) < 0.6)
+            z[:, 1:, DELAY][moved] = self.hypotheses.priors.delay_coordinate(delays)[moved]
 
     def _next_rise(self) -> float:
         rises = (1 - self.power) * np.geomspace(1, 1e-12, 120)
@@ -79,6 +90,7 @@ class Sampler:
         anew = (one & (rng.random((self.count, 1)) < reformed))[..., None]
         anew = anew & (rng.random(z[:, 1:].shape) < REDRAWN)
         z[:, 1:] = np.where(anew, rng.random(anew.shape), z[:, 1:])
+        self._near_echoes(z, anew[..., DELAY])
         if len(inputs) > 1:  # Inputs that move alike may have each other's paths.
             for each in np.flatnonzero(rng.random(self.count) < reformed / 4):
                 pair = 1 + rng.choice(inputs, 2, replace=False)
