@@ -125,7 +125,7 @@ class CrossValidator:
 def screen(
     trial: Trial, validator: CrossValidator, allowance: float, limits: Sequence[float]
 ) -> Trial:
-    """Fit and validator the remaining folds, but give up at one whose error is past its limit."""
+    """Fit and score the remaining folds, but give up at one whose error is past its limit."""
     for i in range(len(trial.errors), len(validator.folds)):
         fold = validator.folds[i]
         trial = _extended(trial, validator, fold, partial(fit, trial.recipe, fold.train, allowance))
@@ -137,7 +137,7 @@ def screen(
 
 
 def refine(trial: Trial, validator: CrossValidator, allowance: float) -> Trial:
-    """Go on training a candidate of a long record, on the judge's one fold."""
+    """Go on training a candidate of a long record, on the validator's one fold."""
     fold, model = validator.folds[0], trial.models[0]
     more = partial(continued, model, fold.train, allowance)
     return _extended(Trial(trial.recipe), replace(validator, most=np.inf), fold, more)
