@@ -201,3 +201,24 @@ def test_cells_keep_names_plain_and_reach_an_open_panel(launch, tmp_path, write_
         assert len(outputs) == 7
         for output in outputs:
             assert_plain(output)
+
+
+def test_a_plot_comes_even_if_the_page_stalls_as_it_starts(launch, tmp_path, expect):
+    with launch("app") as screen:
+        screen.tab("Data")
+        screen.page.evaluate(  # The next widget's time to start is up at once.
+            """() => {
+                const usual = AbortSignal.timeout;
+                AbortSignal.timeout = () => {
+                    const stalled = new AbortController();
+                    queueMicrotask(() => stalled.abort());
+                    AbortSignal.timeout = usual;
+                    window.stalled = true;
+                    return stalled.signal;
+                };
+            }"""
+        )
+        screen.use_file(write_log(tmp_path / "log.csv", 1000))
+        screen.drag(0.5, 0.6)
+        expect(screen.find("whole")).to_be_enabled()
+        assert screen.page.evaluate("window.stalled")

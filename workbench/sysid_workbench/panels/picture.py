@@ -60,6 +60,7 @@ class Plot(w.VBox):  # type: ignore[misc]
     """A timeline to zoom into. The page gets only the points that its `span` of time needs."""
 
     timeline: Timeline
+    children: Any
 
     def __init__(self, marks: Marks) -> None:
         self._ends = self.span = 0.0, 0.0
@@ -68,8 +69,7 @@ class Plot(w.VBox):  # type: ignore[misc]
         self.drag.observe(lambda _: self.zoom(self.span), "value")
         self.whole = styled(w.Button(description="Show all", tooltip="Or double-click"), "whole")
         self.whole.on_click(lambda _: self.zoom(None))
-        self.canvas = styled(Canvas(), "canvas")
-        self.canvas.on_msg(lambda _, message, buffers: self.receive(message))
+        self.canvas = self._new_canvas([])
         tools = row(self._title, w.HTML("Drag to"), self.drag, self.whole, wrap=True)
         super().__init__([styled(tools, "tools"), self.canvas, styled(self._label, "axis")])
 
@@ -92,7 +92,11 @@ class Plot(w.VBox):  # type: ignore[misc]
         """Act on what the page reports."""
         if message["event"] == "library":
             source = files("plotly").joinpath("package_data", "plotly.min.js")
-            self.canvas.send({}, [source.read_bytes()])
+            self.canvas.send({}, [source.read_bytes()] if message["needed"] else [])
+        elif message["event"] == "unanswered":
+            with PAGE:
+                self.canvas = self._new_canvas(self.canvas.strips)
+                self.children = [self.children[0], self.canvas, self.children[2]]
         elif message["event"] == "whole":
             self.zoom(None)
         else:
@@ -101,3 +105,8 @@ class Plot(w.VBox):  # type: ignore[misc]
                 self.zoom((start, end))
             elif self.drag.value in self._marks:
                 self._marks[self.drag.value](start, end)
+
+    def _new_canvas(self, shown: list[dict[str, Any]]) -> Any:
+        canvas = styled(Canvas(strips=shown), "canvas")
+        canvas.on_msg(lambda _, message, buffers: self.receive(message))
+        return canvas

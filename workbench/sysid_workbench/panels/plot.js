@@ -2,15 +2,21 @@
 
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, typesetMath: false };
 
+const PATIENCE = 5000; // Milliseconds for the kernel to answer.
+
 // The kernel sends plotly.js once for each page, so that nothing comes from the network.
+// A widget that a busy page took two seconds to start never hears the kernel: anywidget has given
+// up on it. So every widget asks, and one that gets no answer has itself replaced.
 function library(model) {
-  if (window.sysidPlotly) return Promise.resolve(window.sysidPlotly);
   return new Promise((resolve) => {
-    model.on("msg:custom", async (_, buffers) => {
-      await import(URL.createObjectURL(new Blob(buffers, { type: "text/javascript" })));
-      resolve((window.sysidPlotly ??= window.Plotly));
+    const waiting = setTimeout(() => model.send({ event: "unanswered" }), PATIENCE);
+    model.on("msg:custom", (_, buffers) => {
+      clearTimeout(waiting);
+      const script = new Blob(buffers, { type: "text/javascript" });
+      window.sysidPlotly ??= import(URL.createObjectURL(script)).then(() => window.Plotly);
+      resolve(window.sysidPlotly);
     });
-    model.send({ event: "library" });
+    model.send({ event: "library", needed: !window.sysidPlotly });
   });
 }
 
