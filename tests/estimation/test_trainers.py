@@ -121,6 +121,15 @@ def test_updating_with_two_halves_equals_updating_with_the_whole(recipe, coupled
     assert np.nanmax(np.abs(whole - before)) > 1e-4
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(0, 24, 3))
+def test_an_update_never_spoils_a_model_on_the_new_samples(coupled, seed):
+    recipe = wb.MultiModel(n_models=5, na=2, nb=2, nk=1, validity="softmax", noise="none")
+    model, more = recipe.fit(coupled(seed=seed)), coupled(seed=seed + 1)
+    before, after = (m.score(more).free_run.rmse.sum() for m in (model, model.update(more)))
+    assert after < 1.1 * before
+
+
 def test_an_update_from_another_experiment_takes_no_lags_from_the_last():
     model = first_order(structure="narx").fit(arx_data(noise=0.0))
     updated = model.update(arx_data(noise=0.0, seed=1)).update(arx_data(noise=0.0, seed=2))

@@ -144,6 +144,44 @@ def test_a_level_with_two_flows_can_be_controlled(quick):
     assert wb.PID(disturbances=["u2"]).design(model).margins()["Ms"].max() < 2
 
 
+def two_flows(rng, n=1000):
+    u = np.c_[pulses(rng, n), pulses(rng, n)]
+    level = np.cumsum(lag(0.1, 4.5, 0, u[:, 0])) - 0.05 * lfilter([0, 0, 1], [1, -1], u[:, 1])
+    return wb.Dataset(u, noisy(rng, level))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_a_process_model_finds_both_flows_and_its_pid_holds_the_level(seed):
+    model = wb.ProcessModel().fit(data := two_flows(np.random.default_rng(seed)))
+    rates = [value for name, value in model.values().items() if name.endswith("K")]
+    assert model.findings.integrating == ("y",) and rates == pytest.approx([0.1, -0.05], rel=0.05)
+    controller, level = wb.PID(disturbances=["u2"]).design(model), data.y.mean()
+    run = wb.closed_loop(model, controller, np.full(400, level), disturbances=np.full(400, 0.5))
+    assert (run.y[-1, 0], run.u[-1, 0]) == pytest.approx((level, 0.25), abs=0.02)
+
+
+def test_a_given_number_of_poles_keeps_an_integrator_that_is_known():
+    data = two_flows(np.random.default_rng(0), 300)
+    assert wb.ProcessModel(poles=1).fit(data, plant="integrating").findings.integrating == ("y",)
+    with pytest.raises(wb.WorkbenchError, match='integrator=True contradicts plant="stable"'):
+        wb.ProcessModel(integrator=True).fit(data, plant="stable")
+
+
+def test_a_plant_that_is_wrongly_said_to_integrate_gets_a_warning(plain):
+    with pytest.warns(wb.WorkbenchWarning, match='no input that makes "y" ramp'):
+        wb.ProcessModel().fit(plain[0], plant="integrating")
+
+
+def test_no_interval_of_a_lag_reaches_below_zero():
+    u, lows = 1.0 * (np.arange(80) >= 10), []
+    for seed in range(3):
+        y = noisy(np.random.default_rng(seed), lag(2, 12, 3, u), 0.1)
+        table = wb.ProcessModel(poles=2).fit(wb.Dataset(u, y)).parameters()
+        lows += [low for low in table.loc[["tau1", "tau2", "theta"], "low"] if np.isfinite(low)]
+    assert min(lows) == 0
+
+
 def test_a_band_widens_beyond_the_training_range(plain):
     widths = [np.ptp(plain[1].interval(np.full(50, u)), axis=0).mean() for u in (0.5, 3.0)]
     assert widths[1] > 10 * widths[0]

@@ -57,6 +57,7 @@ def trim(start: Trim, target: Array, moved: Any, low: Array, high: Array) -> Tri
 
     It finds integrating and unstable equilibria too. An output whose `target` is NaN is free.
     """
+    from scipy.linalg import null_space
     from scipy.optimize import lsq_linear
 
     view, x, u, aimed = start.view, start.x.copy(), start.u.copy(), np.isfinite(target)
@@ -70,7 +71,11 @@ def trim(start: Trim, target: Array, moved: Any, low: Array, high: Array) -> Tri
         drift = (following - x)[plant] / per_x
         if not np.isfinite(a).all():
             return None
-        settled = np.linalg.solve(leaky - a[np.ix_(plant, plant)], np.c_[b[plant][:, moved], drift])
+        own, pushes = a[np.ix_(plant, plant)], np.c_[b[plant][:, moved], drift]
+        # Integrators that cancel in every output, as those of an inflow and an outflow, may run on.
+        hidden = null_space(np.vstack([own - np.eye(len(plant)), c[:, plant]]), LEAK / 100)
+        seen = np.eye(len(plant)) - hidden @ hidden.T
+        settled, drift = np.linalg.solve(leaky - seen @ own, seen @ pushes), seen @ drift
         gains, left = np.split((c[:, plant] @ settled)[aimed], [len(per_u)], axis=1)
         gains, miss = gains + d[aimed][:, moved], ((target - y) / per_y)[aimed] - left[:, 0]
         # Of several inputs that would do, prefer those that move least.

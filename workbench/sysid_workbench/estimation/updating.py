@@ -1,5 +1,6 @@
 """Going on learning from new samples, by RLS, after any trainer."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,10 @@ from sysid_workbench.storable import storable
 
 MAX_UPDATED = 500
 """The most parameters for which a model keeps the covariance that `update` needs."""
+WEIGHTS = 10.0 ** -np.arange(8)
+"""What a new sample counts for, in turn."""
+CHANCE = 10.0
+"""By how many variances of the noise an update may raise the sum of squared errors."""
 
 
 @storable("workbench.RLSState")
@@ -92,10 +97,14 @@ def update(
     variance: float,
     prior: StartPrior | None,
 ) -> tuple[System, RLSState]:
-    """One RLS pass. If the record `continues` the last one, the run goes on where that ended."""
+    """One RLS pass. If the record `continues` the last one, the run goes on where that ended.
+
+    Derivatives through time hold for small moves only. So if the pass leaves the model worse on
+    these very samples, it is made again with less weight on them, as Levenberg-Marquardt would.
+    """
     simulator = Simulator(system, rls.free, through_time=rls.through_time)
-    n, n_state = len(simulator.theta), len(simulator.state)
-    if rls.covariance.shape != (n, n):
+    theta = simulator.theta.copy()
+    if rls.covariance.shape != (len(theta), len(theta)):
         raise WorkbenchError("The model's covariance does not match its parameters.")
     segments = record.segments(system, rls.measured)
     resumed = continues and rls.state is not None and not np.isnan(record.u[0]).any()
@@ -104,25 +113,47 @@ def update(
         segments = [range(stop), *(rows for rows in segments if rows.start > stop)]
     if not segments:
         raise WorkbenchError(f"Too few samples to update from: the lags alone take {system.lag}.")
-    for i, rows in enumerate(segments):
-        s, first = simulator.new_sensitivities(), rows.start
-        if resumed and i == 0:
-            simulator.state[:], s[:n_state] = rls.state, rls.sensitivities
-        else:
-            lead = slice(
-                first - system.lag, min(first + 10 * len(estimated_entries(system)), rows.stop)
-            )
-            start(simulator, record.u[lead], record.y[lead], variance, prior)
-        length = forgetting.span(rls.forgetting, n) if rls.forgetting < 1 else len(record)
-        edges = np.linspace(first, rows.stop, max(len(rows) // length, 1) + 1).astype(int)
-        for at in map(slice, edges, edges[1:]):
-            rls = _learned(simulator, rls, record.u[at], record.y[at], s)
-    ended = segments[-1].stop == len(record)
-    return simulator.with_theta(simulator.theta.copy()), replace(
-        rls,
-        state=simulator.state.copy() if ended else None,
-        sensitivities=s[:n_state].copy() if ended else None,
-    )
+
+    def started() -> Iterator[tuple[range, Array]]:
+        """Each segment with its sensitivities, once the simulator stands at its first row."""
+        for i, rows in enumerate(segments):
+            s = simulator.new_sensitivities()
+            if resumed and i == 0:
+                simulator.state[:], s[: len(simulator.state)] = rls.state, rls.sensitivities
+            else:
+                stop = min(rows.start + 10 * len(estimated_entries(system)), rows.stop)
+                lead = slice(rows.start - system.lag, stop)
+                start(simulator, record.u[lead], record.y[lead], variance, prior)
+            yield rows, s
+
+    def learned(new: RLSState) -> RLSState:
+        length = forgetting.span(new.forgetting, len(theta)) if new.forgetting < 1 else len(record)
+        for rows, s in started():
+            edges = np.linspace(rows.start, rows.stop, max(len(rows) // length, 1) + 1).astype(int)
+            for at in map(slice, edges, edges[1:]):
+                new = _learned(simulator, new, record.u[at], record.y[at], s)
+        if segments[-1].stop < len(record):
+            return replace(new, state=None, sensitivities=None)
+        state = simulator.state.copy()
+        return replace(new, state=state, sensitivities=s[: len(state)].copy())
+
+    def cost() -> float:
+        parts = ((record.u[rows], record.y[rows]) for rows, _ in started())
+        runs = (simulator.run(u, y if rls.measured else None, strict=False) - y for u, y in parts)
+        return float(sum(np.nansum(errors**2) for errors in runs))
+
+    if not rls.through_time or rls.forgetting < 1:
+        new = learned(rls)
+        return simulator.with_theta(simulator.theta.copy()), new
+    most = cost() + CHANCE * variance
+    for weight in WEIGHTS:
+        simulator.theta[:] = theta
+        with suppress(DivergenceError):
+            new = learned(replace(rls, covariance=weight * rls.covariance))
+            if cost() <= most:
+                new = replace(new, covariance=new.covariance / weight)
+                return simulator.with_theta(simulator.theta.copy()), new
+    raise DivergenceError("The model diverged.")
 
 
 def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) -> RLSState:

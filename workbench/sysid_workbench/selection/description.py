@@ -19,7 +19,7 @@ from sysid_workbench.estimation.saturation import unclipped
 from sysid_workbench.model.preparation import REST_ROWS, TrainingData, check_size
 from sysid_workbench.selection.hypotheses import Fitted, Hypotheses
 from sysid_workbench.selection.likelihood import Series
-from sysid_workbench.selection.priors import Priors
+from sysid_workbench.selection.priors import KIND, Priors
 from sysid_workbench.selection.sampler import Sampler
 
 MAX_ROWS = 4000
@@ -27,6 +27,8 @@ MAX_ROWS = 4000
 with several inputs, to half of it."""
 REFUTED = 20.0
 """The log odds at which the data refute the sign that was given for a gain."""
+RARE = 5.0
+"""The log odds by which a run of integrators alone must beat the run of all kinds."""
 PARSIMONY = 0.5
 """What a parameter must bring the chosen path nearer to the posterior's middle, in its spreads."""
 
@@ -82,17 +84,7 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     priors = replace(priors, **{name: n for name, n in form.items() if n is not None})  # type: ignore[arg-type]
     hypotheses, guess = Hypotheses(series, priors, np.zeros(len(order))), _guess(series)
     z = Sampler(hypotheses, *guess).run()
-    if (
-        data.feedback.controlled
-        and len(order) == 1
-        and priors.may_be_unstable
-        and not priors.integrator
-    ):
-        # Gauss-Newton cannot follow an unstable path, so such particles get a run of their own.
-        other = replace(hypotheses, priors=replace(priors, unstable_share=1.0, integrator=False))
-        theirs = Sampler(other, *guess).run()
-        if np.median(other.scores(theirs)) > np.median(hypotheses.scores(z)):
-            hypotheses, z = other, theirs
+    z = _with_rare_kinds(hypotheses, z, guess, bool(data.feedback.controlled))
     if (signs := known.signs(len(order))[order]).any():
         free, hypotheses = hypotheses.scores(z).max(), replace(hypotheses, signs=signs)
         z = Sampler(hypotheses, *guess).run()
@@ -128,6 +120,29 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
         float(np.mean(slow > 2 * part.white)),
         float(np.mean(part.start == 0)),
     )
+
+
+def _with_rare_kinds(
+    hypotheses: Hypotheses, z: Array, guess: tuple[Array, complex], controlled: bool
+) -> Array:
+    """The draws z, or better ones of an integrating or an unstable plant.
+
+    While the likelihood is still weak, slow lags imitate both, and their own particles die out. So
+    each gets a run of its own where it is possible: an integrator if a lag is about as slow as the
+    record, and an unstable plant under feedback.
+    """
+    priors, found = hypotheses.priors, hypotheses.priors.paths(z[:, 1:])
+    slow = np.mean((found.tau1[:, 0] > priors.n_rows / 10) & (found.integrates[:, 0] == 0)) > 0.9
+    possible = {
+        1.0: slow and priors.integrator is None,
+        0.0: controlled and z.shape[1] == 2 and priors.may_be_unstable and not priors.integrator,
+    }
+    for kind in (kind for kind in possible if possible[kind]):
+        theirs = Sampler(replace(hypotheses, priors=replace(priors, kind=kind)), *guess).run()
+        theirs[:, 1, KIND] = kind
+        if np.median(hypotheses.scores(theirs)) > np.median(hypotheses.scores(z)) + RARE * kind:
+            z = theirs
+    return z
 
 
 def _series(record: Record, after_rest: bool) -> tuple[Series, int]:

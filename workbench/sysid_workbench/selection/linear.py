@@ -41,6 +41,10 @@ WIDER = 1.5
 """No plant is just as described, so the gains' draws lie this much further from their middle."""
 UNFORESEEN = 0.012
 """They also scatter by this share, or by a third of what the model leaves if that is less."""
+_NO_RAMP = (
+    'The plant was said to integrate, but the data show no input that makes "{}" ramp. '
+    'If it settles, fit again without plant="integrating".'
+)
 
 
 class Shortfall(NamedTuple):
@@ -120,6 +124,8 @@ def model_of(
     draws = _widened(posterior.draws, left, doubt, data.knowledge.signs(len(model.inputs)))
     model = replace(model, posterior=replace(posterior, draws=draws))
     blind = (np.abs(posterior.best.gain) <= 2 * posterior.draws.gain.std(axis=0)).all(axis=1)
+    if data.knowledge.plant == "integrating" and blind.any():
+        return with_notes(model, map(_NO_RAMP.format, np.array(model.outputs)[blind]))
     return with_notes(model, unexplained_outputs(data, left * blind * (not findings.controlled)))
 
 

@@ -37,7 +37,8 @@ class Priors:
     """For a record of `n_rows`. The rest narrows them to what is known.
 
     `delays` are the least and the most dead time; -1 is an answer within the input's own row.
-    `poles`, `oscillating`, `zero` and `integrator` fix that part of every path's form.
+    `poles`, `oscillating`, `zero` and `integrator` fix that part of every path's form, and `kind`
+    the main path's coordinate of that name.
     """
 
     n_rows: int
@@ -47,7 +48,7 @@ class Priors:
     zero: bool | None = None
     integrator: bool | None = None
     may_be_unstable: bool = True
-    unstable_share: float = UNSTABLE
+    kind: float | None = None
     at_rest: bool = False
     noise: str = "auto"
 
@@ -56,8 +57,9 @@ class Priors:
         main one. Their gain and lead are the deviations of normal priors."""
         z = np.moveaxis(z, -1, 0)
         kind, others = z[KIND][:, :1], np.arange(z.shape[2]) > 0
+        kind = kind if self.kind is None else np.full(kind.shape, self.kind)
         integrates = _either(self.integrator, (kind > 1 - INTEGRATES) & (~others | (z[KIND] > 0.3)))
-        unstable = (kind < self.unstable_share) & ~others & ~integrates & self.may_be_unstable
+        unstable = (kind < UNSTABLE) & ~others & ~integrates & self.may_be_unstable
         form = np.searchsorted(np.cumsum([*FORMS.values()])[:-1], z[POLES])
         poles, rings = np.moveaxis(np.array([*FORMS])[form], -1, 0)
         rings = _either(self.oscillating, rings > 0) & ~unstable

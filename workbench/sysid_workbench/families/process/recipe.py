@@ -32,7 +32,8 @@ class ProcessModel(Family):
     ``K·(1 + tau_zero·s)·exp(-theta·s) / (s·(1 + tau1·s)·(1 + tau2·s)·…)``.
 
     Whatever is left at None, the data choose: each path gets the simplest form that they support.
-    Once `poles` is given, there is a zero or an integrator only if it is asked for.
+    Once `poles` is given, there is a zero or an integrator only if it is asked for, or
+    the plant is known to integrate.
     """
 
     name: ClassVar[str] = "process"
@@ -86,11 +87,16 @@ class ProcessModel(Family):
             data = informed(data, replace(known, at_rest=self.at_rest))
         prepared = prepare(data)
         asked = None if self.poles is None and prepared.channels.u.names else False
+        told = {"integrating": True, "stable": False}.get(known.plant)
+        if None not in (told, self.integrator) and told != self.integrator:
+            raise WorkbenchError(
+                f'integrator={self.integrator} contradicts plant="{known.plant}". Leave one out.'
+            )
         form = {
             "poles": self.poles,
             "oscillating": self.oscillating,
             "zero": asked if self.zero is None else self.zero,
-            "integrator": asked if self.integrator is None else self.integrator,
+            "integrator": next((x for x in (self.integrator, told) if x is not None), asked),
             "may_be_unstable": asked,
             "delays": None if self.dead_time else (0.0, 0.0),
         }
@@ -158,6 +164,10 @@ class ProcessModel(Family):
                     gains = draws.gain[draws.integrates > 0] if ramps else draws.steady_gain
                     found[name] = gains * unit
         return {name: gains for name, gains in found.items() if gains.size}
+
+    def never_negative(self, name: str) -> bool:
+        """Returns whether the value of this `name` is a lag, a damping or a dead time."""
+        return name.rpartition(": ")[2] not in ("K", "tau_zero")
 
     def sentences(self, model: Model) -> list[str]:
         """Returns each transfer function of the `model`, and its numbers with their intervals."""
