@@ -94,14 +94,15 @@ class Priors:
             delay=np.minimum(max(least, 0) + late - early * np.clip(-least, 0, 1), max(most, -1.0)),
         )
 
-    def before(self, z: Array) -> Array:
+    def before(self, z: Array, noise: Disturbance) -> Array:
         """Returns how far each path's input lay from its first value, before the record.
 
-        The main path has a starting state of its own instead.
+        If the `noise` has a start at rest, the main input lay still.
         """
         share = 2 * z[..., BEFORE] - 1
         moved = np.sign(share) * np.maximum(np.abs(share) - AT_REST, 0) * 3 / (1 - AT_REST)
-        return np.asarray(moved * (not self.at_rest) * (np.arange(z.shape[1]) > 0))
+        moved[:, 0] *= noise.start > 0
+        return np.asarray(moved * (not self.at_rest))
 
     def log_weights(self, paths: Paths, gains: Array, swings: Array) -> Array:
         """Returns what the cube cannot express, for `paths` with these fitted `gains`.
