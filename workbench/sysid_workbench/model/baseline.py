@@ -47,15 +47,14 @@ def linear_baseline(train: Dataset | Sequence[Dataset]) -> "Model":
             family_with("difference_equation").difference_equation(lags, "narx").estimate(train)
         )
         model = model if closed else _steadied(model, data.record, lags)
-    model = replace(model, training=model.training and replace(model.training, baseline=None))
+    model = with_baseline(model, None)
     return on_any_clock(model) if irregular else model
 
 
-def with_baseline(model: "Model", arx: "Model") -> "Model":
-    """The model, keeping `arx` to be compared with."""
-    return replace(
-        model, training=model.training and replace(model.training, baseline=Baseline(arx))
-    )
+def with_baseline(model: "Model", arx: "Model | None") -> "Model":
+    """The model, keeping `arx` to be compared with, or else nothing."""
+    baseline = None if arx is None else Baseline(arx)
+    return replace(model, training=model.training and replace(model.training, baseline=baseline))
 
 
 def _steadied(model: "Model", record: Record, lags: Lags) -> "Model":

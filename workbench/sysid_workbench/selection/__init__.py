@@ -1,1 +1,1 @@
-"""How a model's form is chosen: one description of a record, its priors, and one score."""
+"""How a model's form is chosen: by a description of the record, and by rivals on held-back rows."""

@@ -37,17 +37,14 @@ def committee(
     search: Search, members: Sequence[Trial], unseen: Array | None
 ) -> tuple[Trial, Committee]:
     """The `members`, each fitted to all the data, after the one that `best_single` comes from."""
-    rivals = _refitted(search, [t for t in members if t is not search.reference])
+    sources = [t for t in members if t is not search.reference]
+    rivals = _refitted(search, sources)
     jobs = [(tried.models[0], search.experiments, search.validator) for tried in rivals]
     models = list(results(trial.completed, jobs, search.n_jobs))
     own = [search.described] if search.reference in members else []
     place, taught = distilled(search, rivals, own) or (0, rivals[0].models[0])
     single = _dressed(search, trial.completed(taught, search.experiments, search.validator), unseen)
-    voters = (
-        replace(m, training=m.training and replace(m.training, baseline=None)) for m in own + models
-    )
-    source = [t for t in members if t is not search.reference][place]
-    return source, Committee(tuple(voters), single)
+    return sources[place], Committee(tuple(with_baseline(m, None) for m in own + models), single)
 
 
 def _refitted(search: Search, members: Sequence[Trial]) -> list[Trial]:

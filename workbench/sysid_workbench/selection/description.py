@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,45 +65,17 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     known, record = data.knowledge, replace(data.record, y=data.record.y[:, [i]])
     series, block = _series(record, known.at_rest is not None)
     order = _main_first(series)
-    series = replace(series, u=series.u[order])
-
-    # No likelihood can tell a plant's answer within the same row from a controller's.
-    reactive = known.loop != "open" and known.delay is None and _may_be_control(series)
-    least, most = np.subtract(known.delays(bool(data.feedback.controlled) or reactive), 1.0)
-    if not (least or data.channels.held or data.feedback.controlled):
-        least = -0.5  # An input that is not held acts half a sample sooner.
-    most = MAX_DELAY / len(order) if known.delay is None else most
-    priors = Priors(
-        len(series.y),
-        (least / block if least > 0 or block == 1 else 0, most / block),
-        integrator={"integrating": True, "stable": False}.get(known.plant),
-        may_be_unstable=known.plant == "unknown" and known.loop != "open",
-        at_rest=known.at_rest is not None,
-        noise=noise,
-    )
-    priors = replace(priors, **{name: n for name, n in form.items() if n is not None})  # type: ignore[arg-type]
-    hypotheses, guess = Hypotheses(series, priors, np.zeros(len(order))), _guess(series)
-    z = Sampler(hypotheses, *guess).run()
-    z = _with_rare_kinds(hypotheses, z, guess, bool(data.feedback.controlled))
-    if (signs := known.signs(len(order))[order]).any():
-        free, hypotheses = hypotheses.scores(z).max(), replace(hypotheses, signs=signs)
-        z = Sampler(hypotheses, *guess).run()
-        if hypotheses.scores(z).max() < free - REFUTED:
-            raise WorkbenchError(
-                "No linear model of these data agrees with what is given as known of the plant. "
-                "Check the sign of the gain, the delay, and whether it settles."
-            )
+    series, back = replace(series, u=series.u[order]), np.argsort(order)
+    given: dict[str, Any] = {name: value for name, value in form.items() if value is not None}
+    priors = replace(_priors(data, series, block), noise=noise, **given)
+    hypotheses = Hypotheses(series, priors, known.signs(len(order))[order])
+    z = _sampled(hypotheses, bool(data.feedback.controlled))
 
     whitened = hypotheses.whitened(z)
     means, draws = (hypotheses.fitted(whitened, rng) for rng in (None, np.random.default_rng(0)))
-    chosen = _polished(hypotheses, _central(z, means, priors))
-    if hypotheses.scores(chosen)[0] < np.quantile(means.score, 0.02) - len(order):
-        chosen = _polished(hypotheses, z[np.argmax(means.score)])  # The parts did not go together.
-    best = hypotheses.fitted(hypotheses.whitened(chosen))
-
-    n, rates = len(series.y), (best.paths.gain * best.paths.integrates)[0]
+    best = _representative(hypotheses, z, means)
+    n, rates, part = len(series.y), (best.paths.gain * best.paths.integrates)[0], means.noise
     balance = series.u[:, 0] - best.ramp[0] / n * rates / (rates @ rates + 1e-300)
-    part, back = means.noise, np.argsort(order)
     slow = part.coloured * (part.memory > n / 10) * (1 - part.through_plant)
     slow = np.hypot(slow, part.drift * n**0.5) + np.abs(means.ramp) * (not rates.any())
     moves = np.ptp(series.u, axis=1) > 0 if record.u.size else np.ones(1)
@@ -120,6 +92,40 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
         float(np.mean(slow > 2 * part.white)),
         float(np.mean(part.start == 0)),
     )
+
+
+def _priors(data: TrainingData, series: Series, block: int) -> Priors:
+    """Narrowed to what is known, for a `series` whose rows each average a `block` of samples."""
+    known, controlled = data.knowledge, bool(data.feedback.controlled)
+    # No likelihood can tell a plant's answer within the same row from a controller's.
+    reactive = known.loop != "open" and known.delay is None and _may_be_control(series)
+    least, most = np.subtract(known.delays(controlled or reactive), 1.0)
+    if not (least or data.channels.held or controlled):
+        least = -0.5  # An input that is not held acts half a sample sooner.
+    most = MAX_DELAY / len(series.u) if known.delay is None else most
+    return Priors(
+        len(series.y),
+        (least / block if least > 0 or block == 1 else 0, most / block),
+        integrator={"integrating": True, "stable": False}.get(known.plant),
+        may_be_unstable=known.plant == "unknown" and known.loop != "open",
+        at_rest=known.at_rest is not None,
+    )
+
+
+def _sampled(signed: Hypotheses, controlled: bool) -> Array:
+    """Draws from the posterior. Gains of either sign are tried too, so that data can refute one."""
+    guess = _guess(signed.series)
+
+    def run(hypotheses: Hypotheses) -> Array:
+        return _with_rare_kinds(hypotheses, Sampler(hypotheses, *guess).run(), guess, controlled)
+
+    z, free = run(signed), replace(signed, signs=0 * signed.signs)
+    if signed.signs.any() and signed.scores(z).max() < free.scores(run(free)).max() - REFUTED:
+        raise WorkbenchError(
+            "No linear model of these data agrees with what is given as known of the plant. "
+            "Check the sign of the gain, the delay, and whether it settles."
+        )
+    return z
 
 
 def _with_rare_kinds(
@@ -213,6 +219,14 @@ def _guess(series: Series) -> tuple[Array, complex]:
     return np.zeros(len(series.u)), -1 + 0j
 
 
+def _representative(hypotheses: Hypotheses, z: Array, means: Fitted) -> Fitted:
+    """The one hypothesis that stands for the draws z."""
+    chosen = _polished(hypotheses, _central(z, means, hypotheses.priors))
+    if hypotheses.scores(chosen)[0] < np.quantile(means.score, 0.02) - len(hypotheses.inputs):
+        chosen = _polished(hypotheses, z[np.argmax(means.score)])  # The parts did not go together.
+    return hypotheses.fitted(hypotheses.whitened(chosen))
+
+
 @np.errstate(all="ignore")
 def _polished(hypotheses: Hypotheses, z: Array) -> Array:
     """Nearer the peak, by steps so short that only what the data determine well can move."""
@@ -228,10 +242,9 @@ def _polished(hypotheses: Hypotheses, z: Array) -> Array:
 
 def _central(z: Array, means: Fitted, priors: Priors) -> Array:
     """For each input, the simple path whose step response lies nearest to the draws' median."""
-    central = z[np.argsort(means.score)[len(z) // 2]].copy()
     kinds = [means.paths.integrates[:, 0] > 0, means.paths.tau1[:, 0] < 0]
     usual = np.all([kind == (kind.mean() > 0.7) for kind in kinds], axis=0)
-    central[0] = z[usual][np.argmax(means.score[usual]), 0]
+    central = z[usual][np.argmax(means.score[usual])].copy()
     for j in range(z.shape[1] - 1):
         paths = means.paths[:, j]
         acts = paths.gain != 0

@@ -37,6 +37,8 @@ DRAWS = 128
 """How many a model keeps."""
 NEGLIGIBLE = 1e-3
 """An error of this share of the output's deviation is none."""
+MAY_DRIFT = 0.3
+"""From this probability of drift on, a free run keeps the offset with which it starts."""
 WIDER = 1.5
 """No plant is just as described, so the gains' draws lie this much further from their middle."""
 UNFORESEEN = 0.012
@@ -93,7 +95,8 @@ def linear_model(
     if as_difference or shares_integrator(described):
         with suppress(WorkbenchError):
             return difference_model(data, described, noise)
-    model: Model = family_with("transfer_functions").transfer_functions(data, described)
+    recipe = replace(family_with("transfer_functions"), noise=noise)
+    model: Model = recipe.transfer_functions(data, described)
     return model
 
 
@@ -183,10 +186,8 @@ def _with_noise(
     fit = minimise(plant, uniform(Arma(), described), record, TRAINER, free=())
     if kind == "none":
         return fit
-    kinds = (
-        kind if kind != "auto" or max(each.drifts - 0.2, each.may_drift) <= 0.3 else "drifting"
-        for each in described
-    )
+    drifts = (each.drifts > 0.5 or each.may_drift > MAY_DRIFT for each in described)
+    kinds = ("drifting" if kind == "auto" and each else kind for each in drifts)
     noise = (best_noise(record.y[:, [i]], fit.path[:, [i]], own) for i, own in enumerate(kinds))
     joint = fit.again(TRAINER, NoiseModel(tuple(each.outputs[0] for each in noise)), free=())
     return joint if np.isfinite(joint.variances).all() else fit

@@ -38,11 +38,7 @@ def refine_leaders(search: Search) -> None:
 
 def _near(search: Search, ranked: Sequence[Trial], factor: float) -> list[Trial]:
     limit = factor * min(map(search.error, ranked), default=0.0)
-    return [
-        t
-        for t in ranked
-        if search.error(t) < limit and t not in (search.baseline, search.reference)
-    ]
+    return [t for t in ranked if search.error(t) < limit and t is not search.baseline]
 
 
 def _enlarged(model: Model) -> list[Model]:

@@ -17,6 +17,7 @@ from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.estimation.training import Outcome, train
 from sysid_workbench.model import intervals
+from sysid_workbench.model.baseline import with_baseline
 from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.model import Forecast, Model
 from sysid_workbench.model.preparation import TrainingData
@@ -147,7 +148,7 @@ def fit(recipe: ModelRecipe, data: Sequence[Dataset], allowance: float) -> Model
     """Within the allowance, if the family knows how; otherwise as the recipe says."""
     within = option(recipe, "fit_within")
     model: Model = within(data, budget.Allowance(allowance)) if within else recipe.fit(data)
-    return replace(model, training=model.training and replace(model.training, baseline=None))
+    return with_baseline(model, None)
 
 
 def continued(model: Model, data: Sequence[Dataset], allowance: float) -> Model:

@@ -42,7 +42,8 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
     curved = bool(nonlinear) and (not linear or _leads(folds, nonlinear[0], linear[0], CLEARLY))
     far = curved and bool(linear) and _leads(folds, nonlinear[0], linear[0], FAR)
-    rivals = _committee(search, None if curved else True)
+    # The median of linear models is not linear, and a plant that shows no misfit is.
+    rivals = _committee(search, None if curved else True)[: None if curved or misfits else 1]
     if not rivals or _have_learned_the_controller(search, rivals):
         return Weighed([reference])
 
@@ -59,17 +60,20 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     if not (misfits or far or _leads(thirds, unseen, own.estimates, SURELY)):
         return Weighed([reference])
 
-    # On a third, all that do worse than the output's mean count as equal.
-    described, on_thirds = (
-        min(thirds.error(y, thirds.measured), 1) for y in (own.estimates, unseen)
-    )
-    # A smooth record is all too easy between two stretches that a model has learned.
-    on_folds = max(folds.error(median, folds.measured), on_thirds / 4)
-    ratio = described / np.sqrt(on_thirds * on_folds)
-    if ratio < (1 if misfits else CLOSE):
+    score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
+    if (ratio := _typical_error(thirds, own.estimates) / score) < 1:
         return Weighed([reference])
-    joins = ratio < CLOSE and not search.long
+    joins = ratio < CLOSE and (curved or misfits) and not search.long
     return weighed._replace(credible=[*rivals, reference]) if joins else weighed
+
+
+def _typical_error(validator: CrossValidator, estimates: Array) -> float:
+    """The geometric mean over the folds, so that one wild extrapolation does not decide. All that
+    do worse than the output's mean count as equal."""
+    ends = np.cumsum([len(fold.measured) for fold in validator.folds])[:-1]
+    pairs = zip(np.split(estimates, ends), validator.folds, strict=True)
+    errors = [min(validator.error(run, fold.measured), 1.0) for run, fold in pairs]
+    return float(np.exp(np.mean(np.log(errors))))
 
 
 def _committee(search: Search, linear: bool | None) -> list[Trial]:
