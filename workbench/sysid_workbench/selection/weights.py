@@ -61,9 +61,10 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
         return Weighed([reference])
 
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
-    if (ratio := _typical_error(thirds, own.estimates) / score) < 1:
+    ratio = _typical_error(thirds, own.estimates) / score
+    if ratio < (1 if misfits else CLOSE):
         return Weighed([reference])
-    joins = ratio < CLOSE and (curved or misfits) and not search.long
+    joins = ratio < CLOSE and not search.long
     return weighed._replace(credible=[*rivals, reference]) if joins else weighed
 
 
