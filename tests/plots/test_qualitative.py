@@ -49,7 +49,7 @@ def test_tree_shares_common_beginnings():
 
 def test_a_truncated_tree_says_so():
     with pytest.warns(WorkbenchWarning):
-        tree = replace(examples.cascade(), hide=()).simulate(max_length=7)
+        tree = replace(examples.cascade(), abstract_chatter=False).simulate(max_length=7)
     assert "truncated at max_length=7; chattering: net2" in plot_tree(tree).axes[0].get_title()
 
 

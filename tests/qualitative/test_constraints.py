@@ -19,7 +19,7 @@ def courses(text, *names):
 
 
 def first_values(text, name):
-    graph = q.from_text(text).envision(max_states=10_000)
+    graph = q.from_text(f"{text}\nabstract chatter: off").envision(max_states=10_000)
     return {str(graph.states[root][name]) for root in graph.roots}
 
 

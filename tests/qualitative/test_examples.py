@@ -80,7 +80,7 @@ def test_cascade_with_bounded_outflows_may_diverge():
 
 def test_cascade_with_every_direction_tracked_is_truncated():
     with pytest.warns(WorkbenchWarning, match="max_states=400.*hide their directions: net2"):
-        tree = replace(examples.cascade(), hide=()).simulate(max_states=400)
+        tree = replace(examples.cascade(), abstract_chatter=False).simulate(max_states=400)
     assert tree.truncated
     assert tree.chattering == ("net2",)
     assert "net2" in repr(tree).splitlines()[-1]

@@ -171,7 +171,8 @@ def test_a_triangle_rises_peaks_once_and_ends_at_zero():
 
 
 def test_a_free_input_is_named_as_chattering():
-    free = replace(examples.thiamine(), shapes={}, initial={"Th": "0 inc", "ThPP": "0"})
+    start = {"Th": "0 inc", "ThPP": "0"}
+    free = replace(examples.thiamine(), shapes={}, initial=start, abstract_chatter=False)
     with pytest.warns(WorkbenchWarning, match="max_states=300"):
         assert set(free.simulate(max_states=300).chattering) == {"Th", "f1"}
     assert set(free.envision().chattering) == {"Th", "f1"}
@@ -192,7 +193,7 @@ def test_limits_hold_and_cut_paths_stay_listed(limit):
 
 
 def free_pairs(count, start):
-    return "\n".join(
+    return "abstract chatter: off\n" + "\n".join(
         f"variable x{n}\nvariable y{n}\ny{n} = -x{n}\n{start.format(n)}" for n in range(count)
     )
 
@@ -211,7 +212,7 @@ def test_too_many_successors_truncate():
 
 def test_a_large_model_is_not_blamed_on_chatter():
     with pytest.warns(WorkbenchWarning, match="No chatter"):
-        assert examples.cascade(14).simulate().chattering == ()
+        assert examples.cascade(14).simulate(max_states=10).chattering == ()
 
 
 def test_limits_are_checked():

@@ -1,5 +1,7 @@
 """Random differential equations that satisfy a QDE follow one of its behaviours."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -65,8 +67,9 @@ def thiamine_run(rng):
 
 @pytest.mark.parametrize("runs", RUNS)
 def test_thiamine(runs):
-    def predicted(hypothesis):
-        behaviours = examples.thiamine(hypothesis=hypothesis).simulate().behaviours
+    def predicted(hypothesis, **changes):
+        scenario = replace(examples.thiamine(hypothesis=hypothesis), **changes)
+        behaviours = scenario.simulate().behaviours
         projections = (q.project(behaviour, ["Th", "ThPP"]) for behaviour in behaviours)
         return {tuple(tuple(map(str, step)) for step in steps) for steps in projections}
 
@@ -74,8 +77,9 @@ def test_thiamine(runs):
     real = [thiamine_run(rng) for _ in range(runs)]
     seen = {states for states, _ in real}
     assert len(seen) >= 6
-    assert seen <= predicted(False)
-    assert {states for states, outruns in real if outruns} <= predicted(True)
+    for changes in ({"abstract_chatter": False}, {"hide": ()}):
+        assert seen <= predicted(False, **changes)
+        assert {states for states, outruns in real if outruns} <= predicted(True, **changes)
 
 
 def intervals(behaviour, names):
@@ -120,7 +124,6 @@ def test_damped_nonlinear_spring(runs):
         d(v) = -spring(x) - friction(v)
         initial x = X0
         initial v = 0
-        hide d(v), spring(x) + friction(v)
     """).simulate(max_length=13)
     # Only cut paths may stand for a longer solution: one that has come to rest cannot.
     cut = {intervals(b, "xv") for b in tree.behaviours if b.outcome == "truncated"}
@@ -162,7 +165,6 @@ def test_predator_and_prey_with_products(runs):
         initial hunters = 0..inf
         initial birth = 0..inf
         initial death = 0..inf
-        hide d(prey), d(hunters)
     """).envision()
     # The motion never ends, so each change of a solution is looked up among the graph's paths.
     shown = [(str(state["prey"]), str(state["hunters"])) for state in graph.states]
@@ -187,3 +189,72 @@ def test_predator_and_prey_with_products(runs):
     assert len(seen) == 4
     assert seen <= changes
     assert not any((after, before) in changes for before, after in seen)
+
+
+TANKS = """
+    variable pump: 0 inf
+    variable a, b, c: 0 MARK inf
+    increasing f: (0, 0) (inf, inf)
+    increasing g: (0, 0) (inf, inf)
+    increasing h: (0, 0) (inf, inf)
+    d(a) = pump - f(a)
+    d(b) = f(a) - g(b)
+    d(c) = g(b) - h(c)
+    initial a = 0
+    initial b = 0
+    initial c = 0
+"""
+
+
+def three_tanks(rng, pump, marks):
+    """The intervals that three random tanks show as they fill from empty."""
+    f, g, h = (increasing(rng) for _ in range(3))
+
+    def rate(t, y):
+        return np.array([pump(t) - f(y[0]), f(y[0]) - g(y[1]), g(y[1]) - h(y[2])])
+
+    spaces = [{"0": -1, **({"MARK": mark} if mark else {}), "inf": np.inf} for mark in marks]
+    return sampled(rate, [0, 0, 0], np.linspace(0.05, 6, 600), spaces)
+
+
+@pytest.mark.slow
+def test_a_cascade_under_a_pulse_with_its_chatter_abstracted():
+    text = TANKS.replace("a, b, c:", "a, b: 0 inf\nvariable c:") + "input pump: triangle"
+    tree = replace(q.from_text(text), new_landmarks=False).simulate(max_states=50_000)
+    assert tree.abstracted == ("d(a)", "d(b)", "d(c)") and not tree.behaviours[0].is_abstract
+    predicted = {intervals(behaviour, "abc") for behaviour in tree.behaviours}
+    rng, seen = np.random.default_rng(3), set()
+    for _ in range(100):
+        peak, end, mark = np.exp(rng.uniform([-1, 0.1, -3], [0, 1, -1]))
+        real = three_tanks(rng, partial(np.interp, xp=[0, peak, end], fp=[0, 1, 0]), [0, 0, mark])
+        assert any(each[: len(real)] == real for each in predicted), real
+        seen.add(real)
+    assert len(seen) >= 3
+
+
+@pytest.mark.slow
+def test_the_abstract_interval_holds_every_change_under_a_free_input():
+    *_, wandering = q.from_text(TANKS).simulate().behaviours
+    following = {}
+    for before, after in wandering[1].changes:
+        following.setdefault(before, []).append(after)
+
+    def shown(state):
+        return tuple(str(state[name]) for name in "abc")
+
+    changes = {
+        (shown(interval), shown(then))
+        for interval, points in following.items()
+        if not interval.is_point
+        for point in points
+        for then in following.get(point, ())
+    }
+    rng, seen = np.random.default_rng(4), set()
+    for _ in range(30):
+        pump = partial(np.interp, xp=np.arange(7), fp=rng.uniform(0, 1, 7) ** 2)
+        real = three_tanks(rng, pump, rng.uniform(0.03, 0.3, 3))
+        # Two events between samples would look like one.
+        seen |= {(x, y) for x, y in pairwise(real) if sum(map(str.__ne__, x, y)) == 1}
+    assert len(seen) > 60
+    assert seen <= changes
+    assert len({(y, x) for x, y in seen} - changes) > 30

@@ -26,6 +26,7 @@ _MARKS = {
     "exit": (">", style.VERMILION),
     "cycle": ("D", style.GREEN),
     "divergent": ("^", style.PURPLE),
+    "wandering": ("P", style.GREY),
     "truncated": ("X", style.ORANGE),
 }
 
@@ -240,7 +241,7 @@ def _draw_marks(axes: Axes, marks: Mapping[Place, str], size: float) -> None:
             ).set_zorder(3)
     if marks:
         scale = (36 / size) ** 0.5
-        axes.figure.legend(loc="outside lower center", ncols=7, frameon=False, markerscale=scale)
+        axes.figure.legend(loc="outside lower center", ncols=8, frameon=False, markerscale=scale)
 
 
 def _title(size: str, result: BehaviourTree | Envisionment) -> str:

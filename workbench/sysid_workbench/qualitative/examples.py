@@ -125,7 +125,6 @@ d(lower) = enter(upper) - drain(lower)
 input volts: triangle
 initial upper = 0
 initial lower = 0
-hide d(upper), d(lower)
 new landmarks: off
 """
 
@@ -160,7 +159,6 @@ def cascade(tanks: int = 2) -> Scenario:
             f"net{n} = {f'out{n - 1}' if n > 1 else 'inflow'} - out{n}",
             f"out{n} = drain{n}(level{n})",
             f"initial level{n} = 0",
-            f"hide net{n}" if n > 1 else "",
         ]
     return from_text("\n".join(lines))
 

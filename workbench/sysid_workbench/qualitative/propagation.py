@@ -4,7 +4,7 @@ Each constraint lists the rows of candidates that it allows. A candidate that on
 row for is struck from all (Waltz filtering), and choices are tried only where that stops short.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -40,6 +40,16 @@ def allowed_rows(
     )
 
 
+def _parts(
+    levels: tuple[Level, ...], kind: Callable[[Level], Level] | None
+) -> list[tuple[Level, ...]]:
+    parts: dict[Level, tuple[Level, ...]] = {}
+    for level in levels:
+        key = kind(level) if kind else level
+        parts[key] = (*parts.get(key, ()), level)
+    return list(parts.values())
+
+
 class Solver:
     """Solves constraints, each paired with the corresponding values known on this branch.
 
@@ -54,8 +64,14 @@ class Solver:
                 self._watchers.setdefault(quantity, []).append(number)
         self.conflict: Constraint | None = None
 
-    def solve(self, candidates: Candidates) -> list[dict[int, Level]]:
-        """All solutions, in a fixed order. Raises `TooManyChoices` past `MAX_CHOICES`."""
+    def solve(
+        self, candidates: Candidates, kinds: Mapping[int, Callable[[Level], Level]] | None = None
+    ) -> list[dict[int, Level]]:
+        """All solutions, in a fixed order. Raises `TooManyChoices` past `MAX_CHOICES`.
+
+        `kinds` sorts the values of some quantities into kinds. Of the solutions that agree in
+        those, only one is returned: as steady as can be.
+        """
         solutions: list[dict[int, Level]] = []
         branches = [(dict(candidates), set(range(len(self._constraints))))]
         for _ in range(MAX_CHOICES):
@@ -64,16 +80,39 @@ class Solver:
             left, stale = branches.pop()
             if not self._propagate(left, stale):
                 continue
-            free = [quantity for quantity, levels in left.items() if len(levels) > 1]
+            free = {
+                quantity: parts
+                for quantity, levels in left.items()
+                if len(levels) > 1 and len(parts := _parts(levels, (kinds or {}).get(quantity))) > 1
+            }
             if not free:
-                solutions.append({quantity: levels[0] for quantity, levels in left.items()})
+                solutions += self._steadiest(left)
                 continue
-            chosen = min(free, key=lambda quantity: len(left[quantity]))
+            chosen = min(free, key=lambda quantity: len(free[quantity]))
             branches.extend(
-                ({**left, chosen: (level,)}, set(self._watchers.get(chosen, ())))
-                for level in reversed(left[chosen])
+                ({**left, chosen: part}, set(self._watchers.get(chosen, ())))
+                for part in reversed(free[chosen])
             )
         raise TooManyChoices
+
+    def _steadiest(self, left: dict[int, tuple[Level, ...]]) -> list[dict[int, Level]]:
+        """One solution, if there is any, with its finite values steady where they can be."""
+        free = [quantity for quantity, levels in left.items() if len(levels) > 1]
+        if not free:
+            return [{quantity: levels[0] for quantity, levels in left.items()}]
+        chosen = min(free, key=lambda quantity: abs(left[quantity][0].infinite))
+        for level in sorted(left[chosen], key=lambda level: abs(level.direction)):
+            fixed = {**left, chosen: (level,)}
+            consistent = self._propagate(fixed, set(self._watchers.get(chosen, ())))
+            if consistent and (found := self._steadiest(fixed)):
+                return found
+        return []
+
+    def narrowed(self, candidates: Candidates, changed: Iterable[int]) -> Candidates:
+        """The candidates that propagation from the `changed` quantities leaves."""
+        left = dict(candidates)
+        self._propagate(left, {n for q in changed for n in self._watchers.get(q, ())})
+        return left
 
     def undecided(self, candidates: Candidates) -> list[int]:
         """The quantities that propagation alone leaves with a choice."""

@@ -9,15 +9,14 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from sysid_workbench.qualitative.conditions import compile_condition
-from sysid_workbench.qualitative.envisionment import Envisionment, envision
+from sysid_workbench.qualitative.envisionment import Envisionment, envision, simulate
 from sysid_workbench.qualitative.errors import QualitativeError, blaming
 from sysid_workbench.qualitative.explicit import ExplicitForm, explicit_form
 from sysid_workbench.qualitative.network import Curve, Network
 from sysid_workbench.qualitative.notation import NUMERIC, write, write_equation
-from sysid_workbench.qualitative.qsim import Simulator
 from sysid_workbench.qualitative.scenario import MAIN, Keys, Setup, Transition
 from sysid_workbench.qualitative.symbols import Expression, UnknownFunction, Variable, function_of
-from sysid_workbench.qualitative.tree import MAX_LENGTH, MAX_STATES, BehaviourTree, grow
+from sysid_workbench.qualitative.tree import MAX_LENGTH, MAX_STATES, BehaviourTree
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -141,6 +140,7 @@ class QDE:
         initial: Mapping[Any, object],
         *,
         new_landmarks: bool = True,
+        abstract_chatter: bool = True,
         hide: Keys = (),
         reject: Expression | Iterable[Expression] = (),
         shapes: Mapping[Any, str] | None = None,
@@ -149,10 +149,17 @@ class QDE:
     ) -> BehaviourTree:
         """Returns every behaviour, up to `max_length` states each and `max_states` in the tree.
 
-        `initial`, `new_landmarks`, `hide`, `reject` and `shapes` are as for `Scenario`.
+        `initial`, `new_landmarks`, `abstract_chatter`, `hide`, `reject` and `shapes` are as for
+        `Scenario`.
         """
         scenario = Scenario(
-            self, initial, new_landmarks=new_landmarks, hide=hide, reject=reject, shapes=shapes
+            self,
+            initial,
+            new_landmarks=new_landmarks,
+            abstract_chatter=abstract_chatter,
+            hide=hide,
+            reject=reject,
+            shapes=shapes,
         )
         return scenario.simulate(max_length=max_length, max_states=max_states)
 
@@ -160,6 +167,7 @@ class QDE:
         self,
         initial: Mapping[Any, object],
         *,
+        abstract_chatter: bool = True,
         hide: Keys = (),
         reject: Expression | Iterable[Expression] = (),
         shapes: Mapping[Any, str] | None = None,
@@ -167,9 +175,16 @@ class QDE:
     ) -> Envisionment:
         """Returns the graph of the states that can be reached, up to `max_states` of them.
 
-        `initial`, `hide`, `reject` and `shapes` are as for `Scenario`.
+        `initial`, `abstract_chatter`, `hide`, `reject` and `shapes` are as for `Scenario`.
         """
-        scenario = Scenario(self, initial, hide=hide, reject=reject, shapes=shapes)
+        scenario = Scenario(
+            self,
+            initial,
+            abstract_chatter=abstract_chatter,
+            hide=hide,
+            reject=reject,
+            shapes=shapes,
+        )
         return scenario.envision(max_states=max_states)
 
     def __repr__(self) -> str:
@@ -215,8 +230,11 @@ class Scenario(Setup):
         ``"inc"``. The rest is completed in every way that the equations allow.
     new_landmarks
         Whether a value at which a quantity is steady becomes a landmark.
+    abstract_chatter
+        Whether to merge the states that differ only in directions which the equations leave open
+        (Clancy and Kuipers). Without it this is Kuipers's QSIM, whose tree chatter makes endless.
     hide
-        Quantities whose direction is not tracked, to stop them chattering.
+        Quantities whose direction is never tracked.
     reject
         SymPy relations. A state in which any of them holds is discarded.
     shapes
@@ -229,7 +247,7 @@ class Scenario(Setup):
         self, *, max_length: int = MAX_LENGTH, max_states: int = MAX_STATES
     ) -> BehaviourTree:
         """Returns every behaviour, up to `max_length` states each and `max_states` in the tree."""
-        return grow(Simulator(self, self.new_landmarks), max_length, max_states)
+        return simulate(self, self.new_landmarks, max_length, max_states)
 
     def envision(self, *, max_states: int = MAX_STATES) -> Envisionment:
         """Returns the graph of up to `max_states` reachable states. It never has new landmarks."""

@@ -1,9 +1,14 @@
 """One step of Kuipers's QSIM: the first states, and the states that can follow a state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
+from sysid_workbench.qualitative.chatter import (
+    chatter_candidates,
+    free_inputs,
+    steady_quantities,
+)
 from sysid_workbench.qualitative.conditions import compile_condition
 from sysid_workbench.qualitative.constraints import LEARNING, QUOTIENT, Constraint, Correspondences
 from sysid_workbench.qualitative.errors import QualitativeError
@@ -63,9 +68,16 @@ def point_candidates(space: Space, level: Level) -> set[Level]:
 
 
 class Simulator:
-    """Completes states and finds their successors, for one scenario."""
+    """Completes states and finds their successors, for one scenario.
 
-    def __init__(self, scenario: Setup, new_landmarks: bool) -> None:
+    Where chatter is abstracted, a quantity that can chatter has a direction only in the states
+    whose other values determine it. `free` holds the inputs of which nothing is said. Those that
+    are `measured` have their direction tracked, though they may start, stop and turn at any time.
+    """
+
+    def __init__(
+        self, scenario: Setup, new_landmarks: bool, measured: Collection[int] = ()
+    ) -> None:
         self.network = network = scenario.qde.network
         if network.numeric:
             raise QualitativeError(network.numeric[0])
@@ -86,12 +98,28 @@ class Simulator:
             for transition in scenario.qde.transitions
             if (test := compile_condition(transition.when, network, transition.source))
         ]
+        self.free: set[int] = set()
+        self._abstracted: dict[str, set[int]] = {region: set() for region in network.regions}
+        if scenario.abstract_chatter:
+            self._abstract(scenario, measured)
+        self._steady = {region: steady_quantities(network, region) for region in network.regions}
         self._aliases = {
             name: {name_of(each): network.names[q] for each, q in region.nodes.items()}
             for name, region in network.regions.items()
         }
         self._successors: dict[Situation, list[Situation]] = {}
+        self._restored: dict[Situation, Situation] = {}
         self._states: dict[Situation, State] = {}
+
+    def _abstract(self, scenario: Setup, measured: Collection[int]) -> None:
+        network = self.network
+        conditions = [*scenario.reject, *(each.when for each in scenario.qde.transitions)]
+        rates = {rate for condition in conditions for rate in condition.atoms(d)}
+        for name, region in network.regions.items():
+            asked = {region.nodes[r.args[0]] for r in rates if r.args[0] in region.nodes}
+            candidates = chatter_candidates(network, name, {*self._shapes, *measured, *asked})
+            self._abstracted[name] = candidates - self._hidden
+            self.free |= free_inputs(network, name, self._shapes)
 
     def roots(self) -> list[Situation]:
         """Every completion of the initial state."""
@@ -152,10 +180,25 @@ class Simulator:
             return "exit"
         return None
 
+    def may_continue(self, outcome: Outcome | None) -> bool:
+        """Whether a state with this `outcome` can have successors: a free input can end a rest."""
+        return outcome is None or (outcome == "quiescent" and bool(self.free))
+
+    @property
+    def abstracted(self) -> tuple[str, ...]:
+        """The quantities whose direction the abstraction has left open over some interval."""
+        found = {
+            q
+            for now in self._states
+            for q in self._abstracted[now.region]
+            if not now.is_point and now.levels[q].direction == _HIDDEN
+        }
+        return tuple(self.network.names[quantity] for quantity in sorted(found))
+
     def can_repeat(self, now: Situation) -> bool:
         """Whether meeting this state twice proves a cycle."""
-        exact = not self.new_landmarks or all(level.rank % 2 == 0 for _, level in now.entries)
-        return now.is_point and exact
+        ranks = (level.rank for q, level in now.entries if q not in self._abstracted[now.region])
+        return now.is_point and (not self.new_landmarks or all(rank % 2 == 0 for rank in ranks))
 
     def free_directions(self, now: Situation) -> set[int]:
         """The tracked quantities that can turn next, though no magnitude changes."""
@@ -170,7 +213,8 @@ class Simulator:
             for q, levels in self._candidates(now).items()
         }
         fixed = {each.scope[0] for each in self.network.constraints if each.kind == "D/DT"}
-        return set(self._solver(now).undecided(candidates)) - self._hidden - fixed
+        untracked = self._hidden | self._abstracted[now.region]
+        return set(self._solver(now).undecided(candidates)) - untracked - fixed
 
     def describe(self, now: Situation) -> State:
         """The state in the user's names."""
@@ -213,22 +257,42 @@ class Simulator:
         candidates = {q: tuple(sorted(follow(now.spaces[q], level))) for q, level in now.entries}
         for quantity, way in self._ways(now.phases).items():
             candidates[quantity] = self._in_phase(candidates[quantity], way, not now.is_point)
-        return candidates
+        return self._bounded(candidates, now)
+
+    def _bounded(self, candidates: Candidates, now: Situation) -> Candidates:
+        """A free input stays finite, and within its space."""
+        return {
+            q: tuple(x for x in levels if not (x.infinite or _is_leaving(now.spaces[q], x)))
+            if q in self.free
+            else levels
+            for q, levels in candidates.items()
+        }
 
     def _step(self, now: Situation) -> list[Situation]:
         is_point, candidates, ways = not now.is_point, self._candidates(now), self._ways(now.phases)
         if not all(candidates.values()):
             return []
-        found = []
-        for levels in self._solver(now).solve(candidates):
+        found, solver = [], self._solver(now)
+        for levels in solver.solve(candidates, self._kinds(now)):
             ended = (bool(way) and levels[q].direction == 0 for q, way in ways.items())
             phases = tuple(phase + end for phase, end in zip(now.phases, ended, strict=True))
             if self._is_rejected(levels, now) or not self._may_reach(levels, now.region, phases):
                 continue
-            new = replace(now, entries=self._erased(levels, now), is_point=is_point, phases=phases)
-            if new.entries != now.entries if is_point else not _is_still(new):
+            new = self._abstracted_state(replace(now, is_point=is_point, phases=phases), levels)
+            if self._is_event(now, new) if is_point else self._moves(new):
                 found.append(new)
         return [self._learn(new) for new in dict.fromkeys(found)]
+
+    def _is_event(self, interval: Situation, point: Situation) -> bool:
+        """Whether anything changes at the point, or a free input can set something moving there."""
+        resting = (q for q, level in interval.entries if level.direction == 0)
+        wakes = bool(self.free) and not self._steady[point.region].issuperset(resting)
+        return wakes or point.entries != interval.entries
+
+    def _moves(self, interval: Situation) -> bool:
+        if self.free:
+            return any(level.direction for _, level in interval.entries)
+        return not _is_still(interval)
 
     def _is_rejected(self, levels: Mapping[int, Level], now: Situation) -> bool:
         return any(test(levels, now.spaces) for _, test in self._filters[now.region])
@@ -260,19 +324,30 @@ class Simulator:
         asymptotes = {y.infinite(q) for p, q in constraint.correspondences if not x.infinite(p)}
         return levels[second].infinite in asymptotes - {0}
 
-    def _erased(self, levels: Mapping[int, Level], now: Situation) -> tuple[tuple[int, Level], ...]:
-        # A hidden quantity that is leaving its space keeps its direction, or the exit is lost.
-        return tuple(
-            (q, level._replace(direction=_HIDDEN))
-            if q in self._hidden and not _is_leaving(now.spaces[q], level)
-            else (q, level)
+    def _kinds(self, now: Situation) -> dict[int, Callable[[Level], Level]]:
+        return {q: partial(_erased, now.spaces[q]) for q in self._abstracted[now.region]}
+
+    def _abstracted_state(self, blank: Situation, levels: Mapping[int, Level]) -> Situation:
+        """The state with these `levels`, less the directions that are hidden or could chatter."""
+        abstracted = self._abstracted[blank.region]
+        erased = {
+            q: _erased(blank.spaces[q], level) if q in self._hidden or q in abstracted else level
             for q, level in levels.items()
-        )
+        }
+        state = replace(blank, entries=tuple(erased.items()))
+        if abstracted and state not in self._restored:
+            ways = {
+                q: _directed(blank.spaces[q], level, blank.is_point) for q, level in erased.items()
+            }
+            left = self._solver(blank).narrowed(ways, abstracted)
+            erased.update({q: left[q][0] for q in abstracted if len(left[q]) == 1})
+            self._restored[state] = replace(blank, entries=tuple(erased.items()))
+        return self._restored[state] if abstracted else state
 
     def _complete(self, blank: Situation, candidates: Candidates, what: str) -> list[Situation]:
         solver, names = self._solver(blank), self.network.names
         try:
-            solutions = solver.solve(candidates)
+            solutions = solver.solve(self._bounded(candidates, blank), self._kinds(blank))
         except TooManyChoices:
             free = ", ".join(names[quantity] for quantity in solver.undecided(candidates))
             raise QualitativeError(
@@ -283,7 +358,7 @@ class Simulator:
                 f'{what} contradicts {conflict.describe(names)}, from "{conflict.source}".'
             )
         kept = (levels for levels in solutions if not self._is_rejected(levels, blank))
-        found = (replace(blank, entries=self._erased(levels, blank)) for levels in kept)
+        found = (self._abstracted_state(blank, levels) for levels in kept)
         return [self._learn(new) for new in dict.fromkeys(found)]
 
     def _cross(self, now: Situation, transition: Transition) -> list[Situation]:
@@ -322,7 +397,9 @@ class Simulator:
             return now
         levels, spaces = dict(now.entries), list(now.spaces)
         splits = {
-            q: level.rank for q, level in now.entries if level.rank % 2 and not level.direction
+            q: level.rank
+            for q, level in now.entries
+            if level.rank % 2 and not level.direction and q not in self._abstracted[now.region]
         }
         for quantity, rank in splits.items():
             space, name = spaces[quantity], self.network.names[quantity]
@@ -357,6 +434,20 @@ class Simulator:
 def _value(space: Space, level: Level) -> Value:
     direction = DIRECTIONS.get(level.direction)
     return Value(space.magnitude(level.rank), direction, space.declared_magnitude(level.rank))
+
+
+def _erased(space: Space, level: Level) -> Level:
+    # A quantity that is leaving its space keeps its direction, or the exit is lost.
+    return level if _is_leaving(space, level) else Level(level.rank, _HIDDEN, level.infinite)
+
+
+def _directed(space: Space, level: Level, is_point: bool) -> tuple[Level, ...]:
+    """The values for which one with an erased direction stands."""
+    if level.direction != _HIDDEN:
+        return (level,)
+    ways = (-1, 0, 1) if is_point or level.rank % 2 else (0,)
+    levels = (Level(level.rank, way, level.infinite) for way in ways)
+    return tuple(each for each in levels if not _is_leaving(space, each))
 
 
 def _is_still(now: Situation) -> bool:

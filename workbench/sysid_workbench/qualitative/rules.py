@@ -6,10 +6,11 @@ from itertools import pairwise
 
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.spaces import Magnitude, Space, Value
-from sysid_workbench.qualitative.states import Behaviour, Outcome, name_of
+from sysid_workbench.qualitative.states import Behaviour, Outcome, State, name_of
 from sysid_workbench.qualitative.symbols import Variable
 
 Names = Sequence[Variable | str]
+Step = tuple[Value, ...]
 
 
 @dataclass(frozen=True, order=True)
@@ -43,6 +44,7 @@ class BehaviourGroup:
 
     ``steps`` is their common projection, with a value for each input and then each output.
     ``members`` are their places in the list that was grouped, and ``spaces`` the declared spaces.
+    If an abstract interval stands for many paths, ``changes`` are their pairs of steps.
     """
 
     inputs: tuple[str, ...]
@@ -51,6 +53,7 @@ class BehaviourGroup:
     outcome: Outcome
     members: tuple[int, ...]
     spaces: tuple[Space, ...]
+    changes: frozenset[tuple[Step, Step]] = frozenset()
 
     def __repr__(self) -> str:
         count = len(self.members)
@@ -64,10 +67,7 @@ def project(behaviour: Behaviour, variables: Names) -> tuple[tuple[Value, ...], 
 
     A point at which none of them changes is dropped, and the intervals on its two sides merge.
     """
-    seen = [
-        tuple(Value(v.declared, v.direction, v.declared) for v in (state[x] for x in variables))
-        for state in behaviour
-    ]
+    seen = [_seen(state, variables) for state in behaviour]
     steps, place = [seen[0]], 1
     while place < len(seen):
         unchanged = place + 1 < len(seen) and steps[-1] == seen[place] == seen[place + 1]
@@ -77,6 +77,20 @@ def project(behaviour: Behaviour, variables: Names) -> tuple[tuple[Value, ...], 
             steps.append(seen[place])
             place += 1
     return tuple(steps)
+
+
+def _seen(state: State, variables: Names) -> Step:
+    return tuple(Value(v.declared, v.direction, v.declared) for v in (state[x] for x in variables))
+
+
+def _changes(behaviour: Behaviour, variables: Names) -> frozenset[tuple[Step, Step]]:
+    """The changes that `variables` show within an abstract interval, and its states of rest."""
+    pairs = (
+        (_seen(before, variables), _seen(after, variables), before is after)
+        for state in behaviour
+        for before, after in state.changes
+    )
+    return frozenset((now, then) for now, then, rests in pairs if rests or now != then)
 
 
 def group_behaviours(
@@ -91,11 +105,20 @@ def group_behaviours(
         )
     members: dict[tuple[tuple[tuple[Value, ...], ...], Outcome], list[int]] = {}
     spaces: tuple[Space, ...] = ()
-    for number, behaviour in enumerate(behaviours):
+    found = list(behaviours)
+    for number, behaviour in enumerate(found):
         members.setdefault((project(behaviour, names), behaviour.outcome), []).append(number)
         spaces = spaces or tuple(behaviour.space(name).as_declared() for name in names)
     return [
-        BehaviourGroup(causes, effects, steps, outcome, tuple(numbers), spaces)
+        BehaviourGroup(
+            causes,
+            effects,
+            steps,
+            outcome,
+            tuple(numbers),
+            spaces,
+            _changes(found[numbers[0]], names),
+        )
         for (steps, outcome), numbers in members.items()
     ]
 
@@ -114,19 +137,18 @@ def extract_rules(
     for group in groups:
         if group.outcome == "truncated":
             raise QualitativeError(
-                "A truncated behaviour would leave rules out. Hide the directions that chatter, "
-                "turn new landmarks off, or choose other groups."
+                "A truncated behaviour would leave rules out. Turn new landmarks off, "
+                "or choose other groups."
             )
         terms = _terms(group, words)
-        steps = [
-            tuple(table[value.magnitude] for table, value in zip(terms, step, strict=True))
-            for step in group.steps
-            if not any(value.magnitude.is_infinite for value in step)
-        ]
-        if group.outcome == "quiescent":
-            steps.append(steps[-1])
-        for now, then in pairwise(steps):
-            rules.update(Rule(now, term) for term in then[len(group.inputs) :])
+        rest = group.steps[-1:] if group.outcome == "quiescent" else ()
+        for change in group.changes or pairwise(group.steps + rest):
+            if not any(value.magnitude.is_infinite for step in change for value in step):
+                now, then = (
+                    tuple(table[value.magnitude] for table, value in zip(terms, step, strict=True))
+                    for step in change
+                )
+                rules.update(Rule(now, term) for term in then[len(group.inputs) :])
     return sorted(rules, key=lambda rule: (rule.consequent.variable, rule))
 
 

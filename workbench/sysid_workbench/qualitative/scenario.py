@@ -69,6 +69,7 @@ class Setup:
     qde: Equations
     initial: tuple[tuple[Expression, PartialValue], ...]
     new_landmarks: bool
+    abstract_chatter: bool
     hide: tuple[Expression, ...]
     reject: tuple[Expression, ...]
     shapes: tuple[tuple[Variable, str], ...]
@@ -79,11 +80,14 @@ class Setup:
         initial: Mapping[Any, object] | None = None,
         *,
         new_landmarks: bool = True,
+        abstract_chatter: bool = True,
         hide: Keys = (),
         reject: Expression | Iterable[Expression] = (),
         shapes: Mapping[Any, str] | None = None,
     ) -> None:
-        vars(self).update(qde=qde, new_landmarks=bool(new_landmarks))
+        vars(self).update(
+            qde=qde, new_landmarks=bool(new_landmarks), abstract_chatter=bool(abstract_chatter)
+        )
         expressions = qde.network.expressions
         values: dict[int, PartialValue] = {}
         for key, given in dict(initial or {}).items():

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
 from typing import Literal
 
 from sysid_workbench.qualitative.errors import QualitativeError
-from sysid_workbench.qualitative.notation import write
+from sysid_workbench.qualitative.notation import quoted, write
 from sysid_workbench.qualitative.spaces import Space, Value
 from sysid_workbench.qualitative.symbols import Expression, Variable
 
-Outcome = Literal["quiescent", "exit", "cycle", "divergent", "truncated"]
+Outcome = Literal["quiescent", "exit", "cycle", "divergent", "wandering", "truncated"]
 
 
 def name_of(key: Expression | str) -> str:
@@ -23,7 +24,8 @@ class State:
     """The `values` of all quantities in a `region`, over an interval or, if `is_point`, at a point.
 
     Index it with a variable or a name. ``phases`` says of each shaped input whether it is rising,
-    falling or finished. `aliases` gives the other names of a quantity.
+    falling or finished. `aliases` gives the other names of a quantity. An interval that stands for
+    many paths lists their `changes`, each from one state to the next.
     """
 
     values: tuple[tuple[str, Value], ...]
@@ -31,11 +33,31 @@ class State:
     region: str
     phases: tuple[tuple[str, str], ...]
     aliases: Mapping[str, str] = field(compare=False)
+    changes: tuple[tuple["State", "State"], ...] = field(default=(), compare=False)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Value]:
+        return dict(self.values)
 
     def get(self, key: Expression | str) -> Value | None:
         """Returns the value of the quantity `key`, or None if this state's region lacks it."""
         name = name_of(key)
-        return dict(self.values).get(self.aliases.get(name, name))
+        return self._by_name.get(self.aliases.get(name, name))
+
+    def rate(self, name: str) -> Value | None:
+        """Returns the value of the derivative of the variable `name`, if the equations have it."""
+        return self.get(f"d({quoted(name)})")
+
+    def leaving(self, spaces: Mapping[str, Space]) -> list[tuple[str, str]]:
+        """Returns each quantity that is heading out of its space in `spaces`, with that bound."""
+        ends = {"dec": 0, "inc": -1}
+        return [
+            (name, value.magnitude.low)
+            for name, value in self.values
+            if value.direction in ends
+            and value.magnitude.is_landmark
+            and value.magnitude.low == spaces[name].landmarks[ends[value.direction]]
+        ]
 
     def __getitem__(self, key: Expression | str) -> Value:
         if value := self.get(key):
@@ -76,6 +98,11 @@ class Behaviour:
             if state.get(name):
                 return self.spaces[state.aliases.get(name, name)]
         raise QualitativeError(f'The behaviour has no "{name}". It has: {", ".join(self.names)}.')
+
+    @property
+    def is_abstract(self) -> bool:
+        """Whether one interval stands for many paths. Magnitudes then include their two ends."""
+        return any(state.changes for state in self)
 
     @property
     def names(self) -> tuple[str, ...]:

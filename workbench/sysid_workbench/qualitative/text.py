@@ -34,7 +34,8 @@ _PAIR = re.compile(r"\(\s*([^\s,()]+)\s*,\s*([^\s,()]+)\s*\)")
 # "input = 2*x" is an equation in a variable named input, not a statement.
 _STATEMENT = re.compile(r"([a-z]+)\s+([^\s=*/+].*)")
 _DECLARATIONS = ("variable", "constant", "increasing", "decreasing", "saturating")
-_KEYWORDS = (*_DECLARATIONS, "initial", "input", "hide", "reject", "new", "region", "enter")
+_SWITCHES = {"new": "landmarks", "abstract": "chatter"}
+_KEYWORDS = (*_DECLARATIONS, "initial", "input", "hide", "reject", *_SWITCHES, "region", "enter")
 
 
 def to_text(model: Scenario | QDE) -> str:
@@ -60,6 +61,7 @@ def to_text(model: Scenario | QDE) -> str:
             *(f"hide {write(key)}" for key in scenario.hide),
             *(f"reject {write(condition)}" for condition in scenario.reject),
             *([] if scenario.new_landmarks else ["new landmarks: off"]),
+            *([] if scenario.abstract_chatter else ["abstract chatter: off"]),
         ],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
@@ -173,7 +175,7 @@ class _Draft:
         self.shapes: dict[Expression, str] = {}
         self.hide: list[Expression] = []
         self.reject: list[Expression] = []
-        self.new_landmarks = True
+        self.switches: dict[str, bool] = {}
         self.lines: dict[object, int] = {}
 
     def read(self, number: int, keyword: str, rest: str) -> None:
@@ -203,11 +205,14 @@ class _Draft:
             case "reject":
                 self.reject.append(self._reader(rest).condition())
                 part = keyword, self.reject[-1]
-            case "new":
-                match = re.fullmatch(r"landmarks\s*:\s*(on|off)", rest)
+            case "new" | "abstract":
+                noun = _SWITCHES[keyword]
+                match = re.fullmatch(rf"{noun}\s*:\s*(on|off)", rest)
                 if not match:
-                    raise QualitativeError('Expected "new landmarks: on" or "new landmarks: off".')
-                self.new_landmarks = match[1] == "on"
+                    raise QualitativeError(
+                        f'Expected "{keyword} {noun}: on" or "{keyword} {noun}: off".'
+                    )
+                self.switches[f"{keyword}_{noun}"] = match[1] == "on"
                 return
             case "region":
                 self.region = self._reader(rest.removesuffix(":")).name()
@@ -234,10 +239,10 @@ class _Draft:
             return Scenario(
                 qde,
                 self.initial,
-                new_landmarks=self.new_landmarks,
                 hide=self.hide,
                 reject=self.reject,
                 shapes=self.shapes,
+                **self.switches,
             )
         except QualitativeError as error:
             with _on_line(self.lines.get(error.part)):

@@ -1,16 +1,16 @@
 """The behaviour tree: every path of states, kept apart."""
 
-import warnings
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 
-from sysid_workbench.errors import WorkbenchWarning
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.propagation import MAX_CHOICES, TooManyChoices
 from sysid_workbench.qualitative.qsim import Simulator, Situation
+from sysid_workbench.qualitative.sentences import listed, summarise
 from sysid_workbench.qualitative.states import Behaviour, Outcome, State
+from sysid_workbench.qualitative.symbols import Variable
 
 MAX_LENGTH = 101
 MAX_STATES = 5000
@@ -23,13 +23,17 @@ class BehaviourTree:
     """The `behaviours` of a scenario, in depth-first order. Every real solution is among them.
 
     ``limit`` names the limit that stopped the simulation, if one did. The paths that it cut are
-    listed too, with the outcome "truncated". ``chattering`` names the quantities whose direction
-    only continuity constrains.
+    listed too, with the outcome "truncated". ``chattering`` names the tracked quantities whose
+    direction only continuity constrains, and ``abstracted`` those whose chatter was merged away.
+    Under ``free_inputs``, of which the scenario says nothing, or if events can come in more orders
+    than the tree can hold, one abstract interval stands for all motion.
     """
 
     behaviours: list[Behaviour]
     limit: str | None
     chattering: tuple[str, ...]
+    abstracted: tuple[str, ...] = ()
+    free_inputs: tuple[str, ...] = ()
 
     @property
     def truncated(self) -> bool:
@@ -40,20 +44,46 @@ class BehaviourTree:
         """How many behaviours end in each way."""
         return dict(Counter(behaviour.outcome for behaviour in self.behaviours))
 
-    def __repr__(self) -> str:
+    def summary(
+        self, variables: Iterable[Variable | str] | None = None
+    ) -> dict[str, tuple[int, ...]]:
+        """Returns plain sentences on the `variables`, by default the differentiated ones, each with
+        the numbers of the behaviours of which it is true."""
+        return summarise(self.behaviours, variables)
+
+    @property
+    def headline(self) -> str:
+        """The number of behaviours, and how they end."""
         count = len(self.behaviours)
         kinds = ", ".join(f"{number} {outcome}" for outcome, number in self.outcomes.items())
-        lines = [
+        return (
             f"{count} behaviour{'s' if count != 1 else ''}: {kinds or 'every path is a dead end'}"
-        ]
-        for number, behaviour in enumerate(self.behaviours[:_LISTED]):
-            last = ", ".join(f"{name} = {value}" for name, value in behaviour[-1].values)
-            lines.append(f"[{number}] {behaviour.outcome} after {len(behaviour)} states: {last}")
-        if count > _LISTED:
-            lines.append(f"and {count - _LISTED} more")
-        if self.limit:
-            lines.append(truncation_notice(self.limit, self.chattering))
-        return "\n".join(lines)
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what the behaviours leave open or leave out."""
+        notes = []
+        if self.free_inputs:
+            notes.append(
+                f"Nothing is said of the course of {', '.join(self.free_inputs)}, so one interval "
+                "stands for all that can happen. For more detail, give an input a shape, such as "
+                "a triangle, or make it a constant."
+            )
+        elif any(behaviour.is_abstract for behaviour in self.behaviours[:1]):
+            notes.append(
+                "Events can come in too many orders to list, so one interval stands for them all. "
+                "A larger max_states lists each."
+            )
+        elif self.abstracted:
+            notes.append(f"These may turn any number of times: {', '.join(self.abstracted)}.")
+        return [*notes, truncation_notice(self.limit, self.chattering)] if self.limit else notes
+
+    def __repr__(self) -> str:
+        lines = [f"{text} {listed(numbers)}" for text, numbers in self.summary().items()]
+        if len(lines) > _LISTED:
+            lines[_LISTED:] = [f"and {len(lines) - _LISTED} more sentences"]
+        return "\n".join([self.headline, *lines, *self.notes])
 
 
 @dataclass(eq=False)
@@ -74,7 +104,6 @@ class _Node:
 
 def grow(simulator: Simulator, max_length: int, max_states: int) -> BehaviourTree:
     """Grow the tree breadth first, so that a limit cuts all its branches at about one length."""
-    check_limits(max_length=max_length, max_states=max_states)
     roots = [_Node(root, simulator.describe(root), None, 1) for root in simulator.roots()]
     queue, size = deque(roots), len(roots)
     limit: str | None = None
@@ -111,9 +140,7 @@ def grow(simulator: Simulator, max_length: int, max_states: int) -> BehaviourTre
         node.outcome, node.children = "truncated", []
 
     names = tuple(simulator.network.names[quantity] for quantity in sorted(chattering))
-    if limit:
-        warnings.warn(truncation_notice(limit, names), WorkbenchWarning, stacklevel=3)
-    return BehaviourTree(list(_behaviours(simulator, roots)), limit, names)
+    return BehaviourTree(list(_behaviours(simulator, roots)), limit, names, simulator.abstracted)
 
 
 def _extend(simulator: Simulator, node: _Node, room: int) -> list[_Node]:

@@ -26,9 +26,16 @@ def tables(seeds: int) -> list[Table]:
     return [_behaviours(), _errors(figures, seeds), _ratios(figures), _grey_box(figures, seeds)]
 
 
+def _as_published(hypothesis: bool = True) -> q.Scenario:
+    """Kuipers's QSIM, in which only the net flow's direction is hidden, and by hand."""
+    return q.from_text(
+        f"{q.to_text(q.examples.thiamine(hypothesis=hypothesis))}abstract chatter: off"
+    )
+
+
 def _behaviours() -> Table:
     free, filtered = (
-        q.examples.thiamine(hypothesis=h).simulate().behaviours for h in (False, True)
+        _as_published(hypothesis).simulate().behaviours for hypothesis in (False, True)
     )
     rules = [len(q.extract_rules(q.group_behaviours(b, "Th", "ThPP"))) for b in (free, filtered)]
     counts = {
@@ -60,7 +67,7 @@ def _fuzzy_figures(seeds: int) -> dict[tuple[str, str], Array]:
     """The median errors of each model under each tuning."""
     plant = wb.examples.thiamine
     builders = {
-        "FS-QM": wb.plugin("rule_builder", "qsim", qde=q.examples.thiamine()),
+        "FS-QM": wb.plugin("rule_builder", "qsim", qde=_as_published()),
         FIRST: wb.plugin("rule_builder", "data", n_rules=21, pairs="first"),
         SPREAD: wb.plugin("rule_builder", "data", n_rules=21, pairs="spread"),
         GRID: wb.plugin("rule_builder", "grid"),

@@ -45,7 +45,7 @@ def starter(data: Dataset) -> str:
         f"variable {u}{u_space}\nvariable {y}{y_space}\n"
         f"{'increasing' if rises else 'decreasing'} filling: (0, 0)\nincreasing leaking: (0, 0)\n\n"
         f"d({y}) = filling({u}) - leaking({y})\n\n"
-        f"input {u}: triangle\ninitial {y} = 0\nhide d({y})\nnew landmarks: off\n"
+        f"input {u}: triangle\ninitial {y} = 0\nnew landmarks: off\n"
     )
 
 
