@@ -279,7 +279,38 @@ def test_the_suggested_equations_fit_the_tanks_and_the_fit_goes_with_them(bench,
     assert FitView(bench.study.chosen).equations().startswith(panel.reasoning.equations)
     panel.example.value = "Bathtub"
     panel.wait(60)
-    assert "Fit" not in dict(panel.view.options) and not panel.details.value
+    assert "Fit" not in dict(panel.view.options) and "gap" not in words(panel.details)
+
+
+@pytest.mark.slow
+def test_the_log_tells_that_one_tank_is_too_few(press, words):
+    bench = wb.Workbench(wb.examples.tanks.record())
+    panel = bench.tab("Qualitative")
+    panel.equations.value = panel.equations.placeholder
+    press(panel, panel.simulate)
+    assert "truncated" not in words(panel.text) and "level may rise" in words(panel.details)
+    press(panel, panel.check)
+    assert panel.view.value == "Log"
+    assert "faster and faster while pump is steady" in words(panel.details)
+    assert len(panel.log_check.data) == len(bench.study.experiment.train)
+    panel.example.value = "Cascaded tanks"
+    panel.wait(60)
+    assert "Log" not in dict(panel.view.options)
+    press(panel, panel.check)
+    assert "nothing that the equations forbid" in words(panel.details)
+    bench.study.edit("greybox", {"landmarks": {"FULL": 5}})
+    again = wb.Workbench()
+    again.study.open(bench.study.dumps().encode())
+    panel = again.tab("Qualitative")
+    press(panel, panel.check)
+    assert "level is above FULL" in words(panel.details)
+
+
+def test_settings_under_qualitative_leave_the_family_of_model(bench):
+    family = bench.study.family
+    bench.tab("Qualitative").forms["greybox"].controls["pieces"].value = 3
+    assert bench.study.settings["greybox"]["pieces"] == 3
+    assert bench.study.family == family != "greybox"
 
 
 def test_a_plugin_registered_again_with_other_choices_can_be_reset(bench, words, own_registry):

@@ -2,13 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from matplotlib.patches import FancyArrowPatch
 
-from sysid_workbench import WorkbenchError, WorkbenchWarning
+from sysid_workbench import Dataset, WorkbenchError, WorkbenchWarning
 from sysid_workbench import qualitative as q
-from sysid_workbench.plots.qualitative import plot_behaviour, plot_envisionment, plot_tree
-from sysid_workbench.qualitative import examples
+from sysid_workbench.plots.qualitative import (
+    plot_behaviour,
+    plot_envisionment,
+    plot_log_check,
+    plot_tree,
+)
+from sysid_workbench.qualitative import check_log, examples, from_text
 
 
 def marks(figure):
@@ -73,3 +79,19 @@ def test_names_are_not_typeset_and_figures_show_in_a_notebook():
     behaviour = scenario.simulate().behaviours[0]
     for figure in (plot_behaviour(behaviour), plot_envisionment(scenario.envision())):
         assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_checked_log_is_shaded_where_it_is_forbidden():
+    time = np.arange(40.0)
+    log = Dataset(np.ones(40), np.sin(time / 20) ** 2, inputs=["inflow"], outputs=["amount"])
+    check = check_log(examples.bathtub(), log)
+    figure = plot_log_check(check)
+    (violation,), (span,) = check.violations, figure.axes[0].patches
+    assert (span.get_x(), span.get_x() + span.get_width()) == (violation.start, violation.end)
+    assert "rises faster" in figure.legends[0].get_texts()[0].get_text()
+
+
+def test_an_abstract_behaviour_shows_its_ranges():
+    free = from_text("variable u: 0 inf\nvariable x: 0 LOW FULL\nd(x) = u - x\ninitial x = 0")
+    band = plot_behaviour(free.simulate().behaviours[0], ["x"]).axes[0].collections[0]
+    assert set(band.get_paths()[0].vertices[:, 1]) == {0, 2}

@@ -23,17 +23,19 @@ from sysid_workbench.panels.parts import (
     warning,
 )
 from sysid_workbench.panels.picture import Picture
-from sysid_workbench.plots.qualitative import plot_behaviour, plot_tree
-from sysid_workbench.qualitative import to_text
+from sysid_workbench.plots.qualitative import plot_behaviour, plot_log_check, plot_tree
+from sysid_workbench.qualitative import LogCheck, check_log, to_text
 from sysid_workbench.study import Fit, markup
 from sysid_workbench.study.equations import superseding
 from sysid_workbench.study.qualitative import EXAMPLES, Reasoning, channels_of, starter
+from sysid_workbench.study.recordings import TRAIN
 from sysid_workbench.study.settings import Choice, build
 from sysid_workbench.study.views import outputs_of
 
 _MAX_TREE = 40
+_MAX_SENTENCES = 8
 _OWN = "Your data's channels"
-_SUGGESTED = """variable pump, level
+SUGGESTED = """variable pump, level
 constant k: 0 inf
 increasing f: (0, 0)
 
@@ -46,7 +48,7 @@ _SYNTAX = [
     ["d(x) = k*u - f(x)", "an equation; k is the input's gain"],
     ["initial x = 0", "where it starts"],
     ["input u: triangle", "also ramp, decay"],
-    ["hide d(x)", "ignore a chattering direction"],
+    ["reject x > TOP", "states that cannot occur"],
 ]
 
 
@@ -58,19 +60,24 @@ class QualitativePanel(Panel):
         self.reasoning: Reasoning | None = None
         self._fitted: dict[str, Fit] = {}
         """The last fit of each text."""
+        self._checked: tuple[object, LogCheck] | None = None
+        """The last check of the log, with what it was made from."""
         self._followed: object = None
         self._drawn: object = None
         self._templates = {""}
         self.example = self.on(styled(w.Dropdown(), "example"), self._start_from)
-        self.equations = w.Textarea(rows=17, placeholder=_SUGGESTED)
+        self.equations = w.Textarea(rows=17, placeholder=SUGGESTED)
         self.on(styled(self.equations, "equations"), self.study.write_equations)
         self.simulate = self.button("Show the behaviours", "simulate", self._simulate, main=True)
+        self.check = self.button("Hold against the log", "check-log", self._check)
         self.fit_rules = self.button("Fit the rules", "fit-rules", self._fit_rules)
         self.fit_grey = self.button("Fit as a grey box", "fit-grey", self._fit_grey)
         self.forms = {
             family: Form(
                 some_settings(recipe, names),
-                self.guarded(lambda draft, family=family: self.study.edit(family, draft)),
+                self.guarded(
+                    lambda draft, family=family: self.study.edit(family, draft, turn=False)
+                ),
             )
             for family, recipe, names in (
                 ("fuzzy", FuzzyModel, ["memberships", "step", "tuning", "loops"]),
@@ -81,8 +88,9 @@ class QualitativePanel(Panel):
             self.example,
             self.equations,
             self.simulate,
+            self.check,
             row(styled(self.fit_rules, "grow"), styled(self.fit_grey, "grow")),
-            hint("To fit, name a variable after each channel. Model uses this same text."),
+            hint("To check or fit, name a variable after each channel. Model uses this same text."),
             folded("How to write equations", w.HTML(markup.table(_SYNTAX))),
             folded("Settings of the rules", self.forms["fuzzy"]),
             folded("Settings of the grey box", self.forms["greybox"]),
@@ -114,7 +122,9 @@ class QualitativePanel(Panel):
             self._follow_groups(found)
         offer(
             self.view,
-            (["Behaviours", "Tree", "Rules"] if found else []) + (["Fit"] if fitted else []),
+            (["Behaviours", "Tree", "Rules"] if found else [])
+            + (["Log"] if self.log_check else [])
+            + (["Fit"] if fitted else []),
         )
         view = self.view.value
         show(self.behaviour, view == "Behaviours")
@@ -133,13 +143,39 @@ class QualitativePanel(Panel):
             rules = found.rules(self.groups.value)
             self.details.value = markup.tag("h4", f"{len(rules)} rules")
             self.details.value += markup.tag("pre", "\n".join(map(str, rules)))
+        elif found and view == "Behaviours":
+            sentences = found.sentences
+            self.details.value = markup.paragraphs(sentences[:_MAX_SENTENCES])
+            if rest := sentences[_MAX_SENTENCES:]:
+                self.details.value += markup.folded(f"{len(rest)} more", markup.paragraphs(rest))
+        elif self.log_check and view == "Log":
+            verdict, *grounds = self.log_check.sentences
+            opening = markup.tag("h4", verdict) if self.log_check.agrees else warning(verdict)
+            self.details.value = opening + markup.paragraphs(grounds)
         elif found and view == "Tree" and len(found.tree.behaviours) > _MAX_TREE:
             self.details.value = empty(f"A tree of over {_MAX_TREE} behaviours is not drawn.")
         if self._drawn != (
-            state := (found, fitted and fitted.comparison, fitted, view, self.behaviour.value)
+            state := (
+                found,
+                fitted and fitted.comparison,
+                fitted,
+                self.log_check,
+                view,
+                self.behaviour.value,
+            )
         ):
             self.picture.draw(self._figure(found, fitted, view))
             self._drawn = state
+
+    @property
+    def log_check(self) -> LogCheck | None:
+        """What the training data say of the equations, unless either has changed since."""
+        return self._checked[1] if self._checked and self._checked[0] == self._question else None
+
+    @property
+    def _question(self) -> tuple[str, object, Any]:
+        study = self.study
+        return study.equations, study.experiment, study.settings["greybox"].get("landmarks")
 
     def _follow_groups(self, found: Reasoning) -> None:
         """Choose the groups that the rule builder under Model has, whenever those change."""
@@ -153,6 +189,8 @@ class QualitativePanel(Panel):
     def _figure(self, found: Reasoning | None, fitted: Fit | None, view: str) -> Any:
         if fitted and view == "Fit":
             return outputs_of(fitted)
+        if self.log_check and view == "Log":
+            return plot_log_check(self.log_check)
         if found and view == "Tree" and 0 < len(found.tree.behaviours) <= _MAX_TREE:
             return plot_tree(found.tree)
         if found and view == "Behaviours" and self.behaviour.value is not None:
@@ -161,10 +199,12 @@ class QualitativePanel(Panel):
 
     def _summary(self, found: Reasoning) -> str:
         stale = warning("The equations or the data have changed since. Show the behaviours again.")
-        headline, *listing = repr(found.tree).splitlines()
-        notice = warning(listing[-1]) if found.tree.truncated else ""
+        tree = found.tree
+        notes = (
+            warning(*tree.notes) if tree.truncated else markup.paragraphs(tree.notes, "sysid-help")
+        )
         outdated = stale if self._is_stale(found) else ""
-        return outdated + found.equations + markup.tag("h4", headline) + notice
+        return outdated + found.equations + markup.tag("h4", tree.headline) + notes
 
     def _is_stale(self, found: Reasoning) -> bool:
         return (found.text, found.channels) != (self.study.equations, channels_of(self._data))
@@ -195,6 +235,21 @@ class QualitativePanel(Panel):
                 then()
 
         self.start("Simulating", lambda: Reasoning.of(text, data), done)
+
+    def _check(self) -> None:
+        data, found = self.study.require_data().joined(TRAIN), self.reasoning
+        if found is None or self._is_stale(found):
+            self._simulate(self._check)
+            return
+        text, _, landmarks = question = self._question
+
+        def done(check: LogCheck) -> None:
+            with self.quietly():
+                self._checked = question, check
+                offer(self.view, ["Log"])
+            self.refresh()
+
+        self.start("Checking the log", lambda: check_log(text, data, landmarks=landmarks), done)
 
     def _fit_rules(self) -> None:
         data, found = self.study.data, self.reasoning

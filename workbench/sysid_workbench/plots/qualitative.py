@@ -1,9 +1,10 @@
-"""Plots of a qualitative simulation: one behaviour, the behaviour tree, and the envisionment."""
+"""Plots of a qualitative simulation: a behaviour, the tree, the envisionment, and a checked log."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from statistics import fmean
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -11,7 +12,14 @@ from matplotlib.patches import FancyArrowPatch
 
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.plots import style
-from sysid_workbench.qualitative import Behaviour, BehaviourTree, Envisionment, State, Variable
+from sysid_workbench.qualitative import (
+    Behaviour,
+    BehaviourTree,
+    Envisionment,
+    LogCheck,
+    State,
+    Variable,
+)
 from sysid_workbench.qualitative.spaces import ARROWS
 from sysid_workbench.qualitative.states import name_of
 
@@ -38,7 +46,8 @@ def plot_behaviour(
 ) -> Figure:
     """A panel for each variable, with its landmarks against time and an arrow for each direction.
 
-    Only the order of the landmarks and of the time points has meaning, not their spacing.
+    Only the order of the landmarks and of the time points has meaning, not their spacing. In an
+    abstract behaviour, a band covers the values that a variable can take.
     """
     names = [name_of(each) for each in variables or behaviour.names]
     columns = 1 if len(names) < 4 else 2
@@ -58,6 +67,12 @@ def _draw_course(axes: Axes, behaviour: Behaviour, name: str) -> None:
     for step, state in enumerate(behaviour):
         if value := state.get(name):
             height = _height(behaviour.states[step:], name, landmarks)
+            if behaviour.is_abstract and not value.magnitude.is_landmark:
+                low, high = map(landmarks.index, (value.magnitude.low, value.magnitude.high))
+                height, half = (low + high) / 2, 0.12 if state.is_point else 0.8
+                axes.fill_between(
+                    [step - half, step + half], low, high, color=style.BLUE, alpha=0.15
+                )
             course.append((step, height))
             axes.text(
                 step,
@@ -124,6 +139,29 @@ def plot_tree(tree: BehaviourTree) -> Figure:
     axes.set(xlabel="state", ylabel="behaviour")
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(_title(f"{count} behaviour{'s' if count != 1 else ''}", tree))
+    return figure
+
+
+def plot_log_check(check: LogCheck) -> Figure:
+    """Each channel of a log against time, shaded where it does what the equations forbid."""
+    data = check.data
+    names = data.outputs + data.inputs
+    figure = style.new_figure(8.0, 1.2 + 1.5 * len(names))
+    panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+    entries: dict[str, Artist] = {}
+    kinds = list(dict.fromkeys(violation.what for violation in check.violations))
+    for axes, name, values in zip(panels, names, [*data.y.T, *data.u.T], strict=True):
+        held = data.held and name in data.inputs
+        drawstyle = "steps-post" if held else "default"
+        axes.plot(data.time, values, color=style.BLACK, linewidth=0.9, drawstyle=drawstyle)
+        for each in check.violations:
+            colour = style.colour(1 + kinds.index(each.what))
+            entries[each.what] = axes.axvspan(each.start, each.end, color=colour, alpha=0.45)
+        style.dress(axes, data.label("time") if axes is panels[-1] else "", data.label(name))
+    if entries:
+        style.legend(figure, [(handle, what) for what, handle in entries.items()])
+    verdict = "Nothing here is" if check.agrees else "The shaded stretches are"
+    figure.suptitle(style.title(f"{verdict} forbidden by the equations", data.simulated))
     return figure
 
 

@@ -4,6 +4,7 @@ from sysid_workbench.qualitative import examples
 from sysid_workbench.qualitative.envisionment import Envisionment
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.explicit import ExplicitForm
+from sysid_workbench.qualitative.log_check import LogCheck, Violation, check_log
 from sysid_workbench.qualitative.network import Curve
 from sysid_workbench.qualitative.notation import write
 from sysid_workbench.qualitative.qde import QDE, Scenario
@@ -39,6 +40,7 @@ __all__ = [
     "Curve",
     "Envisionment",
     "ExplicitForm",
+    "LogCheck",
     "Magnitude",
     "QualitativeError",
     "Rule",
@@ -50,7 +52,9 @@ __all__ = [
     "UnknownFunction",
     "Value",
     "Variable",
+    "Violation",
     "as_scenario",
+    "check_log",
     "d",
     "decreasing",
     "examples",

@@ -75,7 +75,9 @@ def _saturating(slope: int, known: Correspondences, x: Level, y: Level) -> bool:
 
 
 def _derivative(known: Correspondences, x: Level, rate: Level) -> bool:
-    return x.direction == sign(rate.rank)
+    # Any known pairs are bounds at which x stops, each with the way out.
+    stopped = (x.rank, sign(rate.rank)) in known
+    return x.direction == (0 if stopped else sign(rate.rank))
 
 
 def _constant(known: Correspondences, x: Level) -> bool:

@@ -58,7 +58,7 @@ def simulate(
     """The tree of paths or, where they are too many to list, the abstraction of their graph."""
     check_limits(max_length=max_length, max_states=max_states)
     simulator = Simulator(scenario, new_landmarks=False)
-    graph = _explore(scenario, simulator, max_states) if scenario.abstract_chatter else None
+    graph = explore(scenario, simulator, max_states) if scenario.abstract_chatter else None
     if graph and (simulator.free or _unfolds_past(graph, max_states)):
         network = simulator.network
         spaces = dict(zip(network.names, network.spaces, strict=True))
@@ -95,7 +95,7 @@ def _unfolds_past(graph: Envisionment, max_states: int) -> bool:
 def envision(scenario: Setup, max_states: int) -> Envisionment:
     """The graph of the states that can be reached."""
     check_limits(max_states=max_states)
-    graph = _explore(scenario, Simulator(scenario, new_landmarks=False), max_states)
+    graph = explore(scenario, Simulator(scenario, new_landmarks=False), max_states)
     if graph.limit:
         warnings.warn(
             truncation_notice(graph.limit, graph.chattering), WorkbenchWarning, stacklevel=3
@@ -103,7 +103,7 @@ def envision(scenario: Setup, max_states: int) -> Envisionment:
     return graph
 
 
-def _explore(scenario: Setup, simulator: Simulator, max_states: int) -> Envisionment:
+def explore(scenario: Setup, simulator: Simulator, max_states: int) -> Envisionment:
     """Visit each reachable state once, breadth first."""
     situations = simulator.roots()
     roots = tuple(range(len(situations)))

@@ -9,6 +9,7 @@ from sysid_workbench import qualitative as q
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.qualitative.notation import quoted
+from sysid_workbench.qualitative.sentences import listed
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.study.equations import SETTING
@@ -103,6 +104,11 @@ class Reasoning:
     def behaviour_labels(self) -> list[str]:
         places = sorted((n, i, g.outcome) for i, g in enumerate(self.groups) for n in g.members)
         return [f"Behaviour {n}: {outcome}, in group {i}" for n, i, outcome in places]
+
+    @property
+    def sentences(self) -> list[str]:
+        """What the behaviours say, with their numbers."""
+        return [f"{text} {listed(numbers)}" for text, numbers in self.tree.summary().items()]
 
     @property
     def complete(self) -> tuple[int, ...]:

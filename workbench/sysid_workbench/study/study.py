@@ -107,12 +107,12 @@ class Study(ControlState):
                 return [each.data for each in fit.experiment.recordings]
         raise WorkbenchError(f"This study has no Model {model}.")
 
-    def edit(self, family: str, draft: Draft | None = None) -> None:
-        """Turn to a `family` of models, and replace any `draft` of its settings.
+    def edit(self, family: str, draft: Draft | None = None, *, turn: bool = True) -> None:
+        """Replace any `draft` of a `family`'s settings and, with `turn`, make it the present one.
 
         Equations in it replace the study's.
         """
-        self.family = family
+        self.family = family if turn else self.family
         if draft is not None:
             draft, texts = without_equations(draft)
             self.settings[family] = with_one_source_of_orders(self.settings[family], draft)
