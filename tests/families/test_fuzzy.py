@@ -53,8 +53,9 @@ def test_noise_free_thiamine_matches_an_independent_implementation(tuning, loops
     assert found == pytest.approx(expected, abs=0.01)
 
 
-def test_rules_from_behaviours_are_tuned_as_in_the_paper_by_default(model):
-    assert replace(RECIPE, loops=25).fit(PLANT.dose(90)).rules() == model.rules()
+def test_rules_with_one_condition_print_as_alternatives(model):
+    lines = repr(model.rules()).splitlines()
+    assert (len(lines), sum(line.startswith("  OR IF ") for line in lines)) == (21, 21 - 13)
 
 
 def test_back_propagation_is_wangs_rule_with_a_floor_on_the_widths():

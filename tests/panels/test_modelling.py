@@ -149,7 +149,7 @@ def test_from_equations_to_rules_and_fits(bench, press, words):
     panel.example.value = "Your data's channels"
     panel.wait(60)
     panel.view.value, panel.groups.value = "Rules", (1,)
-    count = int(words(panel.details).split()[0])
+    count = words(panel.details).count("IF ")
     panel.forms["fuzzy"].controls["loops"].value = 2
     press(panel, panel.fit_rules)
     assert len(bench.model.rules()) == count

@@ -86,3 +86,10 @@ def test_errors():
         cut = thiamine.simulate(max_length=5).behaviours
     with pytest.raises(WorkbenchError, match="truncated"):
         q.extract_rules(q.group_behaviours(cut, ["Th"], ["ThPP"]))
+
+
+def test_rules_with_one_antecedent_print_as_alternatives():
+    behaviours = examples.thiamine().simulate().behaviours
+    lines = repr(q.extract_rules(q.group_behaviours(behaviours, "Th", "ThPP"))).splitlines()
+    assert len(lines) == 13
+    assert lines[0].endswith("ThPP is zero THEN next ThPP is zero OR between 0 and ThPP*")

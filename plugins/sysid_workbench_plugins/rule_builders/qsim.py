@@ -2,15 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from sysid_workbench.plugin_api import Array, Remedy, RuleBase, RuleProblem, WorkbenchError, setting
+from sysid_workbench.plugin_api import (
+    Array,
+    PlantShape,
+    Remedy,
+    RuleBase,
+    RuleProblem,
+    WorkbenchError,
+    setting,
+)
 
 _SCENARIO = ("initial", "hide", "reject", "shapes", "new_landmarks")
+_POINTS = 400
+"""About how many points carry the signs of the slopes."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class QualitativeRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "qsim"
-    tuning: ClassVar[str] = "backprop"
+    tuning: ClassVar[str] = "constrained"
     lags: ClassVar[tuple[int, int, int]] = (1, 1, 1)
     qde: Any = setting(None, help="The qualitative model, or its text.")
     groups: Sequence[int] | None = setting(
@@ -75,7 +86,27 @@ class QualitativeRules:
         if self.resolve_conflicts:
             kept = _best_supported(problem, centres, widths)
         words = [[term.label for term in terms[j]] for j in kept]
-        return RuleBase(centres[kept, :-1], widths[kept, :-1], centres[kept, -1], words)
+        spaces = dict(zip(variables, groups[0].spaces, strict=True))
+        shape = self._shape(problem, [spaces[name].magnitudes for name in problem.names])
+        return RuleBase(centres[kept, :-1], widths[kept, :-1], centres[kept, -1], words, shape)
+
+    def _shape(self, problem: RuleProblem, magnitudes: Sequence[Sequence[Any]]) -> PlantShape:
+        """The signs of the slopes on a grid over the memberships, and any rest at zero."""
+        from sysid_workbench import qualitative as q
+
+        scenario, names = q.from_text(self.qde), problem.names
+        count = max(min(round(_POINTS ** (1 / len(names))), 13), 2)
+        axes = [_axis(problem, *each, count) for each in zip(names, magnitudes, strict=True)]
+        points, cells = zip(*(zip(*each, strict=True) for each in product(*axes)), strict=True)
+        signs = {}
+        for cell in set(cells):
+            found = q.influences(scenario.qde, problem.output, dict(zip(names, cell, strict=True)))
+            signs[cell] = [np.nan if {-1, 1} <= found[n] else sum(found[n]) for n in names]
+        states = {rate.args[0] for each in scenario.qde.equations for rate in each.atoms(q.d)}
+        hidden = any(getattr(state, "name", None) not in names for state in states)
+        rests = np.zeros((int(q.rests_at_zero(scenario.qde, problem.output, names)), len(names)))
+        table = np.array([signs[cell] for cell in cells])
+        return PlantShape(np.array(points), table, rests, 1 + hidden)
 
     def _text(self) -> str:
         from sysid_workbench import qualitative as q
@@ -128,6 +159,29 @@ def _terms(problem: RuleProblem, name: str, magnitudes: Sequence[object]) -> Arr
             f"{', '.join(map(str, magnitudes))}."
         )
     return np.column_stack([centres, widths])
+
+
+def _landmarks(problem: RuleProblem, name: str, magnitudes: Sequence[Any]) -> dict[str, float]:
+    """The landmarks whose values are known: the centres of the user's memberships, or else 0."""
+    if name not in problem.memberships:
+        return {"0": 0.0}
+    centres = problem.memberships[name][0]
+    return {m.low: float(c) for m, c in zip(magnitudes, centres, strict=True) if m.is_landmark}
+
+
+def _axis(
+    problem: RuleProblem, name: str, magnitudes: Sequence[Any], count: int
+) -> list[tuple[float, Any]]:
+    """Even steps over a channel's centres, each with the known landmarks on its two sides."""
+    from sysid_workbench import qualitative as q
+
+    centres = _terms(problem, name, magnitudes)[:, 0]
+    first, last = magnitudes[0].low, magnitudes[-1].high
+    marks = _landmarks(problem, name, magnitudes)
+    names = [first, *(mark for mark in marks if mark not in (first, last)), last]
+    steps = np.linspace(centres[0], centres[-1], count)
+    places = np.searchsorted([marks[mark] for mark in names[1:-1]], steps)
+    return [(x, q.Magnitude(names[i], names[i + 1])) for x, i in zip(steps, places, strict=True)]
 
 
 def _best_supported(problem: RuleProblem, centres: Array, widths: Array) -> list[int]:

@@ -142,7 +142,7 @@ class QualitativePanel(Panel):
         if found and view == "Rules":
             rules = found.rules(self.groups.value)
             self.details.value = markup.tag("h4", f"{len(rules)} rules")
-            self.details.value += markup.tag("pre", "\n".join(map(str, rules)))
+            self.details.value += markup.tag("pre", repr(rules))
         elif found and view == "Behaviours":
             sentences = found.sentences
             self.details.value = markup.paragraphs(sentences[:_MAX_SENTENCES])

@@ -4,6 +4,7 @@ from sysid_workbench.qualitative import examples
 from sysid_workbench.qualitative.envisionment import Envisionment
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.explicit import ExplicitForm
+from sysid_workbench.qualitative.influences import influences, rests_at_zero
 from sysid_workbench.qualitative.log_check import LogCheck, Violation, check_log
 from sysid_workbench.qualitative.network import Curve
 from sysid_workbench.qualitative.notation import write
@@ -63,10 +64,12 @@ __all__ = [
     "function_of",
     "group_behaviours",
     "increasing",
+    "influences",
     "landmark",
     "line_numbers",
     "numeric",
     "project",
+    "rests_at_zero",
     "saturating",
     "to_text",
     "write",

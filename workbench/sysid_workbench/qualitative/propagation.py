@@ -108,6 +108,11 @@ class Solver:
                 return found
         return []
 
+    def allows(self, candidates: Candidates) -> bool:
+        """Whether there is any solution."""
+        left, every = dict(candidates), set(range(len(self._constraints)))
+        return self._propagate(left, every) and bool(self._steadiest(left))
+
     def narrowed(self, candidates: Candidates, changed: Iterable[int]) -> Candidates:
         """The candidates that propagation from the `changed` quantities leaves."""
         left = dict(candidates)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import Any
 
 from sysid_workbench.qualitative.errors import QualitativeError
 from sysid_workbench.qualitative.spaces import Magnitude, Space, Value
@@ -36,6 +37,20 @@ class Rule:
 
     def __repr__(self) -> str:
         return f"IF {' AND '.join(map(str, self.antecedent))} THEN next {self.consequent}"
+
+
+class Rules(list[Rule]):
+    """A list of rules that prints those with one antecedent on one line, as alternatives."""
+
+    def __repr__(self) -> str:
+        groups = groupby(self, lambda rule: (rule.antecedent, rule.consequent.variable))
+        return "\n".join(
+            " OR ".join([repr(first), *(rule.consequent.label for rule in others)])
+            for _, (first, *others) in groups
+        )
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,7 +141,7 @@ def group_behaviours(
 def extract_rules(
     groups: Iterable[BehaviourGroup],
     labels: Mapping[Variable | str, Sequence[str]] | None = None,
-) -> list[Rule]:
+) -> Rules:
     """Returns the distinct rules of the chosen `groups`, sorted by output and then by antecedent.
 
     Each pair of consecutive steps gives a rule for each output, and a final state of rest leads
@@ -149,7 +164,7 @@ def extract_rules(
                     for step in change
                 )
                 rules.update(Rule(now, term) for term in then[len(group.inputs) :])
-    return sorted(rules, key=lambda rule: (rule.consequent.variable, rule))
+    return Rules(sorted(rules, key=lambda rule: (rule.consequent.variable, rule)))
 
 
 def _names(variables: Names) -> tuple[str, ...]:

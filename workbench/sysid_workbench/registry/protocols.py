@@ -179,17 +179,35 @@ class RuleProblem:
 
 
 @dataclass(frozen=True, eq=False)
+class PlantShape:
+    """What is known of a plant before any data, in the user's units, for constrained tuning.
+
+    At each of the `points`, shape (points, regressors), `signs` says how each regressor moves the
+    output's change: 1 for never down, -1 for never up, 0 for not at all, and NaN for unknown. At
+    the `rests`, shape (rests, regressors), the output stays as it is. An `order` of 2 says that the
+    plant has a hidden state, for which the consequents read one step further back.
+    """
+
+    points: Array
+    signs: Array
+    rests: Array
+    order: int = 1
+
+
+@dataclass(frozen=True, eq=False)
 class RuleBase:
     """Gaussian rules in the user's units.
 
     `centres` and `widths` have shape (rules, regressors), and `consequents` (rules,). `words` may
     give each rule a word for each regressor and then one for its consequent, such as "low".
+    Any `shape` is kept by the tuning "constrained".
     """
 
     centres: Array
     widths: Array
     consequents: Array
     words: Sequence[Sequence[str]] = ()
+    shape: PlantShape | None = None
 
 
 class RuleBuilder(Plugin, Protocol):

@@ -1,4 +1,4 @@
-"""Fuzzy models: Gaussian rules with constant consequents."""
+"""Fuzzy models: Gaussian rules with constant or linear consequents."""
 
 from sysid_workbench.families.fuzzy.recipe import FuzzyModel
 

@@ -41,9 +41,10 @@ class FuzzyModel(Family):
     )
     tuning: str = setting(
         "auto",
-        choices=("auto", "lm", "backprop", "least_squares", "both", "none"),
-        help="LM lowers the free-run error. Back-propagation, least squares on the consequents, "
-        "and both in turn lower the one-step error. Auto is the rule builder's own, or else LM.",
+        choices=("auto", "lm", "constrained", "backprop", "least_squares", "both", "none"),
+        help="LM lowers the free-run error. So does constrained, with linear consequents that keep "
+        "what the rule builder knows. Back-propagation, least squares on the consequents, and both "
+        "in turn lower the one-step error. Auto is the rule builder's own, or else LM.",
     )
     loops: int = setting(100, at_least=1, help="Passes of back-propagation, or most steps of LM.")
     na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,14 +91,26 @@ class Condition(NamedTuple):
     word: str
 
 
+class Slope(NamedTuple):
+    """How much a consequent rises for each unit of a channel's value `lag` samples ago."""
+
+    channel: str
+    lag: int
+    slope: float
+
+
 @dataclass(frozen=True, repr=False)
 class FuzzyRule:
-    """IF every condition holds THEN `output` is `value`. Words are those the rule started with."""
+    """IF every condition holds THEN `output` is `value`. Words are those the rule started with.
+
+    A linear consequent has that value at the conditions' centres, and `slopes` away from them.
+    """
 
     conditions: tuple[Condition, ...]
     output: str
     value: float
     word: str
+    slopes: tuple[Slope, ...] = ()
 
     def __repr__(self) -> str:
         first_order = all(condition.lag == 1 for condition in self.conditions)
@@ -106,14 +119,23 @@ class FuzzyRule:
             for c in self.conditions
         )
         output = f"next {self.output}" if first_order else at_lag(self.output, 0)
-        return f"IF {conditions} THEN {_clause(output, self.word, self.value)}"
+        slopes = ", ".join(f"{s.slope:.3g} on {at_lag(s.channel, s.lag)}" for s in self.slopes)
+        line = f", with slopes {slopes}" if slopes else ""
+        return f"IF {conditions} THEN {_clause(output, self.word, self.value)}{line}"
 
 
 class FuzzyRules(list[FuzzyRule]):
-    """A list of rules that prints one to a line."""
+    """A list of rules that prints one to a line.
+
+    Neighbours that started with the same words after IF are alternatives, and are joined by OR.
+    """
 
     def __repr__(self) -> str:
-        return "\n".join(map(repr, self))
+        def words(rule: FuzzyRule) -> object:
+            named = all(condition.word for condition in rule.conditions)
+            return (rule.output, *(each.word for each in rule.conditions)) if named else id(rule)
+
+        return "\n".join("\n  OR ".join(map(repr, same)) for _, same in groupby(self, words))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
@@ -126,21 +148,33 @@ def _clause(subject: str, word: str, value: float) -> str:
 def rules_of(system: System, channels: Channels) -> FuzzyRules:
     """The rules of each output in turn. Each has a `Firing` node, followed by its consequents."""
     rules, y = FuzzyRules(), channels.y
-    for j, output in enumerate(y.names):
-        firing, consequents = system.nodes[2 * j : 2 * j + 2]
+    places = [n for n, node in enumerate(system.nodes) if isinstance(node.block, Firing)]
+    for j, (output, place) in enumerate(zip(y.names, places, strict=True)):
+        firing, consequents = system.nodes[place : place + 2]
         assert isinstance(firing.block, Firing)
         taps = [system.taps[i] for i in firing.inputs]
+        read = [system.taps[i] for i in consequents.inputs if i < len(system.taps)]
         shapes = system.values(firing).reshape(2, -1, len(taps))
-        for r, value in enumerate(system.values(consequents) * y.std[j] + y.offset[j]):
+        for r, row in enumerate(system.values(consequents).reshape(firing.block.n_rules, -1)):
             words = firing.block.words[r] if firing.block.words else [""] * (len(taps) + 1)
-            conditions = []
+            conditions, slopes = [], []
             for tap, centre, width, word in zip(taps, *shapes[:, r], words[:-1], strict=True):
                 scale, i = getattr(channels, tap.source), tap.channel
                 shape = centre * scale.std[i] + scale.offset[i], abs(width) * scale.std[i]
                 conditions.append(
                     Condition(scale.names[i], tap.lag, float(shape[0]), float(shape[1]), word)
                 )
-            rules.append(FuzzyRule(tuple(conditions), output, float(value), words[-1]))
+            for tap, coefficient in zip(read, row[:-1], strict=True):
+                scale, i = getattr(channels, tap.source), tap.channel
+                slope = float(coefficient * y.std[j] / scale.std[i])
+                slopes.append(Slope(scale.names[i], tap.lag, slope))
+            # A linear consequent reads the conditions' channels, once for each of its lags.
+            value = (row[:-1] @ np.resize(shapes[0, r], len(read)) + row[-1]) * y.std[j] + y.offset[
+                j
+            ]
+            rules.append(
+                FuzzyRule(tuple(conditions), output, float(value), words[-1], tuple(slopes))
+            )
     return rules
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.engine.blocks import Dense
-from sysid_workbench.engine.circuit import Circuit
+from sysid_workbench.engine.blocks import Blend, Dense
+from sysid_workbench.engine.circuit import Circuit, Computed
 from sysid_workbench.engine.system import Parameters, System
 from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
@@ -15,7 +15,8 @@ from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.estimation.least_squares import LeastSquares, LevenbergMarquardt
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.online import Backpropagation
-from sysid_workbench.estimation.training import Outcome, Step, Trainer, objective_for, train
+from sysid_workbench.estimation.training import Outcome, Run, Step, Trainer, objective_for, train
+from sysid_workbench.families.fuzzy.constrained import ConstrainedGaussNewton, LinearRules
 from sysid_workbench.families.fuzzy.rules import Firing
 from sysid_workbench.model.channels import Scale
 from sysid_workbench.model.fitting import finish
@@ -27,7 +28,7 @@ from sysid_workbench.progress import stage
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, describe
 from sysid_workbench.registry.problems import Lags
-from sysid_workbench.registry.protocols import RuleBase, RuleProblem
+from sysid_workbench.registry.protocols import PlantShape, RuleBase, RuleProblem
 from sysid_workbench.remedies import Remedy
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class FuzzyTask:
         self.regressors = lags.inputs() + lags.outputs()
         self.curve: list[float] = []
         self.diverged = False
+        self.linear: list[LinearRules] = []
 
     def fit(self, allowance: Allowance | None = None) -> Model:
         system = self._wired()
@@ -85,12 +87,14 @@ class FuzzyTask:
             check_size(system.n_parameters, self.record.y.size, allowance)
         system = self._tuned(system)
         # Only the consequents are left free, so that `update` keeps the memberships as they are.
-        free_run = self.tuning == "lm"
+        free_run = self.tuning in ("lm", "constrained")
         trainer = LevenbergMarquardt() if free_run else LeastSquares()
         objective = self._consequents(system, free_run)
         step = Step(objective.start, objective.cost(objective.start))
         curve = np.array(self.curve or [np.sqrt(step.cost / objective.counts.sum())])
-        outcome = Outcome(objective, step, curve, np.empty(0), self.diverged)
+        outcome = Outcome(
+            objective, step, curve, np.empty(0), self.diverged, final=bool(self.linear)
+        )
         return finish(self.recipe, self.data, trainer, outcome, brief=bool(allowance))
 
     def _lags(self) -> Lags:
@@ -130,6 +134,7 @@ class FuzzyTask:
         circuit, outputs = Circuit(len(self.channels.u.names)), []
         for j, output in enumerate(y.names):
             base = self._ask(RuleProblem(x, targets[:, j], names, output, self.memberships), rng)
+            base = _merged(base) if self.tuning == "constrained" else base
             shapes = np.array([base.centres - offset, base.widths]) / unit
             shapes[1] = np.maximum(shapes[1], NARROWEST)
             floor = np.repeat([-np.inf, NARROWEST], shapes[0].size)
@@ -141,12 +146,48 @@ class FuzzyTask:
                 label="rule" if len(y.names) == 1 else f"{output}_rule",
                 role="validity",
             )
+            if self.tuning == "constrained":
+                self.linear.append(self._linear_rules(base.shape, shapes, j, offset, unit))
+                outputs += self._blended(circuit, strengths, j)
+                continue
             values = (base.consequents - y.offset[j]) / y.std[j]
             consequents = Parameters(values, linear=True, ridge=ridge)
             outputs += circuit.add(
                 Dense(1), strengths, f"consequents {j}", consequents, channels=[j]
             )
         return circuit.finish(outputs)
+
+    def _linear_rules(
+        self, shape: PlantShape | None, shapes: Array, output: int, offset: Array, unit: Array
+    ) -> LinearRules:
+        channels = [(each.source, each.channel) for each in self.regressors]
+        if len(set(channels)) < len(channels) or ("y", output) not in channels:
+            raise WorkbenchError(
+                "Constrained tuning reads one value of each channel. Use na=1 and nb=1."
+            )
+        own = channels.index(("y", output))
+        if shape is None:
+            centres = shapes[0]
+            return LinearRules(shapes, own, PlantShape(centres, np.nan * centres, centres[:0]))
+        points, rests = ((each - offset) / unit for each in (shape.points, shape.rests))
+        return LinearRules(shapes, own, replace(shape, points=points, rests=rests))
+
+    def _blended(self, circuit: Circuit, strengths: list[Computed], output: int) -> list[Computed]:
+        """The output of rules whose consequents are linear in the regressors."""
+        rules, count = self.linear[output], len(strengths)
+        taps = [
+            replace(v, lag=v.lag + back)
+            for back in range(rules.plant.order)
+            for v in self.regressors
+        ]
+        values = circuit.add(
+            Dense(count, bias=True),
+            taps,
+            f"consequents {output}",
+            Parameters(rules.start, linear=True),
+            channels=[output] * count,
+        )
+        return circuit.add(Blend(count), [*strengths, *values], channels=[output])
 
     def _ask(self, problem: RuleProblem, rng: np.random.Generator) -> RuleBase:
         builder, n = self.recipe.rule_builder, len(problem.names)
@@ -165,14 +206,26 @@ class FuzzyTask:
             "widths that are not positive": bool((parts[1] <= 0).any()),
             f"words that are not {n + 1} for each rule": words not in ([], [n + 1] * m),
         }
+        if shape := base.shape:
+            tables = [np.asarray(t, dtype=float) for t in (shape.points, shape.signs, shape.rests)]
+            fits = all(t.shape[1:] == (n,) for t in tables) and len(tables[0]) == len(tables[1])
+            faults[
+                f"a shape without {n} columns in each table, and a sign for each point"
+            ] = not fits
+            faults["a shape whose order is not 1 or 2"] = shape.order not in (1, 2)
+            shape = replace(shape, points=tables[0], signs=tables[1], rests=tables[2])
         for fault in filter(faults.get, faults):
             raise PluginError(f"The {describe(builder)} returned {fault}.")
-        return RuleBase(parts[0], parts[1], parts[2], base.words)
+        return RuleBase(parts[0], parts[1], parts[2], base.words, shape)
 
     def _tuned(self, system: System) -> System:
         tuning, loops, rate = self.tuning, self.recipe.loops, self.recipe.rate
         if tuning == "backprop":
             return self._train(Backpropagation(rate, loops), system)
+        if tuning == "constrained":
+            objective = self._consequents(system, free_run=True)
+            run = Run(ConstrainedGaussNewton(self.linear, loops), objective)
+            return self._kept(run.advance().outcome(stable=False))
         if tuning == "lm":
             trainer = LevenbergMarquardt(loops, correlated=True)
             with stage(0.0, 0.4, "Tuning the rules one step ahead"):
@@ -207,3 +260,18 @@ class FuzzyTask:
             through_time=free_run,
             noise=None if free_run else 1.0,
         )
+
+
+def _merged(base: RuleBase) -> RuleBase:
+    """One rule for each condition, whose consequent has the words of all its alternatives."""
+    members: dict[bytes, list[int]] = {}
+    for number, condition in enumerate(np.hstack([base.centres, base.widths])):
+        members.setdefault(condition.tobytes(), []).append(number)
+    firsts = [numbers[0] for numbers in members.values()]
+    words = [
+        [*base.words[numbers[0]][:-1], " OR ".join(str(base.words[n][-1]) for n in numbers)]
+        for numbers in members.values()
+        if len(base.words)
+    ]
+    centres, widths = base.centres[firsts], base.widths[firsts]
+    return RuleBase(centres, widths, base.consequents[firsts], words, base.shape)
