@@ -71,8 +71,8 @@ class QualitativeRules:
         from sysid_workbench import qualitative as q
 
         groups = self._groups(problem)
-        rules = q.extract_rules(groups, dict(self.labels or {}))
-        rules = [rule for rule in rules if rule.consequent.variable == problem.output]
+        every = q.extract_rules(groups, dict(self.labels or {}))
+        rules = [rule for rule in every if rule.consequent.variable == problem.output]
         variables = groups[0].inputs + groups[0].outputs
         shapes = {
             name: _terms(problem, name, space.magnitudes)

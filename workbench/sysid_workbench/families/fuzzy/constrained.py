@@ -93,7 +93,8 @@ class LinearRules:
         """What each coefficient adds to the next output, after a long stay at each point."""
         shares = Firing(self.shapes.shape[1]).evaluate(points, self.shapes.ravel())
         terms = np.hstack([*[points] * self.plant.order, np.ones((len(points), 1))])
-        return (shares[:, :, None] * terms[:, None]).reshape(len(points), self.start.size)
+        products: Array = shares[:, :, None] * terms[:, None]
+        return products.reshape(len(points), self.start.size)
 
     def _slopes(self, column: int) -> Array:
         nudge = _NUDGE * np.eye(self.shapes.shape[2])[column]
