@@ -131,9 +131,21 @@ def test_adopted_orders_are_those_of_the_fit(bench, press, words):
     press(panel, panel.estimate)
     press(panel, panel.adopt)
     local = bench.study.fit().model.local_models()
-    assert [len(each.poles) for each in local] == [c.order for c in panel.finding.curves["bic"]]
+    curves = panel.finding.advice.curves["bic"]
+    assert [len(each.poles) for each in local] == [c.order for c in curves]
     bench.study.split(0.5)
     assert "changed" in words(panel.text)
+
+
+def test_the_recommended_order_comes_with_its_reason_and_can_be_used(bench, press, words):
+    panel = bench.tab("Orders")
+    assert panel.choice.name == "bic"
+    press(panel, panel.estimate)
+    advice = panel.finding.advice
+    assert f"Order {advice.order} is recommended{advice.reason}" in words(panel.text)
+    press(panel, panel.follow)
+    draft = bench.study.settings["multimodel"]
+    assert (draft["na"], draft["nb"]) == (advice.order, advice.order)
 
 
 def test_from_equations_to_rules_and_fits(bench, press, words):
@@ -233,7 +245,8 @@ def test_typed_lags_overrule_adopted_orders_and_clusters_keep_their_numbers(pres
     press(panel, panel.estimate)
     assert "gets its order from bic" in press(panel, panel.adopt)
     local = bench.study.fit().model.local_models()
-    assert [len(each.poles) for each in local] == [c.order for c in panel.finding.curves["bic"]]
+    curves = panel.finding.advice.curves["bic"]
+    assert [len(each.poles) for each in local] == [c.order for c in curves]
     centres = [each.centre["level[k-1]"] for each in local]
     assert panel.finding.centres["level[k-1]"] == pytest.approx(centres)
 

@@ -52,3 +52,60 @@ def test_each_local_model_gets_the_order_of_its_cluster():
     groups = [model.system.parameters[f"local model {i}"] for i in (1, 2)]
     assert sorted(group.values.size for group in groups) == [3, 5]
     assert model.training.rmse < 0.011
+
+
+def noisy(seed, colour=0.0, n=1000):
+    """A plant of order 2, with sensor noise at 20 dB."""
+    u, e = np.random.default_rng(seed).uniform(-1, 1, (2, n))
+    y, e = lfilter([0, 1, 0.5], [1, -1.5, 0.7], u), lfilter([1], [1, -colour], e)
+    return wb.Dataset(u, y + 0.1 * y.std() * e / e.std())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("colour", [0.0, 0.8])
+@pytest.mark.parametrize("estimator", ["bic", "rdi"])
+def test_sensor_noise_does_not_inflate_the_order(estimator, colour):
+    assert sum(order(noisy(seed, colour), estimator) == 2 for seed in range(10)) >= 9
+
+
+def test_the_arx_form_is_there_by_name_and_is_inflated():
+    assert order(noisy(0), wb.plugin("order_estimator", "bic", noise="equation")) > 2
+
+
+def test_at_the_true_order_the_prediction_error_is_the_sensors_noise():
+    data = noisy(0)
+    y = data.y.copy()
+    y[300:350] = y[::97] = np.nan
+    (curve,) = wb.MultiModel(order_estimator="bic", order_for="record").orders(data.replace(y=y))
+    assert curve.order == 2
+    assert curve.errors[1] == pytest.approx(0.1, rel=0.15)
+
+
+def test_clusters_of_scattered_rows_get_the_order_of_a_linear_plant():
+    assert [c.order for c in wb.MultiModel(order_estimator="bic").orders(noisy(0))] == [2, 2, 2]
+
+
+def test_noise_on_a_coupled_output_does_not_inflate_the_order():
+    rng = np.random.default_rng(0)
+    u, y = rng.standard_normal((800, 2)), np.zeros((800, 2))
+    for k in range(1, len(u)):
+        y[k] = [[0.8, 0.3], [-0.2, 0.6]] @ y[k - 1] + u[k - 1]
+    assert order(wb.Dataset(u, y + 0.1 * y.std() * rng.standard_normal(y.shape)), "bic") == 1
+
+
+def test_the_two_tanks_are_advised_the_order_two():
+    advice = wb.MultiModel().recommend_order(wb.examples.tanks.experiment()[0])
+    assert advice.order == 2
+    assert "below that of order 1" in str(advice)
+
+
+def test_a_low_verdict_that_predicts_badly_is_not_recommended():
+    capped = wb.plugin("order_estimator", "aic", max_order=1)
+    advice = wb.MultiModel(order_estimator=capped, order_for="record").recommend_order(noisy(0))
+    assert (advice.order, advice.curves["aic"][0].order) == (2, 1)
+
+
+def test_the_advice_says_when_it_is_at_the_highest_order_tried():
+    capped = wb.plugin("order_estimator", "bic", max_order=1)
+    advice = wb.MultiModel(order_estimator=capped, order_for="record").recommend_order(noisy(0))
+    assert "raise max_order" in advice.reason

@@ -24,7 +24,7 @@ def test_the_kohonen_multimodel_matches_an_independent_implementation():
 
 @pytest.mark.slow
 def test_rdi_finds_each_order_on_97_of_100_records():
-    table = elfelly.orders(seeds=100)
+    table = elfelly.orders(seeds=100, criteria=False)
     assert min(table.cell(order, "RDI, significance") for order in "1234") >= 97
 
 

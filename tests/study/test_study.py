@@ -169,8 +169,8 @@ def test_orders_of_a_known_plant_are_found_and_adopted():
 
 def test_an_estimator_that_refuses_the_data_does_not_hide_the_others(coupled):
     finding = OrderFinding.of(wb.Study(coupled()).experiment, {}, Choice("rdi"))
-    assert "rdi" in finding.refused
-    assert len(finding.curves["bic"]) == 3
+    assert "rdi" in finding.advice.refused
+    assert len(finding.advice.curves["bic"]) == 3
 
 
 def test_a_model_has_one_score_in_the_verdict_the_table_the_plot_and_the_comparison(study):

@@ -12,10 +12,11 @@ from sysid_workbench.panels.form import Form, some_settings
 from sysid_workbench.panels.panel import NO_DATA, Panel
 from sysid_workbench.panels.parts import columns, empty, row, show, styled, warning
 from sysid_workbench.panels.picture import Picture
+from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of
 from sysid_workbench.study import markup
-from sysid_workbench.study.settings import Choice, configured
+from sysid_workbench.study.settings import Choice, Draft
 from sysid_workbench.study.structure_analysis import OrderFinding, ordering
 
 
@@ -29,15 +30,17 @@ class OrdersPanel(Panel):
         edit = self.guarded(lambda draft: self.study.edit("multimodel", draft))
         settings = some_settings(MultiModel, ["order_for", "n_models", "nk"])
         self.form = Form(settings, edit, "multimodel", fold=False)
-        self._first = next(iter(plugins("order_estimator")), "")
+        installed = plugins("order_estimator")
+        self._first = max(installed, key=lambda n: option(installed[n], "preferred"), default="")
         declared = replace(settings_of(MultiModel)["order_estimator"], default=self._first)
         redraw = self.guarded(lambda _: self.refresh())
         self.estimator = Form({"order_estimator": declared}, redraw, "multimodel", fold=False)
         self.estimate = self.button("Estimate the orders", "estimate", self._estimate, main=True)
-        self.adopt = self.button("", "adopt", self._adopt, main=True)
+        self.adopt = self.button("", "adopt", self._adopt)
+        self.follow = self.button("", "follow", self._follow, main=True)
         self.text, self.picture = styled(w.HTML(), "result"), Picture()
         side = [self.estimate, self.form, self.estimator]
-        return [columns(side, [self.text, self.picture, row(self.adopt)])]
+        return [columns(side, [self.text, self.picture, row(self.follow, self.adopt)])]
 
     @property
     def choice(self) -> Choice:
@@ -48,17 +51,20 @@ class OrdersPanel(Panel):
         self.form.show(self.study.settings["multimodel"], self.study.experiment)
         self.estimator.show(self.estimator.draft)
         finding, name = self.finding, self.choice.name
-        curves = finding.curves.get(name) if finding else None
+        curves = finding.advice.curves.get(name) if finding else None
         stale = finding is not None and self._is_stale(finding)
         show(self.adopt, curves and not stale)
+        show(self.follow, finding and not stale)
         self.adopt.description = f"Adopt the orders of {name}"
         if finding is None:
             advice = "Every estimator gives its verdict on each cluster. Estimate the orders."
             self.text.value = empty(advice if self.study.experiment else NO_DATA)
             return
-        count = len(next(iter(finding.curves.values())))
+        found = finding.advice
+        self.follow.description = f"Use order {found.order}"
+        count = len(next(iter(found.curves.values())))
         places = [f"cluster {i + 1}" for i in range(count)] if count > 1 else ["order"]
-        rows = [[each, *(c.order for c in found)] for each, found in finding.curves.items()]
+        rows = [[each, *(c.order for c in own)] for each, own in found.curves.items()]
         rows += [
             [f"centre of {variable}", *(f"{value:.4g}" for value in values)]
             for variable, values in finding.centres.items()
@@ -70,12 +76,14 @@ class OrdersPanel(Panel):
                 if stale
                 else ""
             )
+            + markup.tag("h4", f"Order {found.order} is recommended")
+            + markup.tag("p", found.reason)
             + markup.tag("h4", "Estimated orders")
             + markup.table(
                 [["estimator", *places], *rows],
                 [("sysid-best" if r[0] == name else "") for r in rows],
             )
-            + warning(*(f"{each}: {reason}" for each, reason in finding.refused.items()))
+            + warning(*(f"{each}: {reason}" for each, reason in found.refused.items()))
         )
         if self._drawn != (finding, name):
             simulated = finding.experiment.data.simulated
@@ -85,12 +93,11 @@ class OrdersPanel(Panel):
     def _is_stale(self, finding: OrderFinding) -> bool:
         try:
             recipe = ordering(self.study.settings["multimodel"])
-            estimator = configured("order_estimator", self.choice)
+            ran = finding.ran(self.choice)
         except WorkbenchError:
             return True
         # Other lags may number the clusters otherwise, so they outdate the finding too.
-        same = recipe == finding.recipe and estimator == finding.estimators.get(self.choice.name)
-        return not (same and self.study.is_current(finding.experiment))
+        return not (ran and recipe == finding.recipe and self.study.is_current(finding.experiment))
 
     def _estimate(self, then: str = "") -> None:
         given = self.study.require_data(), self.study.settings["multimodel"], self.choice
@@ -103,15 +110,20 @@ class OrdersPanel(Panel):
         self.start("Estimating", lambda: OrderFinding.of(*given), done)
 
     def _adopt(self) -> None:
-        if not self.finding:
-            return
-        draft = self.finding.adopted(self.study.settings["multimodel"], self.choice)
+        if self.finding:
+            self._use(self.finding.adopted(self.study.settings["multimodel"], self.choice))
+
+    def _follow(self) -> None:
+        if finding := self.finding:
+            self._use(finding.of_order(self.study.settings["multimodel"], finding.advice.order))
+
+    def _use(self, draft: Draft) -> None:
         self.study.edit("multimodel", draft)
         if draft["order_estimator"]:
             news = f"Under Model, each local model now gets its order from {self.choice.name}."
         else:
             news = f"The multimodel under Model now has the order {draft['na']}."
-        if self._is_stale(self.finding):
+        if self.finding and self._is_stale(self.finding):
             self._estimate(news)
         else:
             self.say(news)

@@ -19,7 +19,7 @@ class Kind(NamedTuple):
 COMMON: Mapping[str, Any] = {"needs": (), "offers": (), "variants": ({},)}
 KINDS = {
     "clusterer": Kind(("partition",)),
-    "order_estimator": Kind(("estimate",)),
+    "order_estimator": Kind(("estimate",), {"preferred": False}),
     "local_model": Kind(
         ("features",), {"constant": True, **dict.fromkeys(["select", "kernel", "symbolic"])}
     ),

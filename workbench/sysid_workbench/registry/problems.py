@@ -82,13 +82,15 @@ class Partition:
 class OrderCurve:
     """An estimator's `order`, with the `values` of its criterion for the orders 1, 2 and so on.
 
-    The `label` names the criterion in a plot, whose axis may be `logarithmic`.
+    The `label` names the criterion in a plot, whose axis may be `logarithmic`. An estimator that
+    fits models gives their 1-step RMSE as `errors`, one for each order.
     """
 
     order: int
     values: tuple[float, ...]
     label: str
     logarithmic: bool = False
+    errors: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -60,13 +60,14 @@ def validities() -> Table:
     return Table("Residual validities", method, ("Residuals", "Simple", "Reinforced"), rows)
 
 
-def orders(seeds: int) -> Table:
+def orders(seeds: int, criteria: bool = True) -> Table:
     estimators = {
         "RDI, the paper's rule": wb.plugin("order_estimator", "rdi", rule="rise"),
         "RDI, significance": "rdi",
-        "AIC": "aic",
-        "BIC": "bic",
     }
+    if criteria:
+        arx = wb.plugin("order_estimator", "bic", noise="equation")
+        estimators |= {"AIC": "aic", "BIC": "bic", "BIC of ARX": arx}
     right = np.zeros((len(LINEAR_PLANTS), len(estimators)))
     for seed in range(seeds):
         rng = np.random.default_rng(seed)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from sysid_workbench import progress
-from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.multimodel.orders import OrderAdvice
 from sysid_workbench.families.multimodel.regimes import Regimes
 from sysid_workbench.model.channels import at_lag
 from sysid_workbench.plots.regimes import centres_of
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
-from sysid_workbench.registry.problems import OrderCurve
 from sysid_workbench.registry.protocols import OrderEstimator
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.recordings import TRAIN
@@ -103,45 +102,40 @@ def with_validity(draft: Draft, name: str) -> Draft:
 
 @dataclass(frozen=True, eq=False)
 class OrderFinding:
-    """The `curves` of every order estimator, and the reasons of those that `refused` the data."""
+    """The `advice` of all the order estimators, of which the user's `estimator` had settings."""
 
     experiment: Experiment
     recipe: MultiModel
-    estimators: Mapping[str, OrderEstimator]
-    curves: Mapping[str, list[OrderCurve]]
-    refused: Mapping[str, str]
+    estimator: OrderEstimator
+    advice: OrderAdvice
     centres: Mapping[str, list[float]]
     """Each clustered variable at each cluster's centre, by which a local model is known."""
 
     @classmethod
     def of(cls, experiment: Experiment, draft: Draft, chosen: Choice) -> "OrderFinding":
         """`chosen` has its own settings, and the other estimators their defaults."""
-        recipe, curves, refused = ordering(draft), {}, {}
-        choices = {name: Choice(name) for name in plugins("order_estimator")}
-        choices[chosen.name] = chosen
-        estimators = {name: configured("order_estimator", c) for name, c in choices.items()}
-        for i, (name, estimator) in enumerate(estimators.items()):
-            with progress.stage(i / len(choices), (i + 1) / len(choices), f"Estimating by {name}"):
-                try:
-                    each = replace(recipe, order_estimator=estimator)
-                    curves[name] = each.orders(experiment.train)
-                except Cancelled:
-                    raise
-                except WorkbenchError as error:
-                    refused[name] = str(error)
-        if not curves:
-            raise WorkbenchError(refused[chosen.name])
+        recipe, estimator = ordering(draft), configured("order_estimator", chosen)
+        advice = replace(recipe, order_estimator=estimator).recommend_order(experiment.train)
         centres = {}
         if recipe.order_for == "cluster":
             centres = _centres(experiment, recipe.regimes(experiment.train))
-        return cls(experiment, recipe, estimators, curves, refused, centres)
+        return cls(experiment, recipe, estimator, advice, centres)
+
+    def ran(self, chosen: Choice) -> bool:
+        """Whether the estimator of this name had these settings."""
+        usual = configured("order_estimator", Choice(chosen.name))
+        used = self.estimator if self.estimator.name == chosen.name else usual
+        return bool(configured("order_estimator", chosen) == used)
 
     def adopted(self, draft: Draft, chosen: Choice) -> Draft:
         """The draft with these orders: as na and nb if they agree, or else by the estimator."""
-        orders = {curve.order for curve in self.curves[chosen.name]}
+        orders = {curve.order for curve in self.advice.curves[chosen.name]}
         if len(orders) > 1:
             return {**draft, "order_estimator": chosen}
-        (order,) = orders
+        return self.of_order(draft, *orders)
+
+    def of_order(self, draft: Draft, order: int) -> Draft:
+        """The draft with this order as na and nb."""
         nb = self.recipe.nb  # An input that was left out stays out.
         lags = order if nb is None or isinstance(nb, int) else tuple(order if n else 0 for n in nb)
         return {**draft, "na": order, "nb": lags, "order_estimator": None}

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.families.multimodel.orders import OrderAdvice, advise
 from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
 from sysid_workbench.families.multimodel.search import Space
 from sysid_workbench.families.multimodel.task import GivenTask, MultiModelTask
@@ -18,7 +19,7 @@ from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.progress import stage
 from sysid_workbench.registry.kinds import option
-from sysid_workbench.registry.loading import resolve
+from sysid_workbench.registry.loading import plugins, resolve
 from sysid_workbench.registry.problems import Candidate, Lags, OrderCurve, SearchProblem
 from sysid_workbench.registry.protocols import LOCAL_MODELS
 from sysid_workbench.registry.settings import changed_settings, setting
@@ -101,6 +102,16 @@ class MultiModel(Family):
                 "The recipe has no order estimator.", Remedy("order_estimator", "bic")
             )
         return self._task(data).order_curves
+
+    def recommend_order(self, data: Data) -> OrderAdvice:
+        """Returns one order for these `data`, with its reason, from every installed estimator.
+
+        The recipe's own `order_estimator` takes part with its settings.
+        """
+        estimators = {name: resolve("order_estimator", name) for name in plugins("order_estimator")}
+        if own := self.order_estimator:
+            estimators[own.name] = own
+        return advise([*estimators.values()], self._task(data).curves_of)
 
     def from_coefficients(
         self,

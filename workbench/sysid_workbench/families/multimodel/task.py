@@ -35,6 +35,7 @@ from sysid_workbench.model.structures import build_structure
 from sysid_workbench.progress import stage
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.problems import Lags, OrderCurve, Partition
+from sysid_workbench.registry.protocols import OrderEstimator
 
 if TYPE_CHECKING:
     from sysid_workbench.families.multimodel.recipe import MultiModel
@@ -104,8 +105,9 @@ class MultiModelTask(_Task):
     @cached_property
     def order_curves(self) -> list[OrderCurve]:
         estimator = self.recipe.order_estimator
-        if estimator is None:
-            return []
+        return [] if estimator is None else self.curves_of(estimator)
+
+    def curves_of(self, estimator: OrderEstimator) -> list[OrderCurve]:
         if self.recipe.order_for == "cluster":
             return self.regimes.orders(estimator, self.asked)
         return [estimate_order(estimator, self.record, self.record.complete([]), self.asked)]
