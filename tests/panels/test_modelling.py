@@ -121,7 +121,18 @@ def test_regimes_share_their_settings_and_go_stale(bench, press, words):
     assert "changed" in words(panel.text)
     controls = bench.tab("Model").form.controls
     chosen = [controls[name].value for name in ("n_models", "validity", "structure")]
-    assert chosen == ["2", "simple", "narx"]
+    assert chosen == ["2", panel.finding.validities.winner, "noe"]
+    assert bench.study.fit().model.can_simulate
+    assert {"Regime table", "Regime map"} <= dict(bench.tab("Validate").view.options).keys()
+
+
+def test_a_residual_model_gets_its_own_view_and_none_that_needs_a_free_run(bench):
+    bench.study.fit(wb.MultiModel(validity="simple", structure="narx"))
+    panel = bench.tab("Validate")
+    assert not {"Step response", "Steady state", "Bode"} & dict(panel.view.options).keys()
+    panel.view.value = "Regime now"
+    panel.wait(60)
+    assert [strip.label for strip in panel.picture.value.strips] == ["level (cm)", "regime"]
 
 
 def test_adopted_orders_are_those_of_the_fit(bench, press, words):

@@ -93,9 +93,13 @@ def test_noise_on_a_coupled_output_does_not_inflate_the_order():
     assert order(wb.Dataset(u, y + 0.1 * y.std() * rng.standard_normal(y.shape)), "bic") == 1
 
 
-def test_the_two_tanks_are_advised_the_order_two():
-    advice = wb.MultiModel().recommend_order(wb.examples.tanks.experiment()[0])
-    assert advice.order == 2
+def test_a_low_verdict_that_predicts_nearly_as_well_is_recommended():
+    data = noisy(0)
+    weak = lfilter([0, 0.04], [1, 0.8], data.u, axis=0)
+    capped = wb.plugin("order_estimator", "rdi", max_order=2)
+    recipe = wb.MultiModel(order_estimator=capped, order_for="record")
+    advice = recipe.recommend_order(data.replace(y=data.y + weak))
+    assert (advice.order, advice.curves["bic"][0].order) == (2, 3)
     assert "below that of order 1" in str(advice)
 
 

@@ -144,15 +144,25 @@ def test_a_family_is_offered_only_the_structures_that_can_suit_it():
     assert {"elman", "parallel"} & parts("structure", "neural").keys() == {"elman"}
 
 
-def test_the_suggested_validity_follows_the_overlap(study):
+def test_the_suggested_residual_validity_follows_the_overlap(study):
     rng = np.random.default_rng(0)
     u = np.repeat(rng.permutation([0.0, 5.0, 10.0] * 10), 20) + rng.normal(0, 0.1, 600)
     apart = wb.Study(wb.Dataset(u, np.roll(u, 1) + rng.normal(0, 0.1, 600)))
     separated = RegimeFinding.of(apart.experiment, {"index_on": ("u[k-1]",)})
     cloud = RegimeFinding.of(study.experiment, {})
-    assert (separated.overlap, separated.validity) == (0, "reinforced")
-    assert cloud.validity == "simple"
+    assert (separated.overlap, separated.detector) == (0, "reinforced")
+    assert cloud.detector == "simple"
     assert build("multimodel", with_validity({}, "simple")).structure.name == "narx"
+
+
+def test_there_is_a_way_back_from_residual_validities(study):
+    residual = with_validity({"n_models": 2}, "simple")
+    finding = RegimeFinding.of(study.experiment, residual)
+    assert set(finding.validities.errors) == {"membership", "gaussian", "softmax"}
+    back = with_validity(residual, finding.validities.winner)
+    assert build("multimodel", back).structure.name == "noe"
+    assert finding.holds_for(back)
+    assert not finding.holds_for({**back, "local_model": Choice("polynomial")})
 
 
 def test_orders_of_a_known_plant_are_found_and_adopted():

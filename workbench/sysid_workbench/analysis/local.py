@@ -103,11 +103,10 @@ def local_models(system: System, channels: ChannelsView) -> LocalModels:
         terms = local_terms(system, channels)
     except WorkbenchError as error:
         terms, notes = [{} for _ in range(n)], [str(error)]
-    simulator, found = _with_frozen_validities(system, n), []
+    found = []
     for i in range(n):
         centre = _centre(system, i)
-        if len(simulator.theta):
-            simulator.theta[:] = np.eye(1, n, i)[0]
+        simulator = Simulator(alone(system, i), [], limit=np.inf)
         poles, gains = _poles_and_gains(simulator, *_point(simulator, channels, centre))
         gains = gains * channels.y.std[:, None] / channels.u.std
         named = {
@@ -121,8 +120,13 @@ def local_models(system: System, channels: ChannelsView) -> LocalModels:
     return result
 
 
-def _with_frozen_validities(system: System, n: int) -> Simulator:
-    """A simulator whose validities are constants: its free parameters."""
+def alone(system: System, i: int) -> System:
+    """Returns the `system` with all the weight on local model `i`, so that it can run free.
+
+    It has the same trainable parameters, but those of the other local models are zero.
+    """
+    groups = [node.parameters for node in system.nodes if node.role == "local"]
+    n = len(groups)
     gates = [
         len(s)
         for node, s in zip(system.nodes, system.spans, strict=True)
@@ -137,8 +141,11 @@ def _with_frozen_validities(system: System, n: int) -> Simulator:
         replace(node, **frozen) if node.role == "validity" else node  # type: ignore[arg-type]
         for node in system.nodes
     )
-    parameters = {**system.parameters, _FROZEN: Parameters(np.zeros(n), trainable=False)}
-    return Simulator(replace(system, nodes=nodes, parameters=parameters), [_FROZEN], limit=np.inf)
+    parameters = {**system.parameters, _FROZEN: Parameters(np.eye(n)[i], trainable=False)}
+    for name in set(groups) - {groups[i]}:
+        parameters[name] = replace(parameters[name], values=0 * parameters[name].values)
+    states = (replace(s, kind="estimate") if s.kind == "residual" else s for s in system.states)
+    return replace(system, nodes=nodes, states=tuple(states), parameters=parameters)
 
 
 def _centre(system: System, i: int) -> dict[Lagged, float]:

@@ -23,7 +23,7 @@ def add_to(parser: ArgumentParser) -> None:
     add(
         "--n-models",
         type=lambda text: int(text) if text.isdecimal() else text,
-        help='a number, "count" or "aic"',
+        help='a number, "auto", "count" or "aic"',
     )
     add("--index-on", nargs="+", metavar="VARIABLE", help='such as "pump[k-1]"')
     add("--layers", type=int, nargs="+", metavar="UNITS", help="fit a neural model")

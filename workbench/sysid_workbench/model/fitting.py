@@ -10,6 +10,7 @@ from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.wrapping import wrapping
+from sysid_workbench.engine.system import System
 from sysid_workbench.estimation.correlation import systematic_variance
 from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries
 from sysid_workbench.estimation.objective import Objective
@@ -19,6 +20,7 @@ from sysid_workbench.estimation.training import Outcome, Step, Trainer
 from sysid_workbench.estimation.uncertainty import Uncertainty, uncertainty
 from sysid_workbench.estimation.updating import rls_state
 from sysid_workbench.model.baseline import Baseline
+from sysid_workbench.model.extents import extents
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import TrainingData
 from sysid_workbench.model.recipe import ModelRecipe
@@ -92,7 +94,7 @@ def with_noise(
         integrating=tuple(names[list(fit.integrating)].tolist()),
     )
     training = replace(
-        _completed(model.training, data),
+        _completed(model.training, data, plant),
         rmse=one_step if fit.noise.in_equation else free_run,
         one_step=one_step,
         free_run=free_run,
@@ -105,7 +107,7 @@ def with_noise(
         rls=rls and replace(rls, measured=fit is forecast),
         noise=forecast.noise,
         start=StartPrior.learned(forecast.objective, forecast.theta, forecast.is_precise),
-        uncertainty=_uncertainty(whole.objective, whole.theta, model, errors),
+        uncertainty=with_doubt(whole.objective, whole.theta, model, errors),
     )
 
 
@@ -124,14 +126,14 @@ def _without_noise(model: Model, data: TrainingData, trainer: Trainer, outcome: 
     return replace(
         model,
         training=replace(
-            _completed(model.training, data), free_run=free_run, findings=_findings(data)
+            _completed(model.training, data, plant), free_run=free_run, findings=_findings(data)
         ),
         rls=rls_state(trainer, trained, outcome.step, plant),
-        uncertainty=_uncertainty(whole, whole.start, model, errors),
+        uncertainty=with_doubt(whole, whole.start, model, errors),
     )
 
 
-def _uncertainty(
+def with_doubt(
     objective: Objective, theta: Array, model: Model, errors: Array | None
 ) -> Uncertainty | None:
     """With doubt about the gains, if the free run's `errors` show that the model misses something.
@@ -148,9 +150,10 @@ def _uncertainty(
     return replace(found, doubt=np.tile(4 * missed[:, None], n_inputs))
 
 
-def _completed(training: Training, data: TrainingData) -> Training:
+def _completed(training: Training, data: TrainingData, plant: System) -> Training:
     simulated = any(experiment.simulated for experiment in data.experiments)
-    return replace(training, simulated=simulated, baseline=Baseline.pending(data.experiments))
+    baseline, found = Baseline.pending(data.experiments), extents(plant, data.record)
+    return replace(training, simulated=simulated, baseline=baseline, extents=found)
 
 
 def _findings(data: TrainingData, **more: Any) -> Findings:

@@ -1,13 +1,14 @@
 """The fitted model, with one interface for every family."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sysid_workbench.analysis.overview import overview
 from sysid_workbench.arrays import Array
@@ -29,6 +30,7 @@ from sysid_workbench.model.interpolation import InterpolatingRunner, on_grid
 from sysid_workbench.model.matching import conformed
 from sysid_workbench.model.posterior import Posterior
 from sysid_workbench.model.recipe import ModelRecipe
+from sysid_workbench.model.regime_now import regime_now
 from sysid_workbench.model.running import Runner, default_window
 from sysid_workbench.model.training import Findings, Training, innovations
 from sysid_workbench.registry.kinds import option
@@ -36,7 +38,10 @@ from sysid_workbench.registry.settings import check_settings
 from sysid_workbench.storable import storable
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from sysid_workbench.analysis.local import LocalModels
+    from sysid_workbench.model.regime_table import RegimeTable
 
 
 @storable("workbench.Forecast")
@@ -229,6 +234,30 @@ class Model(DynamicModel):
         from sysid_workbench.analysis.local import local_models
 
         return local_models(self.system, self.channels)
+
+    def regime_table(
+        self, data: Dataset | Sequence[Dataset] | None = None, level: float = 0.95
+    ) -> "RegimeTable":
+        """Returns each regime's range and share of the samples, and its local model's gain, time
+        constant and dead time, with intervals of the probability `level`.
+
+        The samples are those of training, or else of these `data`.
+        """
+        from sysid_workbench.model.regime_table import regime_table
+
+        return regime_table(self, data, level)
+
+    def regime_now(
+        self, data: Dataset, memory: int = 10, noise: ArrayLike | None = None
+    ) -> "pd.DataFrame":
+        """Returns the regime at each sample of the `data`, for a model with residual validities.
+
+        That is the number of the local model with the least RMS error over the last `memory`
+        samples, or 0 if even that is over three times the `noise`. This is one number or has the
+        shape (outputs,), and is by default the error in training. The columns are "time", "regime"
+        and each local model's error, in multiples of any noise. They are NaN in a gap.
+        """
+        return regime_now(self, data, memory, noise)
 
     def rules(self) -> Any:
         """Returns a fuzzy model's rules, which print as IF–THEN sentences."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.model.baseline import Baseline
+from sysid_workbench.model.extents import Extents
 from sysid_workbench.storable import storable
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ class Training:
     model, and `free_run` that of the free run. `curve` is the learning curve, as RMSE in scaled
     units after each step, and `held_back` the same on the rows that early stopping kept out.
     `unseen` is the RMSE of each output in free run on the rows that a search held back, and `known`
-    what the user told `fit` of the plant.
+    what the user told `fit` of the plant. `extents` says where any local models count most.
     """
 
     criterion: str
@@ -102,6 +103,7 @@ class Training:
     findings: Findings = Findings()
     unseen: Array | None = None
     known: Mapping[str, Any] = field(default_factory=dict)
+    extents: Extents | None = None
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -1,5 +1,6 @@
 """The Regimes panel: how the training data fall into clusters."""
 
+from math import inf
 from typing import Any
 
 import ipywidgets as w
@@ -7,6 +8,7 @@ import ipywidgets as w
 from sysid_workbench import plots
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.multimodel.held_back import Contest
 from sysid_workbench.panels.form import Form, some_settings
 from sysid_workbench.panels.panel import NO_DATA, Panel
 from sysid_workbench.panels.parts import columns, empty, field, offer, row, show, styled, warning
@@ -14,7 +16,7 @@ from sysid_workbench.panels.picture import Picture
 from sysid_workbench.plots.regimes import regimes_timeline
 from sysid_workbench.study import markup
 from sysid_workbench.study.recordings import TRAIN
-from sysid_workbench.study.structure_analysis import RegimeFinding, clustering, with_validity
+from sysid_workbench.study.structure_analysis import RegimeFinding, with_validity
 
 
 class RegimesPanel(Panel):
@@ -33,6 +35,7 @@ class RegimesPanel(Panel):
         self.use_count = self.button("", "use-count", self._use_count)
         self.use_validity = self.button("", "use-validity", self._use_validity)
         self.text, self._count, self._validity = w.HTML(), w.HTML(), w.HTML()
+        self._overlap = w.HTML()
         self.view = self.on(styled(w.ToggleButtons(options=["Scatter", "Along time"]), "view"))
         self.across, self.up = self.on(w.Dropdown()), self.on(w.Dropdown())
         self._axes = w.VBox([field("across", self.across), field("up", self.up)])
@@ -41,6 +44,7 @@ class RegimesPanel(Panel):
             [
                 row(styled(self._count, "grow"), self.use_count),
                 row(styled(self._validity, "grow"), self.use_validity),
+                self._overlap,
                 self.view,
                 self._axes,
                 self.picture,
@@ -74,26 +78,38 @@ class RegimesPanel(Panel):
             self._drawn = finding, scatter, pair
 
     def _suggest(self, finding: RegimeFinding) -> None:
-        self._count.value = (
-            f"<p>The count rule suggests <b>{finding.count}</b>: it starts from ten clusters, and "
-            "drops those with few samples. It is generous with data that form one cloud.</p>"
-        )
-        self.use_count.description = f"Use {finding.count}"
+        counts, validities = finding.counts, finding.validities
+        self._count.value = warning(finding.refused) if finding.refused else ""
+        self._validity.value = ""
+        if counts:
+            noun = "local models are" if counts.winner > 1 else "local model is"
+            self._count.value = (
+                f"<p><b>{counts.winner}</b> {noun} recommended: no larger count is clearly better. "
+                f"{_errors(counts)}</p>"
+            )
+            self.use_count.description = f"Use {counts.winner}"
+        if validities:
+            self._validity.value = (
+                f"<p>For these clusters, <b>{markup.text(validities.winner)}</b> validities are "
+                f"recommended: no others are clearly better. {_errors(validities)}</p>"
+            )
+            self.use_validity.description = f"Use {validities.winner}"
         text = (
             f"{100 * finding.overlap:.0f} % of the samples lie between two centres, so the "
             f"clusters {'overlap' if finding.overlapping else 'are well separated'}."
         )
-        if finding.validity:
-            text += f" That suggests <b>{markup.text(finding.validity)}</b> validities."
-            if finding.needs_outputs:
-                text += " They need measured outputs: such a model predicts, but cannot run freely."
-        self._validity.value = f"<p>{text}</p>" if finding.regimes.n_clusters > 1 else ""
-        self.use_validity.description = f"Use {finding.validity}"
-        show(self.use_validity, finding.validity)
+        if finding.detector:
+            text += (
+                " To tell which regime the plant is in now, choose the validity "
+                f"“{finding.detector}” under Model. Such a model cannot run free."
+            )
+        self._overlap.value = markup.tag("p", text) if finding.regimes.n_clusters > 1 else ""
+        show(self.use_count, counts)
+        show(self.use_validity, validities)
 
     def _is_stale(self, finding: RegimeFinding) -> bool:
         try:
-            same = clustering(self.study.settings["multimodel"]) == finding.recipe
+            same = finding.holds_for(self.study.settings["multimodel"])
         except WorkbenchError:
             same = False
         return not (same and self.study.is_current(finding.experiment))
@@ -108,16 +124,23 @@ class RegimesPanel(Panel):
         self.start("Clustering", lambda: RegimeFinding.of(experiment, draft), done)
 
     def _use_count(self) -> None:
-        if self.finding:
+        if self.finding and (counts := self.finding.counts):
             draft = self.study.settings["multimodel"]
-            self.study.edit("multimodel", {**draft, "n_models": self.finding.count})
+            self.study.edit("multimodel", {**draft, "n_models": counts.winner})
             self._find()
 
     def _use_validity(self) -> None:
-        if self.finding and (name := self.finding.validity):
-            draft = with_validity(self.study.settings["multimodel"], name)
+        if self.finding and (validities := self.finding.validities):
+            draft = with_validity(self.study.settings["multimodel"], name := validities.winner)
             self.study.edit("multimodel", draft)
             structure = (
                 f", in the structure {draft['structure'].name}" if "structure" in draft else ""
             )
             self.say(f"The multimodel under Model now has {name} validities{structure}.")
+
+
+def _errors(contest: Contest) -> str:
+    """HTML with the error of each that was tried."""
+    errors = contest.errors.items()
+    listed = "; ".join(f"{key}: {f'{100 * e:.1f} %' if e < inf else 'failed'}" for key, e in errors)
+    return markup.text(f"Held-back error in free run, against the output's deviation: {listed}.")

@@ -33,6 +33,9 @@ VIEWS = {
     "square or cube a nonlinearity. Autocorrelation is only coloured noise, and correlation at "
     "negative lags only feedback.",
     "Validities": "How much each local model counts at each moment. One that never counts can go.",
+    "Regime now": "Which local model has predicted best over the last ten samples, and so which "
+    "regime or known fault the plant is in; 0 if none comes near. This model needs measured "
+    "outputs. For one that runs free, use the validity that Regimes recommends.",
     "States": "What an observer makes of the first 5000 samples: the outputs without their noise, "
     "the hidden states, and any load at the inputs. A disturbance that keeps moving is an input "
     "that was not logged, or a fault of the model.",
@@ -52,7 +55,7 @@ VIEWS = {
     "Learning": "The error after each step of training.",
     "Equations": "The model in your names and units. k is the sample, and k−1 the one before.",
 }
-_OF_A_PART = ("Outputs", "Errors", "Validities", "Residuals", "States")
+_OF_A_PART = ("Outputs", "Errors", "Validities", "Regime now", "Residuals", "States")
 _OF_AN_INPUT = ("Step response", "Steady state", "Operating points", "Bode")
 _RUNS = [
     ("free run", 0),
@@ -127,6 +130,7 @@ def _views_of(fit: Fit | None) -> dict[str, str]:
     if fit is None:
         return VIEWS
     model, lacking = fit.model, [] if fit.model.inputs else [*_OF_AN_INPUT, "Poles and zeros"]
+    lacking += ["Regime now"] if model.can_simulate else [*_OF_AN_INPUT, "Poles and zeros"]
     if isinstance(model, Committee):
         lacking += ["Validities", "Learning", "States"]
     elif not (model.n_models or model.system.signals("validity")):

@@ -1,10 +1,15 @@
 """Matplotlib figures of data, models and qualitative behaviours, made without pyplot."""
 
-from sysid_workbench.plots.charts import plot_chart, plot_curves, plot_memberships
+from sysid_workbench.plots.charts import plot_chart, plot_curves, plot_memberships, plot_regime_map
 from sysid_workbench.plots.diagnostics import plot_learning, plot_orders, plot_residuals
 from sysid_workbench.plots.frequency import plot_bode, plot_distortion, plot_poles
 from sysid_workbench.plots.loop import plot_loop, plot_plan
-from sysid_workbench.plots.regimes import plot_clusters, plot_regimes, plot_validities
+from sysid_workbench.plots.regimes import (
+    plot_clusters,
+    plot_regime_now,
+    plot_regimes,
+    plot_validities,
+)
 from sysid_workbench.plots.responses import (
     plot_process_summary,
     plot_steady_curve,
@@ -31,6 +36,8 @@ __all__ = [
     "plot_plan",
     "plot_poles",
     "plot_process_summary",
+    "plot_regime_map",
+    "plot_regime_now",
     "plot_regimes",
     "plot_residuals",
     "plot_search",

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from sysid_workbench.analysis.curves import curve_chart
 from sysid_workbench.families.fuzzy.rules import membership_chart
+from sysid_workbench.families.multimodel.regime_map import regime_map
 from sysid_workbench.model.model import Model
 from sysid_workbench.plots import style
 from sysid_workbench.registry.views import Chart
@@ -24,6 +25,16 @@ def plot_memberships(model: Model) -> Figure:
 def plot_curves(model: Model) -> Figure:
     """Returns a panel for each function of a grey-box `model`: solid where training used it."""
     return plot_chart(curve_chart(model), model)
+
+
+def plot_regime_map(model: Model, input: str | None = None, output: str | None = None) -> Figure:
+    """Returns the `regime_table` of a `model` as a map, for one `input` and one `output`.
+
+    Each box is a regime's range. Each cross is as wide, and as high as its number's interval.
+    """
+    return plot_chart(
+        regime_map(model.best_single.regime_table(), input, output), model.best_single
+    )
 
 
 def plot_chart(chart: Chart, model: Model) -> Figure:

@@ -1,7 +1,7 @@
 """Clusters of the data, and the validities that grow from them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,6 +20,9 @@ from sysid_workbench.model.model import Model
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span
 from sysid_workbench.plots.timeline import Series, Strip, Timeline
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_POINTS = 5000
 """A scatter shows this many samples, evenly spread."""
@@ -59,6 +62,28 @@ def validities_timeline(data: Dataset, model: Model | ArrayLike) -> Timeline:
     ]
     output = Strip(data.label(data.outputs[0]), [Series(data.y[:, 0], style.GREY)])
     return Timeline(data, title, [output, Strip("validity", series, limits=(-0.03, 1.03))])
+
+
+def plot_regime_now(data: Dataset, model: Model, *, span: Span = None) -> Figure:
+    """Returns the first output of the `data` over any `span`, and the `model`'s `regime_now`."""
+    return regime_now_timeline(data, model.regime_now(data)).figure(span)
+
+
+def regime_now_timeline(data: Dataset, table: "pd.DataFrame") -> Timeline:
+    regime, y, n = table["regime"].to_numpy(float), data.y[:, 0], table.shape[1] - 2
+    looks = {i + 1: (style.colour(i), f"regime {i + 1}" * (i < MAX_NAMED)) for i in range(n)}
+    if (regime == 0).any():
+        looks[0] = style.GREY, "none fits"
+
+    def coloured(values: Array) -> list[Series]:
+        own = ((np.where(regime == i, values, np.nan), look) for i, look in looks.items())
+        return [Series(points, *look, "points") for points, look in own]
+
+    strips = [
+        Strip(data.label(data.outputs[0]), [Series(y, style.LIGHT_GREY, width=0.8), *coloured(y)]),
+        Strip("regime", coloured(regime), limits=(-0.3, n + 0.3)),
+    ]
+    return Timeline(data, "The regime whose local model predicts best", strips)
 
 
 def plot_clusters(data: Dataset, regimes: Regimes, variables: Sequence[int] = (0, 1)) -> Figure:

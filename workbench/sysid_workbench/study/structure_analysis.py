@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from sysid_workbench import progress
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.families.multimodel import MultiModel
+from sysid_workbench.families.multimodel.held_back import Contest, HeldBack
 from sysid_workbench.families.multimodel.orders import OrderAdvice
 from sysid_workbench.families.multimodel.regimes import Regimes
 from sysid_workbench.model.channels import at_lag
@@ -25,7 +27,8 @@ _CLUSTERING = ("na", "nb", "nk", "n_models", "clusterer", "index_on", "cluster_o
 
 def clustering(draft: Draft) -> MultiModel:
     """The recipe with only the settings on which its clusters depend."""
-    grown = draft.get("n_models") == "aic"  # Growing fits whole models, so everything counts.
+    # Growing fits whole models, so everything counts.
+    grown = draft.get("n_models") in ("aic", "auto")
     return _multimodel({name: v for name, v in draft.items() if grown or name in _CLUSTERING})
 
 
@@ -35,24 +38,50 @@ def _multimodel(draft: Draft) -> MultiModel:
 
 @dataclass(frozen=True, eq=False)
 class RegimeFinding:
-    """The clusters of the training data, with the `count` that the Kohonen rule suggests."""
+    """The clusters of the training data, and the contests of `counts` and of `validities`.
+
+    A contest is missing if there is nothing to choose, or for the reason that it was `refused`.
+    """
 
     experiment: Experiment
     recipe: MultiModel
     regimes: Regimes
-    count: int
     overlap: float
+    judged: MultiModel | None
+    counts: Contest | None = None
+    validities: Contest | None = None
+    refused: str = ""
 
     @classmethod
     def of(cls, experiment: Experiment, draft: Draft) -> "RegimeFinding":
-        recipe = clustering(draft)
-        with progress.stage(0.0, 0.4, "Clustering"):
+        recipe, counts, validities, refused = clustering(draft), None, None, ""
+        with progress.stage(0.0, 0.2, "Clustering"):
             regimes = recipe.regimes(experiment.train)
-        with progress.stage(0.4, 1.0, "Counting the clusters"):
-            count = regimes.n_clusters
-            if recipe.n_models != "count" and len(regimes.rows) >= 20:  # The rule starts from ten.
-                count = replace(recipe, n_models="count").regimes(experiment.train).n_clusters
-        return cls(experiment, recipe, regimes, count, regimes.overlap)
+        try:
+            held_back = HeldBack(_multimodel(_without_residual(draft)), experiment.train)
+            with progress.stage(0.2, 0.8):
+                counts = held_back.count()
+            if regimes.n_clusters > 1:
+                with progress.stage(0.8, 1.0, "Trying the validities"):
+                    validities = held_back.validity(regimes.n_clusters)
+        except Cancelled:
+            raise
+        except WorkbenchError as error:
+            refused = str(error)
+        return cls(
+            experiment,
+            recipe,
+            regimes,
+            regimes.overlap,
+            _judged(draft),
+            counts,
+            validities,
+            refused,
+        )
+
+    def holds_for(self, draft: Draft) -> bool:
+        """Whether these settings would give the same clusters, and judge the same models."""
+        return clustering(draft) == self.recipe and _judged(draft) == self.judged
 
     @property
     def variables(self) -> list[str]:
@@ -64,19 +93,30 @@ class RegimeFinding:
         return self.overlap > OVERLAPPING
 
     @property
-    def validity(self) -> str | None:
-        """The first validity that declares itself suited to clusters like these."""
+    def detector(self) -> str | None:
+        """The first residual validity that declares itself suited to clusters like these."""
         suited = (
             name
             for name, cls in plugins("validity").items()
-            if option(cls, "suits_overlap") is self.overlapping
+            if option(cls, "residual") and option(cls, "suits_overlap") is self.overlapping
         )
         return next(suited, None) if self.regimes.n_clusters > 1 else None
 
-    @property
-    def needs_outputs(self) -> bool:
-        """Whether the suggested validity rules out a free run."""
-        return bool(self.validity and option(plugins("validity")[self.validity], "residual"))
+
+def _judged(draft: Draft) -> MultiModel | None:
+    """The recipe whose validities the contest varies; None if the settings do not go together."""
+    try:
+        return _multimodel({k: v for k, v in _without_residual(draft).items() if k != "validity"})
+    except WorkbenchError:
+        return None
+
+
+def _without_residual(draft: Draft) -> Draft:
+    """The structure and the trainer that a residual validity called for go with it."""
+    chosen = plugins("validity").get(draft["validity"].name) if "validity" in draft else None
+    if not (chosen and option(chosen, "residual")):
+        return draft
+    return {k: v for k, v in draft.items() if k not in ("validity", "structure", "trainer")}
 
 
 def _centres(experiment: Experiment, regimes: Regimes) -> dict[str, list[float]]:
@@ -90,6 +130,8 @@ def _centres(experiment: Experiment, regimes: Regimes) -> dict[str, list[float]]
 
 def with_validity(draft: Draft, name: str) -> Draft:
     """The draft with this validity and, if it needs one, a structure that suits it."""
+    if not option(plugins("validity")[name], "residual"):
+        draft = _without_residual(draft)
     needs = set(option(plugins("validity")[name], "needs"))
     structures = parts("structure", "multimodel")
     suited = [n for n, cls in structures.items() if needs.issubset(option(cls, "offers"))]

@@ -17,7 +17,7 @@ from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.frequency import frequency_response
 from sysid_workbench.plots import series, style
-from sysid_workbench.plots.regimes import validities_timeline
+from sysid_workbench.plots.regimes import regime_now_timeline, validities_timeline
 from sysid_workbench.plots.timeline import Shade, Timeline
 from sysid_workbench.qualitative import from_text
 from sysid_workbench.registry.kinds import option
@@ -74,6 +74,11 @@ class FitView:
         model, data = self.fit.model, self.fit.data(self.role)
         weights = self.fit.remember(("validities", self.role), lambda: model.validities(data))
         return self._dated(validities_timeline(data, weights))
+
+    def regime_now(self) -> Timeline:
+        model, data = self.fit.model.best_single, self.fit.data(self.role)
+        table = self.fit.remember(("regime now", self.role), lambda: model.regime_now(data))
+        return self._dated(regime_now_timeline(data, table))
 
     def states(self) -> Timeline:
         data = self.fit.model.align(self.fit.experiment.parts[self.role][0])[:OBSERVED]
@@ -184,6 +189,7 @@ class FitView:
                 for j, name in enumerate(outputs, 1)
             ),
             ("validities", self.validities),
+            ("regime-now", self.regime_now),
             *(
                 (re.sub(r"\W+", "-", n.lower()), partial(self.show_declared, n))
                 for n in self.declared

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.budget import Allowance
+from sysid_workbench.families.multimodel.held_back import HeldBack
 from sysid_workbench.families.multimodel.orders import OrderAdvice, advise
+from sysid_workbench.families.multimodel.regime_map import regime_map
 from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
 from sysid_workbench.families.multimodel.search import Space
 from sysid_workbench.families.multimodel.task import GivenTask, MultiModelTask
@@ -26,6 +28,15 @@ from sysid_workbench.registry.settings import changed_settings, setting
 from sysid_workbench.registry.views import View
 from sysid_workbench.remedies import Remedy
 from sysid_workbench.selection.family import Family
+
+_TABLE = (
+    "Where each local model counts most in the training data, and how it alone answers a step. To "
+    "read these numbers as the plant's, set fitting to “local” under Model, and fit again."
+)
+_MAP = (
+    "Each box holds most of one regime's samples. Each cross is as wide as the regime, and as high "
+    "as the interval of its local model's gain, time constant or dead time."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +62,7 @@ class MultiModel(Family):
     )
     n_models: int | str | None = setting(
         None,
-        help='A number; "count" for the Kohonen rule; "aic" to grow while it helps.',
+        help='A number; "auto" by the held-back free run; "count" or "aic" by the papers\' rules.',
     )
     clusterer: Any = setting("fcm", checked=False, help="Divides the data into regimes.")
     validity: Any = setting("membership", checked=False, help="Weights the local models.")
@@ -59,6 +70,11 @@ class MultiModel(Family):
     local_model: Any = setting("linear", checked=False, help="The terms of each local model.")
     index_on: Sequence[str] | None = setting(
         None, help="What the validities depend on; by default the newest lag of each channel."
+    )
+    fitting: str = setting(
+        "joint",
+        choices=("joint", "local"),
+        help="Train the blend, for the least error; or each local model, so that it can be read.",
     )
     cluster_on: Sequence[str] | None = setting(
         None, advanced=True, help="What to cluster, y[k] allowed; by default index_on."
@@ -89,6 +105,11 @@ class MultiModel(Family):
         """Returns the model of the `data`."""
         if self.bare and self.chooses_form:
             return self.automatic(data, None if self.n_models else self._sizes)
+        if self.n_models == "auto":
+            with stage(0.0, 0.8):
+                task = self._task(data)
+            with stage(0.8, 1.0):
+                return replace(task.fit(), recipe=self)
         return self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
 
     def regimes(self, data: Data) -> Regimes:
@@ -149,14 +170,19 @@ class MultiModel(Family):
 
     def views(self, model: Model) -> list[View]:
         """Returns what the panels show of the `model` beyond that of any other."""
-        return [View("Equations", "", model.local_models)]
+        views = [View("Equations", "", model.local_models)]
+        if model.n_models > 1 and model.training and model.training.extents:
+            views.append(View("Regime table", _TABLE, model.regime_table))
+            if model.inputs:
+                views.append(View("Regime map", _MAP, lambda: regime_map(model.regime_table())))
+        return views
 
     def chosen_trainer(self) -> Any:
         """Returns the trainer that `fit` uses."""
         default = option(self.structure, "trainer")
         if option(self.validity, "residual"):
             default = "least_squares"
-        elif option(self.validity, "refine"):
+        elif option(self.validity, "refine") and self.fitting == "joint":
             default = "lm"
         return resolve("trainer", self.trainer or default)
 
@@ -201,8 +227,10 @@ class MultiModel(Family):
         ]
 
     def _task(self, data: Data) -> MultiModelTask:
-        """The task of `fit`, with the number of local models that AIC growth would choose."""
+        """The task of `fit`, with the number of local models that fitting would choose."""
         n_models = self._grow(data).n_models if self.n_models == "aic" else self.n_models
+        if n_models == "auto":
+            n_models = HeldBack(self, data).count().winner
         return MultiModelTask(replace(self, n_models=n_models), data)
 
     def _grow(self, data: Data) -> Model:
@@ -224,12 +252,12 @@ class MultiModel(Family):
 
 
 def _count(n_models: Any) -> int | str | None:
-    if n_models is None or (isinstance(n_models, str) and n_models in ("count", "aic")):
+    if n_models is None or (isinstance(n_models, str) and n_models in ("auto", "count", "aic")):
         return n_models
     if isinstance(n_models, Integral) and n_models is not True and 1 <= int(n_models) <= MAX_MODELS:
         return int(n_models)
     raise WorkbenchError(
-        f'n_models must be a whole number from 1 to {MAX_MODELS}, "count" or "aic", '
+        f'n_models must be a whole number from 1 to {MAX_MODELS}, "auto", "count" or "aic", '
         f"not {n_models!r}."
     )
 

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
-from sysid_workbench.engine.system import Lagged
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.engine.system import Lagged, System
+from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.estimation.least_squares import LeastSquares
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.stability import stabilised
-from sysid_workbench.estimation.training import Outcome, objective_for, train
+from sysid_workbench.estimation.training import Outcome, Trainer, objective_for, train
 from sysid_workbench.families.multimodel.local_fit import StaticProblem
 from sysid_workbench.families.multimodel.network import (
     Local,
@@ -27,8 +27,9 @@ from sysid_workbench.families.multimodel.network import (
     group_name,
 )
 from sysid_workbench.families.multimodel.regimes import Regimes, estimate_order, find_regimes
+from sysid_workbench.families.multimodel.switched import switched, with_fixed_validities
 from sysid_workbench.model.channels import Channels
-from sysid_workbench.model.fitting import finish
+from sysid_workbench.model.fitting import finish, with_doubt
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel, check_size, lags_for, prepare
 from sysid_workbench.model.structures import build_structure
@@ -116,11 +117,18 @@ class MultiModelTask(_Task):
         with stage(0.0, 0.15, "Finding regimes"):
             objective = self.objective()
         recipe, trainer, allowance = self.recipe, self.trainer, self.allowance
+        blend = objective.simulator.system
+        trained = self.apart and self.linear_only  # The local fits were the training.
+        gated = blend.can_simulate and bool(blend.signals("validity"))
+        local = recipe.fitting == "local" and gated and not trained
+        if local:
+            objective = self._switched(blend := with_fixed_validities(blend), objective.measured)
         if allowance:
             trainer = allowance.trainer(trainer, objective)
             recipe = replace(recipe, trainer=trainer)
         with stage(0.15, 1.0, "Training"):
-            trained = self.apart and self.linear_only  # The local fits were the training.
+            if local:
+                return self._blended(recipe, trainer, blend, train(trainer, objective))
             outcome = Outcome.untrained(objective) if trained else train(trainer, objective)
             return finish(recipe, self.data, trainer, outcome, brief=allowance is not None)
 
@@ -135,6 +143,31 @@ class MultiModelTask(_Task):
         elif not self.apart:  # Its ridge pulls towards the start, so start from the guess.
             system = system.with_values(self._guesses)
         return objective_for(trainer, system, self.record, measured)
+
+    def _switched(self, blend: System, measured: bool) -> Objective:
+        """Each sample goes to one local model. All start as the linear fit of the whole record."""
+        system, record = switched(blend, self.record)
+        system = stabilised(system.with_values(self._guesses), record, measured, self._guesses)
+        return objective_for(self.trainer, system, record, measured)
+
+    def _blended(
+        self, recipe: "MultiModel", trainer: Trainer, blend: System, fitted: Outcome
+    ) -> Model:
+        """The model that blends the local models, which were `fitted` as they switch."""
+        own, theta, found = fitted.objective, fitted.step.theta, fitted.system.parameters
+        system = blend.with_values({name: found[name].values for name in blend.trainable})
+        kept = Outcome.untrained(objective_for(trainer, system, self.record, own.measured))
+        if not np.isfinite(kept.step.cost):
+            raise DivergenceError(
+                "The local models suit their regimes, but their blend diverges. Try narrower "
+                'validities, fewer lags, or fitting="joint".'
+            )
+        outcome = replace(fitted, objective=kept.objective, step=kept.step, final=True)
+        model = finish(recipe, self.data, trainer, outcome, brief=self.allowance is not None)
+        if self.allowance or own.simulator.system.trainable != list(own.simulator.free):
+            return model
+        errors = None if own.measured else own.errors(theta)
+        return replace(model, uncertainty=with_doubt(own, theta, model, errors))
 
     def map(self, regressors: Sequence[Lagged], states: Array | None = None) -> LocalNetwork:
         record, targets = replace(self.record, x=states), self.outputs
