@@ -94,3 +94,18 @@ def test_the_starts_of_a_long_record_compete_on_a_part_unless_that_is_unlike_the
         model = recipe.fit(wb.Dataset(moves, plant(moves) + noise))
         assert (min(rows) < 1000) == sampled and rows[-1] > 3900
         assert model.score(wb.Dataset(test, plant(test))).free_run.fit[0] > 90
+
+
+@pytest.mark.slow
+def test_a_noise_model_moves_an_early_stopped_elman_network_only_if_asked():
+    u = wb.signals.pulses(500, -1.0, 1.0, width=(10, 40), seed=0).ravel()
+    e = lfilter([0.06], [1, -0.95], np.random.default_rng(0).standard_normal(500))
+    data = wb.Dataset(u, lfilter([0, 0.3], [1, -0.85], np.tanh(u)) + e)
+    plain, usual, told = (
+        wb.NeuralModel(layers=(3,), restarts=2, noise=noise).fit(data)
+        for noise in ("none", "auto", "coloured")
+    )
+    weights = [model.system.parameters["layer 1"].values for model in (plain, usual, told)]
+    np.testing.assert_array_equal(weights[1], weights[0])
+    assert not np.allclose(weights[2], weights[0])
+    assert usual.score(data).one_step.rmse < 0.8 * plain.score(data).one_step.rmse

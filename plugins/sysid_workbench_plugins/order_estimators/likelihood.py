@@ -110,4 +110,5 @@ class Equation:
 
 def _solved(phi: Array, y: Array) -> Array:
     gram = phi.T @ phi
-    return np.linalg.solve(gram + np.diag(1e-13 * np.diag(gram) + 1e-30), phi.T @ y)
+    gram += np.diag(1e-13 * np.diag(gram) + 1e-30)
+    return np.asarray(np.linalg.solve(gram, phi.T @ y), dtype=float)

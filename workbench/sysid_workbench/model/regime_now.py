@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.running import check_count
@@ -48,7 +49,7 @@ def regime_now(
     return pd.DataFrame({"time": data.time, "regime": regime, **columns})
 
 
-def _deviations(noise: ArrayLike, n_outputs: int) -> ArrayLike:
+def _deviations(noise: ArrayLike, n_outputs: int) -> Array:
     try:
         values = np.broadcast_to(np.asarray(noise, dtype=float), n_outputs)
     except (TypeError, ValueError):

@@ -101,9 +101,9 @@ class RegimeTable:
             ["", *(f"regime {i + 1}" for i in range(len(self.shares)))],
             ["share of the data", *(f"{100 * share:.0f} %" for share in self.shares)],
         ]
-        for name, own in self.ranges.groupby("variable", sort=False):
+        for variable, own in self.ranges.groupby("variable", sort=False):
             ends = zip(own["low"], own["high"], strict=True)
-            rows.append([str(name), *(_span(low, high) for low, high in ends)])
+            rows.append([str(variable), *(_span(low, high) for low, high in ends)])
         for (output, name), own in self.dynamics.groupby(["output", "input"], sort=False):
             rows += _cells(self, own, f"{name} -> {output}")
         return rows
@@ -213,8 +213,8 @@ def _dynamics(model: "Model", i: int, u: Array, level: float) -> list[dict[str, 
             raise
         except WorkbenchError:
             continue  # It does not settle, or does not read this input.
-        for row in summary.to_dict("records"):
-            rows[row["output"], name].update({str(key): value for key, value in row.items()})
+        for found in summary.to_dict("records"):
+            rows[found["output"], name].update({str(key): value for key, value in found.items()})
     if model.can_simulate and model.inputs:
         with suppress(WorkbenchError):
             gains = intervals.steady_gains(model.dynamics(), u)

@@ -1,6 +1,6 @@
 """A regime table as a chart."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def regime_map(table: RegimeTable, input: str | None = None, output: str | None 
     whole = by_name["high"].max() - by_name["low"].min()
     parting = ((by_name["mean"].max() - by_name["mean"].min()) / whole).fillna(0.0)
     first, *others = parting.sort_values(ascending=False, kind="stable").index
-    across = ranges.xs(first, level="variable")
+    across = cast("pd.DataFrame", ranges.xs(first, level="variable"))
     if others:
         up = ranges.xs(others[0], level="variable")
         corners = {i: up.loc[i, ["low", "low", "high", "high", "low"]] for i in across.index}
@@ -40,7 +40,7 @@ def regime_map(table: RegimeTable, input: str | None = None, output: str | None 
         )
         for i, heights in corners.items()
     ]
-    own = table.dynamics.xs((output, input), level=("output", "input"))
+    own = cast("pd.DataFrame", table.dynamics.xs((output, input), level=("output", "input")))
     graphs = [Graph(first, others[0] if others else "share of the data (%)", boxes)]
     graphs += [
         Graph(first, table.label(k), _crosses(across, own, k)) for k in ("K", "tau", "theta")

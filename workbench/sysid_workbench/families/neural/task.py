@@ -108,7 +108,17 @@ class NeuralTask:
             with stage(0.0, 0.4):
                 system, trainer = self._best_on(sample, runs), ONWARDS
             outcome = self._onwards(system, runs[0].objective.measured, held_back)
+        outcome = replace(outcome, final=outcome.final or self._stands(outcome))
         return finish(self.recipe, self.data, trainer, outcome, brief=bool(self.allowance))
+
+    def _stands(self, outcome: Outcome) -> bool:
+        """Whether the network is not trained further with its noise model.
+
+        Prediction error hardly holds the slow modes of hidden states, so it would undo what early
+        stopping chose. It still trains them if the user tells of feedback or of the noise.
+        """
+        told = self.recipe.noise in ("coloured", "drifting") or self.data.knowledge.loop == "closed"
+        return bool(outcome.system.hidden and len(outcome.held_back) and not told)
 
     def _start(self, held_back: Array | None) -> Run:
         structure = self.recipe.structure
