@@ -21,7 +21,10 @@ def test_every_view_shows_a_picture_or_a_sentence(bench, words):
         panel.wait(60)
         assert "sysid-intro" in panel.message.value
         assert panel.picture.layout.display is None or words(panel.details)
-    assert "level[k] = " in words(panel.details)
+    for view, text in (("Regime table", "share of the data"), ("Equations", "level[k] = ")):
+        panel.view.value = view
+        panel.wait(60)
+        assert text in words(panel.details)
     bench.study.fit(QUICK)
     assert panel.run.label == "free run"
     panel.wait(60)

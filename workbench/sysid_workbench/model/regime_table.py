@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sysid_workbench import progress
-from sysid_workbench.analysis.local import alone
 from sysid_workbench.analysis.tables import as_text
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.summary import as_html
@@ -195,6 +194,8 @@ def _extents(model: "Model", data: "Data | None") -> Extents:
 
 def _dynamics(model: "Model", i: int, u: Array, level: float) -> list[dict[str, Any]]:
     """A row for each output and input, of local model i at the inputs `u`."""
+    from sysid_workbench.analysis.local import alone  # It loads SymPy.
+
     pairs = product(model.outputs, model.inputs)
     rows: dict[tuple[str, str], dict[str, Any]] = {pair: {"integrating": False} for pair in pairs}
     if np.isnan(u).any():

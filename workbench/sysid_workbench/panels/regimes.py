@@ -79,8 +79,8 @@ class RegimesPanel(Panel):
 
     def _suggest(self, finding: RegimeFinding) -> None:
         counts, validities = finding.counts, finding.validities
-        self._count.value = warning(finding.refused) if finding.refused else ""
-        self._validity.value = ""
+        self._count.value = ""
+        self._validity.value = warning(finding.refused) if finding.refused else ""
         if counts:
             noun = "local models are" if counts.winner > 1 else "local model is"
             self._count.value = (
