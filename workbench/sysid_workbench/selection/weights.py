@@ -40,8 +40,8 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     """
     folds, reference = search.validator, search.reference
     linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
-    curved = bool(nonlinear) and (not linear or _leads(folds, nonlinear[0], linear[0], CLEARLY))
-    far = curved and bool(linear) and _leads(folds, nonlinear[0], linear[0], FAR)
+    curved = bool(nonlinear) and (not linear or leads(folds, nonlinear[0], linear[0], CLEARLY))
+    far = curved and bool(linear) and leads(folds, nonlinear[0], linear[0], FAR)
     # The median of linear models is not linear, and a plant that shows no misfit is.
     rivals = _committee(search, None if curved else True)[: None if curved or misfits else 1]
     if not rivals or _have_learned_the_controller(search, rivals):
@@ -57,7 +57,7 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     if own.estimates is None:
         return weighed
     unseen = np.median(theirs, axis=0) if theirs else np.full(thirds.measured.shape, np.nan)
-    if not (misfits or far or _leads(thirds, unseen, own.estimates, SURELY)):
+    if not (misfits or far or leads(thirds, unseen, own.estimates, SURELY)):
         return Weighed([reference])
 
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
@@ -87,7 +87,7 @@ def _committee(search: Search, linear: bool | None) -> list[Trial]:
     sizes = sorted({min(size, len(ranked)) for size in SIZES})
     medians = [np.median(_runs(ranked[:size]), axis=0) for size in sizes if size]
     for i in reversed(range(len(medians))):
-        if not any(_leads(search.validator, fewer, medians[i], SURELY) for fewer in medians[:i]):
+        if not any(leads(search.validator, fewer, medians[i], SURELY) for fewer in medians[:i]):
             return ranked[: sizes[i]]
     return []
 
@@ -115,7 +115,7 @@ def _runs(trials: list[Trial]) -> list[Array]:
     return [t.estimates for t in trials if not t.fault and t.estimates is not None]
 
 
-def _leads(validator: CrossValidator, new: Array, old: Array, by: tuple[float, float]) -> bool:
+def leads(validator: CrossValidator, new: Array, old: Array, by: tuple[float, float]) -> bool:
     """Among a hundred candidates, one is always a little better by chance."""
     (share, standard_errors), error, measured = by, validator.error, validator.measured
     if not error(new, measured) < share * error(old, measured):
