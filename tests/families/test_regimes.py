@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_workbench as wb
+from sysid_workbench.families.multimodel.regime_map import regime_map
 
 LOCAL = wb.MultiModel(na=1, nb=1, nk=3, n_models=3, index_on=["y[k-1]"], fitting="local")
 
@@ -68,7 +69,7 @@ def test_the_table_survives_saving_and_can_be_taken_from_other_data(local, tmp_p
     low = wb.Dataset(np.full(50, 1.2), np.full(50, 1.44), time=2.0 * np.arange(50))
     other = loaded.regime_table(low)
     assert sorted(other.shares) == [0, 0, 1]
-    assert "never counts most" in other.notes[0]
+    assert "never counts most in these data" in other.notes[0]
 
 
 def test_given_local_models_read_as_they_were_written():
@@ -81,6 +82,10 @@ def test_given_local_models_read_as_they_were_written():
     first = table.dynamics.iloc[0]
     assert [first["K"], first["tau"]] == pytest.approx([2.5, -1 / np.log(0.8)], rel=1e-3)
     assert table.notes == ["In regime 2, the local model alone does not settle after a step."]
+    assert [line.label for line in regime_map(table).graphs[0].lines] == [
+        "regime 1: 76 %",
+        "regime 2: 24 %, no steady gain",
+    ]
 
 
 def test_the_map_draws_the_numbers_of_the_table(local):
@@ -94,7 +99,19 @@ def test_the_map_draws_the_numbers_of_the_table(local):
         wb.plots.plot_regime_map(local, "valve")
 
 
+def test_a_dead_time_shows_no_numerical_dust():
+    u, y = (x[:, 0] for x in (tank(0).u, tank(0).y))
+    table = replace(LOCAL, nk=1).fit(wb.Dataset(u[:-2], y[2:])).regime_table()
+    assert (table.dynamics[["theta", "theta low", "theta high"]] == 0).all(axis=None)
+
+
+def test_parallel_local_models_are_not_passed_off_as_linearisations():
+    with pytest.warns(wb.WorkbenchWarning, match="not the plant's in its own"):
+        replace(LOCAL, structure="parallel").fit(tank(0, n=400))
+
+
 @pytest.mark.slow
+@pytest.mark.filterwarnings('ignore:In the structure "parallel"')
 @pytest.mark.parametrize("structure", ["noe", "narx", "narmax", "parallel", "state_space"])
 def test_each_structure_is_fitted_locally_across_gaps_and_channels(structure, coupled):
     data = coupled()
@@ -140,6 +157,9 @@ def test_a_bank_of_models_names_the_known_fault_and_admits_an_unknown_one():
     errors = y[21:31] - 0.8 * y[20:30] - u[20:30]
     assert table["error 1"][30] == pytest.approx(np.sqrt(np.mean(errors**2)) / 0.1)
     assert set(bank.regime_now(data)["regime"][210:]) == {2}
+    for given, unknown in (({"noise": 0.1}, True), ({}, False)):
+        figure = wb.plots.plot_regime_now(data, bank, **given)
+        assert any((line.get_ydata() == 0).any() for line in figure.axes[1].lines) == unknown
     for bad, cause in (({"noise": 0}, "noise needs"), ({"memory": 0}, "memory")):
         with pytest.raises(wb.WorkbenchError, match=cause):
             bank.regime_now(data, **bad)

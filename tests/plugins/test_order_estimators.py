@@ -113,3 +113,24 @@ def test_the_advice_says_when_it_is_at_the_highest_order_tried():
     capped = wb.plugin("order_estimator", "bic", max_order=1)
     advice = wb.MultiModel(order_estimator=capped, order_for="record").recommend_order(noisy(0))
     assert "raise max_order" in advice.reason
+
+
+@pytest.mark.parametrize("estimator", ["bic", "aic"])
+def test_gaps_that_leave_no_row_for_the_highest_order_leave_the_lower_ones(estimator):
+    data = noisy(0)
+    y = data.y.copy()
+    y[::6] = np.nan
+    recipe = wb.MultiModel(order_estimator=estimator, order_for="record")
+    (curve,) = recipe.orders(data.replace(y=y))
+    assert len(curve.values) == 3  # Five values in a row: the output, three lags, one for colour.
+    assert curve.order >= 2
+
+
+def test_a_step_test_is_judged_whole_since_its_clusters_are_too_small():
+    u, e = 1.0 * (np.arange(200) > 20), np.random.default_rng(0).standard_normal(200)
+    data = wb.Dataset(u, lfilter([0, 0.2, 0.1], [1, -1.4, 0.7], u) + 0.01 * e)
+    advice = wb.MultiModel().recommend_order(data)
+    assert advice.order == 2
+    assert "whole record" in advice.reason and "error of order 2 is" in advice.reason
+    with pytest.raises(wb.WorkbenchError, match="valve"):
+        wb.MultiModel(index_on=["valve[k-1]"]).recommend_order(data)

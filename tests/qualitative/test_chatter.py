@@ -144,3 +144,15 @@ def test_the_switch_is_kept_in_text():
     assert q.from_text(q.to_text(plain)) == plain != examples.bathtub()
     with pytest.raises(WorkbenchError, match='Expected "abstract chatter: on"'):
         q.from_text(examples.BATHTUB + "abstract chatter: no")
+
+
+def test_a_sentence_keeps_the_sign_of_a_variable_that_can_be_negative():
+    tree = q.from_text("""
+        variable x: -inf 0 TOP inf
+        constant k: 0 inf
+        increasing f: (0, 0)
+        d(x) = k - f(x)
+        initial x = -inf..0
+        initial k = 0..inf
+    """).simulate()
+    assert "x rises, and settles between 0 and TOP." in repr(tree)

@@ -164,3 +164,18 @@ def test_bad_input_is_named(text, settings, message):
 def test_a_short_log_is_refused():
     with pytest.raises(wb.WorkbenchError, match="at least 8"):
         q.check_log(ONE, tank_log(np.ones(5), np.arange(5.0)))
+
+
+def test_a_channel_that_no_variable_is_named_after_is_reported():
+    log = lags(np.random.default_rng(0), 2)
+    assert q.check_log(ONE, log).unmatched == ()
+    misspelt = q.check_log(ONE.replace("pump", "Pump"), log)
+    assert misspelt.agrees and misspelt.unmatched == ("pump",)
+    assert 'No variable is named "pump"' in misspelt.sentences[1]
+
+
+def test_a_violation_is_placed_on_a_clock_far_from_zero():
+    rising = wb.Dataset(None, 1.0 + np.arange(20), time=1.7e9 + np.arange(20))
+    check = q.check_log("variable y: 0 inf\nd(y) = -y", rising)
+    assert check.sentences[1].startswith("From 1700000000 to 17000000")
+    assert "a sign or a landmark is wrong" in check.sentences[-1]

@@ -44,23 +44,34 @@ class Akaike:
         return 2.0
 
     def estimate(self, record: Record, rows: Indices, lags: Lags) -> OrderCurve:
-        # Every order is judged on the same rows.
-        known = record.complete(lags.of_order(self.max_order).regressors())
-        rows = np.intersect1d(rows, known)
-        if self.noise == "any":  # Coloured noise reaches one row further back.
-            rows = np.intersect1d(rows, known + 1)
-        if self.noise == "any" and len(rows) > MAX_ROWS:
-            rows = np.concatenate([part[: MAX_ROWS // 10] for part in np.array_split(rows, 10)])
+        highest, rows, known = self._common_rows(record, rows, lags)
         n, n_outputs = len(rows), record.y.shape[1]
-        sizes = [1 + len(lags.of_order(m + 1).regressors()) for m in range(self.max_order)]
-        sizes = [size for size in sizes if n >= max(2 * size, size + 4)]
-        if not sizes:
-            raise WorkbenchError(f"Too few samples to estimate an order: {n}. Use fewer clusters.")
-        misfits = np.log(list(self._variances(record, rows, known, lags, len(sizes)))).mean(axis=1)
+        sizes = [1 + len(lags.of_order(m + 1).regressors()) for m in range(highest)]
+        misfits = np.log(list(self._variances(record, rows, known, lags, highest))).mean(axis=1)
         values = n_outputs * (n * misfits + self.price(n) * np.array(sizes))
         order = int(np.argmin(values)) + 1
         errors = tuple(np.exp(misfits / 2).tolist())
         return OrderCurve(order, tuple(values.tolist()), self.name.upper(), errors=errors)
+
+    def _common_rows(
+        self, record: Record, rows: Indices, lags: Lags
+    ) -> tuple[int, Indices, Indices]:
+        """The highest order that gaps and the record's length allow, the rows on which every order
+        is judged, and all the rows that have its regressors."""
+        for order in range(self.max_order, 0, -1):
+            regressors = lags.of_order(order).regressors()
+            known, size = record.complete(regressors), 1 + len(regressors)
+            own = np.intersect1d(rows, known)
+            if self.noise == "any":  # Coloured noise reaches one row further back.
+                own = np.intersect1d(own, known + 1)
+            if self.noise == "any" and len(own) > MAX_ROWS:
+                own = np.concatenate([part[: MAX_ROWS // 10] for part in np.array_split(own, 10)])
+            if len(own) >= max(2 * size, size + 4):
+                return order, own, known
+        raise WorkbenchError(
+            f"Too few samples to estimate an order: {len(own)} have their past values. Use a "
+            "longer log, with fewer gaps, or fewer clusters if there are several."
+        )
 
     def _variances(
         self, record: Record, rows: Indices, known: Indices, lags: Lags, highest: int

@@ -70,12 +70,16 @@ class RegimeTable:
         strongest = blend.abs().groupby(["regime", "output"]).transform("max")
         apart = (own - blend).abs() > APART * strongest
         doubts = (
-            (self.shares == 0, "the local model never counts most. Use fewer."),
+            (
+                self.shares == 0,
+                "the local model never counts most in these data. If they are those of training, "
+                "use fewer.",
+            ),
             (silent & (self.shares > 0), "the local model alone does not settle after a step."),
             (
                 apart.groupby("regime").any().reindex(numbers, fill_value=False),
-                "the local gain is far from the whole model's. Local models that are fitted "
-                'together make up for one another; with fitting="local" they cannot.',
+                "the local gain is far from the whole model's. Wide validities mix the local "
+                'models, and unless fitting="local", these also make up for one another.',
             ),
         )
         return [
@@ -168,6 +172,9 @@ def regime_table(model: "Model", data: "Data | None", level: float) -> RegimeTab
         pd.MultiIndex.from_product(index, names=["regime", "output", "input"]),
         ["u", "y", "integrating", *columns, "match %", "blend K"],
     )
+    # Finer than this, a dead time is only the tolerance of the fit to a step response.
+    grain, delays = (channels.sample_time or 1.0) / 100, ["theta", "theta low", "theta high"]
+    dynamics[delays] = (dynamics[delays] / grain).round() * grain
     simulated = fitted_to_simulation(model)
     return RegimeTable(found.shares, ranges, dynamics, channels, level, simulated)
 

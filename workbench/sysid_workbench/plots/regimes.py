@@ -64,9 +64,19 @@ def validities_timeline(data: Dataset, model: Model | ArrayLike) -> Timeline:
     return Timeline(data, title, [output, Strip("validity", series, limits=(-0.03, 1.03))])
 
 
-def plot_regime_now(data: Dataset, model: Model, *, span: Span = None) -> Figure:
-    """Returns the first output of the `data` over any `span`, and the `model`'s `regime_now`."""
-    return regime_now_timeline(data, model.regime_now(data)).figure(span)
+def plot_regime_now(
+    data: Dataset,
+    model: Model,
+    *,
+    memory: int = 10,
+    noise: ArrayLike | None = None,
+    span: Span = None,
+) -> Figure:
+    """Returns the first output of the `data` over any `span`, and the `model`'s `regime_now`.
+
+    `memory` and `noise` are those of `regime_now`.
+    """
+    return regime_now_timeline(data, model.regime_now(data, memory, noise)).figure(span)
 
 
 def regime_now_timeline(data: Dataset, table: "pd.DataFrame") -> Timeline:

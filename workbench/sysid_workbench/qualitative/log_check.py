@@ -40,7 +40,11 @@ class Violation:
     what: str
 
     def __str__(self) -> str:
-        return f"From {self.start:g} to {self.end:g}, {self.what}."
+        # A clock far from zero needs more digits, or both ends read the same.
+        size = max(abs(self.start), abs(self.end), 1.0)
+        span = min(self.end - self.start or 1.0, 100.0)
+        digits = min(max(6, 3 + int(np.log10(size / span))), 15)
+        return f"From {self.start:.{digits}g} to {self.end:.{digits}g}, {self.what}."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,7 +54,8 @@ class LogCheck:
     ``violations`` are the places where no solution can do what the log does. ``shown`` numbers the
     behaviours of the ``tree`` that the log can have followed to their end, and ``begun`` those that
     it follows for as long as it lasts. ``n_tested`` counts the stretches in which an output has a
-    clear trend, and ``noise`` holds each output's standard deviation.
+    clear trend, and ``noise`` holds each output's standard deviation. ``unmatched`` names the
+    channels that are no variable of the equations, and so played no part.
     """
 
     violations: tuple[Violation, ...]
@@ -60,6 +65,7 @@ class LogCheck:
     noise: dict[str, float]
     tree: BehaviourTree = field(repr=False)
     data: Dataset = field(repr=False)
+    unmatched: tuple[str, ...] = ()
 
     @property
     def agrees(self) -> bool:
@@ -69,6 +75,14 @@ class LogCheck:
     @property
     def sentences(self) -> list[str]:
         """The verdict, and then its grounds."""
+        verdict, *grounds = self._findings()
+        left_out = (
+            f'No variable is named "{name}", so that channel was left out of the check.'
+            for name in self.unmatched
+        )
+        return [verdict, *left_out, *grounds]
+
+    def _findings(self) -> list[str]:
         log = "The simulated log" if self.data.simulated else "The log"
         if self.violations:
             return [f"{log} shows what the equations forbid.", *self._forbidden()]
@@ -91,7 +105,11 @@ class LogCheck:
             else str(first)
             for first, *others in kinds.values()
         ]
-        return [*lines, "The plant has something more: another state, a dead time, or an input."]
+        return [
+            *lines,
+            "Either a sign or a landmark is wrong, or the plant has something more: another state, "
+            "a dead time, or an input.",
+        ]
 
     def _followed(self) -> list[str]:
         numbers = self.shown or self.begun
@@ -140,7 +158,8 @@ def check_log(
     ends = np.array(sorted(seen.trends))
     tested = sum(bool(((a < ends) & (ends <= b)).any()) for a, b in seen.stretches)
     levels = {name: signal.noise for name, signal in seen.signals.items()}
-    return LogCheck(violations, shown, begun, tested, levels, tree, data)
+    unmatched = tuple(name for name in data.inputs + data.outputs if name not in spaces)
+    return LogCheck(violations, shown, begun, tested, levels, tree, data, unmatched)
 
 
 def _channel_spaces(scenario: Scenario, data: Dataset) -> dict[str, Space]:

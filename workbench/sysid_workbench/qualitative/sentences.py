@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from sysid_workbench.qualitative.spaces import Magnitude
+from sysid_workbench.qualitative.spaces import Magnitude, Space
 from sysid_workbench.qualitative.states import Behaviour, name_of
 from sysid_workbench.qualitative.symbols import Variable
 
@@ -20,7 +20,7 @@ def describe(behaviour: Behaviour, variable: Variable | str) -> str:
     ways = (v.direction for state, v in values if not state.is_point and v.direction != "std")
     moves = [_VERBS[way] for way, _ in groupby(ways)]
     last = values[-1][1]
-    where = _where(last.declared)
+    where = _where(last.declared, space)
     course = ", then ".join(moves) if len(moves) <= _MOST_MOVES else "swings up and down"
     opening = f"{name} {course or f'stays {where}'}"
     match behaviour.outcome:
@@ -72,7 +72,7 @@ def _subjects(behaviours: Sequence[Behaviour]) -> Sequence[str]:
     return [name for name in names if first.rate(name)] or names[:1]
 
 
-def _where(magnitude: Magnitude) -> str:
+def _where(magnitude: Magnitude, space: Space) -> str:
     low, high = magnitude.low, magnitude.high
     if magnitude.is_landmark:
         return f"at {low}"
@@ -80,4 +80,6 @@ def _where(magnitude: Magnitude) -> str:
         return "where it is"
     if high == "inf":
         return f"above {low}"
-    return f"below {high}" if low in ("-inf", "0") else f"between {low} and {high}"
+    if low == "-inf" or low == "0" == space.landmarks[0]:
+        return f"below {high}"
+    return f"between {low} and {high}"

@@ -58,7 +58,9 @@ def advise(
         order = min((lower for lower in named if errors[lower - 1] <= limit), default=order)
     said = [*_verdicts(curves), *_gains(order, errors)]
     if order >= max(len(curve.values) for curve in curves[leader]):
-        said.append("No higher order was tried: check the delay nk, or raise max_order.")
+        said.append(
+            "No higher order was tried: check the delay nk, or raise max_order if the data allow."
+        )
     return OrderAdvice(order, " ".join(said), curves, refused)
 
 
@@ -79,7 +81,10 @@ def _verdicts(curves: Mapping[str, list[OrderCurve]]) -> Iterator[str]:
 def _gains(order: int, errors: Sequence[float]) -> Iterator[str]:
     if 1 < order <= len(errors):
         gain = 100 * (1 - errors[order - 1] / errors[order - 2])
-        yield f"Its 1-step prediction error is {gain:.1f} % below that of order {order - 1}."
+        yield (
+            f"The 1-step prediction error of order {order} is {abs(gain):.1f} % "
+            f"{'below' if gain >= 0 else 'above'} that of order {order - 1}."
+        )
     if order < len(errors):
         gain = 100 * max(1 - min(errors[order:]) / errors[order - 1], 0.0)
         yield f"No higher order lowers the 1-step prediction error by over {gain:.1f} %."

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.multimodel.held_back import HeldBack
-from sysid_workbench.families.multimodel.orders import OrderAdvice, advise
+from sysid_workbench.families.multimodel.orders import OrderAdvice
 from sysid_workbench.families.multimodel.regime_map import regime_map
 from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
 from sysid_workbench.families.multimodel.search import Space
@@ -132,7 +132,7 @@ class MultiModel(Family):
         estimators = {name: resolve("order_estimator", name) for name in plugins("order_estimator")}
         if own := self.order_estimator:
             estimators[own.name] = own
-        return advise([*estimators.values()], self._task(data).curves_of)
+        return self._task(data).advice([*estimators.values()])
 
     def from_coefficients(
         self,

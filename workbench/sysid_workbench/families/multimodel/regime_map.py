@@ -31,16 +31,17 @@ def regime_map(table: RegimeTable, input: str | None = None, output: str | None 
         corners = {i: up.loc[i, ["low", "low", "high", "high", "low"]] for i in across.index}
     else:
         corners = {i: 100 * table.shares[i - 1] * np.array([0, 0, 1, 1, 0]) for i in across.index}
+    own = cast("pd.DataFrame", table.dynamics.xs((output, input), level=("output", "input")))
+    lacking = {i: ", no steady gain" if np.isnan(own["K"][i]) else "" for i in across.index}
     boxes = [
         Line(
             across.loc[i, ["low", "high", "high", "low", "low"]].to_numpy(float),
             np.asarray(heights, float),
-            f"regime {i}: {100 * table.shares[i - 1]:.0f} %",
+            f"regime {i}: {100 * table.shares[i - 1]:.0f} %{lacking[i]}",
             colour=i - 1,
         )
         for i, heights in corners.items()
     ]
-    own = cast("pd.DataFrame", table.dynamics.xs((output, input), level=("output", "input")))
     graphs = [Graph(first, others[0] if others else "share of the data (%)", boxes)]
     graphs += [
         Graph(first, table.label(k), _crosses(across, own, k)) for k in ("K", "tau", "theta")

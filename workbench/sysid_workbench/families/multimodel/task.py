@@ -1,5 +1,6 @@
 """The work of fitting a multimodel, in the form of the task that its structure builds from."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import Lagged, System
-from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.estimation.least_squares import LeastSquares
 from sysid_workbench.estimation.objective import Objective
@@ -26,6 +27,7 @@ from sysid_workbench.families.multimodel.network import (
     Weights,
     group_name,
 )
+from sysid_workbench.families.multimodel.orders import OrderAdvice, advise
 from sysid_workbench.families.multimodel.regimes import Regimes, estimate_order, find_regimes
 from sysid_workbench.families.multimodel.switched import switched, with_fixed_validities
 from sysid_workbench.model.channels import Channels
@@ -111,7 +113,23 @@ class MultiModelTask(_Task):
     def curves_of(self, estimator: OrderEstimator) -> list[OrderCurve]:
         if self.recipe.order_for == "cluster":
             return self.regimes.orders(estimator, self.asked)
+        return self._curve_of_record(estimator)
+
+    def _curve_of_record(self, estimator: OrderEstimator) -> list[OrderCurve]:
         return [estimate_order(estimator, self.record, self.record.complete([]), self.asked)]
+
+    def advice(self, estimators: Sequence[OrderEstimator]) -> OrderAdvice:
+        """From the whole record, if no estimator can judge every cluster."""
+        if self.recipe.order_for != "cluster" or self.regimes.n_clusters == 1:
+            return advise(estimators, self.curves_of)
+        try:
+            return advise(estimators, self.curves_of)
+        except Cancelled:
+            raise
+        except WorkbenchError:
+            whole = advise(estimators, self._curve_of_record)
+        why = "A cluster has too few samples, so the whole record was judged."
+        return replace(whole, reason=f"{why} {whole.reason}")
 
     def fit(self) -> Model:
         with stage(0.0, 0.15, "Finding regimes"):
@@ -121,6 +139,14 @@ class MultiModelTask(_Task):
         trained = self.apart and self.linear_only  # The local fits were the training.
         gated = blend.can_simulate and bool(blend.signals("validity"))
         local = recipe.fitting == "local" and gated and not trained
+        if local and self.apart and not allowance:
+            warnings.warn(
+                f'In the structure "{recipe.structure.name}", each local model runs through the '
+                "other regimes too, so its gain and time constant are not the plant's in its own. "
+                'To read them so, use "noe".',
+                WorkbenchWarning,
+                stacklevel=3,
+            )
         if local:
             objective = self._switched(blend := with_fixed_validities(blend), objective.measured)
         if allowance:
