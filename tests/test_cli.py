@@ -44,7 +44,7 @@ def test_fit_searches_when_no_model_is_given(log, capsys):
 
 def test_a_structure_that_needs_layers_gives_a_network(log, capsys):
     assert fit(log, "--structure", "elman", "--split", 1) == 0
-    assert "elman, 4 + 4 tanh units" in capsys.readouterr().out
+    assert "4 + 4 tanh units; elman network" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """Generated packages and the example package, installed as their authors would install them."""
 
 import os
-import runpy
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -34,15 +34,20 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_entry_point_names_a_plugin_that_conforms(kind):
+def test_the_entry_point_names_a_plugin_that_conforms(kind, monkeypatch):
     assert main(["new-plugin", "My-idea2", "--kind", kind]) == 0
     project = tomllib.loads(Path("My-idea2/pyproject.toml").read_text())["project"]
     module, name = project["entry-points"]["sysid_workbench"]["My-idea2"].split(":")
-    cls = runpy.run_path(f"My-idea2/src/{module}/__init__.py")[name]
+    monkeypatch.syspath_prepend("My-idea2/src")
+    try:
+        cls = getattr(import_module(module), name)
+        passed = wb.check_plugin(cls).passed
+    finally:
+        for each in [each for each in sys.modules if each.startswith(module)]:
+            del sys.modules[each]
     assert (cls.kind, cls.name) == (kind, "My-idea2")
-    assert {"reader": "other files", "controller": "follows"}.get(kind, "fit") in wb.check_plugin(
-        cls
-    ).passed
+    own = {"reader": "other files", "controller": "follows", "panel": "text stays text"}
+    assert own.get(kind, "fit") in passed
 
 
 @pytest.mark.parametrize(
@@ -101,8 +106,8 @@ def test_a_package_of_each_kind_installs_passes_its_tests_and_fits():
     listed = listing()
     for folder, kind in zip(folders, KINDS, strict=True):
         assert f"  {folder.name} " in listed
-        printed = {"reader": "3 samples", "controller": "integrated error"}.get(kind, "free run")
-        assert printed in run_readme(folder)
+        own = {"reader": "3 samples", "controller": "integrated error", "panel": "my-panel panel"}
+        assert own.get(kind, "free run") in run_readme(folder)
 
 
 @pytest.mark.slow

@@ -111,7 +111,15 @@ class Screen:
         return Screen(page, self.server, self.address, self.folder).start()
 
     def tab(self, title):
-        self.page.locator(".sysid-tabs").get_by_role("button", name=title).click()
+        from sysid_workbench import plugins
+
+        step = plugins("panel")[title.lower()].step
+        self.page.locator(f".sysid-step-{step.lower()}").click()
+        if step != "Data":
+            self.page.locator(".sysid-tabs").get_by_role("button", name=title).click()
+        self.arrives_at(title)
+
+    def arrives_at(self, title):
         self.panel = self.page.locator(f".sysid-{title.lower()}.sysid")
         self.find("status").wait_for()
 

@@ -1,4 +1,7 @@
+import base64
 import threading
+from io import BytesIO
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -200,3 +203,36 @@ def test_spans_give_per_cent_and_are_saved(fitted, press, words):
     assert f"{4 * kc:.3g}{ti / 60:.3g}" in words(panel.tables) and "% per %" in words(panel.tables)
     assert study.chosen.controllers["pid"] is kept and not words(panel._stale)
     assert wb.Study().open(study.dumps().encode()).control == study.control
+
+
+def test_the_script_prints_the_panels_figures_for_the_users_setpoints(fitted, press, words, capsys):
+    panel, study = fitted.tab("Control"), fitted.study
+    press(panel, panel.design)
+    panel.tour.cells["level"].box.value = "3,5; 5"
+    panel.wait(120)
+    setpoints = next(s for s in panel.picture.value.strips[0].series if s.name == "setpoint")
+    assert {3.5, 5} < set(setpoints.values)
+    run = study.chosen.known["control", "pid"].run
+    assert f"{run.iae[0]:.0f}" in words(panel.text)
+    exec(wb.Study().open(study.dumps().encode()).script(), {"data": study.data})  # noqa: S102
+    assert repr(run) in capsys.readouterr().out
+    panel.tour.cells["level"].box.value = "high"
+    panel.wait(120)
+    assert "A setpoint of level takes one number" in words(panel.tour.cells["level"].problem)
+
+    panel.tour.cells["level"].box.value = ""
+    panel.wait(120)
+    export = fitted.tab("Export")
+    press(export, export.buttons["controllers.zip"])
+    content = base64.b64decode(export.links["controllers.zip"].value.split(",")[1].split('"')[0])
+    assert ZipFile(BytesIO(content)).namelist() == ["pid/controller.json", "pid/controller.c"]
+
+
+def test_a_plan_draws_its_limits_and_leads_back_to_data(fitted, press, words):
+    panel = fitted.tab("Plan")
+    panel.limits.cells["pump"]["high"].box.value, panel.samples.box.value = "6,5", "60"
+    press(panel, panel.plan)
+    limits = [s.values[0] for s in panel.picture.value.strips[0].series if s.name == "limit"]
+    assert limits[-1] == 6.5 and "come to rest at pump =" in words(panel.text)
+    panel.back.click()
+    assert fitted.panels["Data"].active

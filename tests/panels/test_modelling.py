@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 
 import sysid_workbench as wb
-from sysid_workbench.panels.workbench import PANELS
 from sysid_workbench.study.qualitative import starter
 from sysid_workbench.study.settings import Choice
 from sysid_workbench.study.views import FitView
 
 
-@pytest.mark.parametrize("cls", PANELS)
-def test_a_panel_works_alone_and_without_data(cls, press, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", wb.plugins("panel"))
+def test_a_panel_works_alone_and_without_data(name, press, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    panel = cls()
+    panel = wb.plugin("panel", name).widget()()
     assert "sysid-intro" in panel.message.value
     for button in panel._actions:
         assert "unexpected" not in press(panel, button)

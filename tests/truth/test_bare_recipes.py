@@ -60,7 +60,7 @@ def test_a_setting_is_obeyed_even_at_its_default(pulses, tmp_path):
     assert wb.MultiModel(clusterer="fcm").fit(data).n_models == 3
     assert replace(wb.MultiModel(), seed=1).fit(data).n_models == 1
     model = wb.NeuralModel(layers=(4, 4)).fit(data)
-    assert model.description == "elman, 4 + 4 tanh units"
+    assert model.description == "4 + 4 tanh units; elman network"
     model.save(tmp_path / "model.json")
     assert not wb.load(tmp_path / "model.json").recipe.bare
     assert "linear" in wb.NeuralModel().fit(data).notes[0]

@@ -26,9 +26,16 @@ class FuzzyCMeans:
 
     kind: ClassVar[str] = "clusterer"
     name: ClassVar[str] = "fcm"
-    fuzziness: float = setting(2.0, above=1.0, at_most=10.0, help="Overlap between clusters.")
+    title: ClassVar[str] = "Fuzzy c-means"
+    fuzziness: float = setting(
+        2.0, above=1.0, at_most=10.0, label="Overlap", help="Overlap between clusters."
+    )
     iterations: int = setting(
-        300, at_least=1, advanced=True, help="The most updates; each reads every sample."
+        300,
+        at_least=1,
+        advanced=True,
+        label="Most steps",
+        help="The most updates; each reads every sample.",
     )
     tolerance: float = setting(
         1e-5, at_least=0.0, advanced=True, help="Stop when no centre moves further than this."

@@ -24,16 +24,35 @@ class KohonenMap:
 
     kind: ClassVar[str] = "clusterer"
     name: ClassVar[str] = "som"
-    epochs: int = setting(10, at_least=1, help="Shuffled passes; each presents every sample once.")
-    grid: bool = setting(False, help="Lay the units out in a square grid, not a chain.")
+    title: ClassVar[str] = "Kohonen map"
+    epochs: int = setting(
+        10, at_least=1, label="Passes", help="Shuffled passes; each presents every sample once."
+    )
+    grid: bool = setting(
+        False, label="Square grid", help="Lay the units out in a square grid, not a chain."
+    )
     first_rate: float = setting(
-        0.5, above=0.0, at_most=1.0, advanced=True, help="The learning rate at the start."
+        0.5,
+        above=0.0,
+        at_most=1.0,
+        advanced=True,
+        label="First learning rate",
+        help="The learning rate at the start.",
     )
     last_rate: float = setting(
-        0.01, above=0.0, at_most=1.0, advanced=True, help="The learning rate at the end."
+        0.01,
+        above=0.0,
+        at_most=1.0,
+        advanced=True,
+        label="Last learning rate",
+        help="The learning rate at the end.",
     )
     last_radius: float = setting(
-        0.05, above=0.0, advanced=True, help="The final reach of the winner, in units."
+        0.05,
+        above=0.0,
+        advanced=True,
+        label="Last reach",
+        help="The final reach of the winner, in units.",
     )
 
     def partition(self, problem: Regression, n_clusters: int, rng: Generator) -> Partition:

@@ -19,6 +19,7 @@ class Tree:
 
     kind: ClassVar[str] = "clusterer"
     name: ClassVar[str] = "tree"
+    title: ClassVar[str] = "Axis splits"
     smoothness: float = setting(
         1 / 3, above=0.0, advanced=True, help="A cluster's deviation, as a share of its box."
     )

@@ -15,7 +15,7 @@ class Linear:
 
     kind: ClassVar[str] = "local_model"
     name: ClassVar[str] = "linear"
-    constant: bool = setting(True, help="Include a constant term.")
+    constant: bool = setting(True, label="Constant term", help="Include a constant term.")
 
     def features(self, phi: Array) -> Array:
         return np.hstack([np.ones((len(phi), int(self.constant))), phi])

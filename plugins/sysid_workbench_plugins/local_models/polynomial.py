@@ -31,11 +31,13 @@ class Polynomial:
         0,
         at_least=0,
         at_most=500,
+        label="Terms to keep",
         help="Keep this many nonlinear terms, chosen by orthogonal least squares; 0 keeps all.",
     )
     terms: Sequence[Sequence[int]] | None = setting(
         None,
         advanced=True,
+        label="Given terms",
         help="Given terms, each as the numbers of the regressors it multiplies.",
     )
 

@@ -32,7 +32,10 @@ class Akaike:
 
     kind: ClassVar[str] = "order_estimator"
     name: ClassVar[str] = "aic"
-    max_order: int = setting(5, at_least=1, at_most=100, help="The highest order to try.")
+    title: ClassVar[str] = "Akaike's criterion"
+    max_order: int = setting(
+        5, at_least=1, at_most=100, label="Highest order", help="The highest order to try."
+    )
     noise: str = setting(
         "any",
         choices=("any", "equation"),
@@ -111,6 +114,7 @@ class Bayesian(Akaike):
     """The order with the least N·ln(prediction error²) + ln(N)·parameters."""
 
     name: ClassVar[str] = "bic"
+    title: ClassVar[str] = "Bayesian criterion"
     preferred: ClassVar[bool] = True
 
     def price(self, n_samples: int) -> float:

@@ -36,7 +36,10 @@ class DeterminantRatio:
 
     kind: ClassVar[str] = "order_estimator"
     name: ClassVar[str] = "rdi"
-    max_order: int = setting(5, at_least=1, at_most=30, help="The highest order to try.")
+    title: ClassVar[str] = "Determinant ratio"
+    max_order: int = setting(
+        5, at_least=1, at_most=30, label="Highest order", help="The highest order to try."
+    )
     rule: str = setting(
         "significance",
         choices=("significance", "rise"),

@@ -19,8 +19,15 @@ class LinearRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "arx"
+    title: ClassVar[str] = "From a linear fit"
     lags: ClassVar[None] = None
-    n_rules: int = setting(4, at_least=4, at_most=1000, help="Two of them lie beyond the data.")
+    n_rules: int = setting(
+        4,
+        at_least=4,
+        at_most=1000,
+        label="Number of rules",
+        help="Two of them lie beyond the data.",
+    )
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
         x, y = problem.regressors, problem.targets

@@ -15,10 +15,18 @@ class DataRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "data"
-    n_rules: int = setting(6, at_least=1, at_most=1000, help="At most one for each training pair.")
+    title: ClassVar[str] = "From the data"
+    n_rules: int = setting(
+        6,
+        at_least=1,
+        at_most=1000,
+        label="Number of rules",
+        help="At most one for each training pair.",
+    )
     pairs: str = setting(
         "spread",
         choices=("spread", "first"),
+        label="Training pairs",
         help="Take pairs from all along the record, or the first ones and their range.",
     )
 

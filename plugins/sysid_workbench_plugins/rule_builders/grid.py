@@ -19,8 +19,15 @@ class GridRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "grid"
+    title: ClassVar[str] = "Full grid"
     lags: ClassVar[tuple[int, int, int]] = (1, 1, 1)
-    n_terms: int = setting(3, at_least=2, at_most=30, help="For a channel without memberships.")
+    n_terms: int = setting(
+        3,
+        at_least=2,
+        at_most=30,
+        label="Terms per channel",
+        help="For a channel without memberships.",
+    )
 
     def rules(self, problem: RuleProblem, rng: Generator) -> RuleBase:
         centres, widths = zip(*(problem.terms(n, self.n_terms) for n in problem.names), strict=True)

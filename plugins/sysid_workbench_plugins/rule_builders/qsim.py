@@ -34,9 +34,10 @@ class QualitativeRules:
 
     kind: ClassVar[str] = "rule_builder"
     name: ClassVar[str] = "qsim"
+    title: ClassVar[str] = "From behaviours"
     tuning: ClassVar[str] = "constrained"
     lags: ClassVar[tuple[int, int, int]] = (1, 1, 1)
-    qde: Any = setting(None, help="The qualitative model, or its text.")
+    qde: Any = setting(None, label="Equations", help="The qualitative model, or its text.")
     groups: Sequence[int] | None = setting(
         None, help="The groups of behaviours to draw rules from, numbered from 0; by default all."
     )
@@ -44,7 +45,9 @@ class QualitativeRules:
         False, help="Of rules with the same condition, keep the one that the data support best."
     )
     labels: Mapping[Any, Sequence[str]] | None = setting(
-        None, help="For a variable, a word for each of its magnitudes, lowest first."
+        None,
+        label="Words for levels",
+        help="For a variable, a word for each of its magnitudes, lowest first.",
     )
     initial: Any = None
     hide: Any = None

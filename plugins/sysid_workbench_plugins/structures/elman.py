@@ -18,6 +18,7 @@ class Elman:
 
     kind: ClassVar[str] = "structure"
     name: ClassVar[str] = "elman"
+    title: ClassVar[str] = "Elman network"
     lags: ClassVar[tuple[int, int, int]] = (0, 1, 0)
     needs: ClassVar[frozenset[str]] = frozenset({LAYERS})
 

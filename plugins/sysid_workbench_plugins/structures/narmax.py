@@ -12,6 +12,7 @@ class Narmax:
 
     kind: ClassVar[str] = "structure"
     name: ClassVar[str] = "narmax"
+    title: ClassVar[str] = "Equation and noise"
     free_run: ClassVar[bool] = False
 
     def build(self, task: Task) -> System:

@@ -12,6 +12,7 @@ class Narx:
 
     kind: ClassVar[str] = "structure"
     name: ClassVar[str] = "narx"
+    title: ClassVar[str] = "Equation error"
     free_run: ClassVar[bool] = False
     trainer: ClassVar[str] = "least_squares"
     offers: ClassVar[frozenset[str]] = frozenset({EQUATION_ERROR})

@@ -12,6 +12,7 @@ class OutputError:
 
     kind: ClassVar[str] = "structure"
     name: ClassVar[str] = "noe"
+    title: ClassVar[str] = "Output error"
 
     def build(self, task: Task) -> System:
         circuit = task.circuit()

@@ -12,6 +12,7 @@ class Parallel:
 
     kind: ClassVar[str] = "structure"
     name: ClassVar[str] = "parallel"
+    title: ClassVar[str] = "Separate states"
     separate: ClassVar[bool] = True
     needs: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
     offers: ClassVar[frozenset[str]] = frozenset({EQUATION_ERROR})

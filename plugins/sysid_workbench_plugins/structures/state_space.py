@@ -17,6 +17,7 @@ class StateSpace:
 
     kind: ClassVar[str] = "structure"
     name: ClassVar[str] = "state_space"
+    title: ClassVar[str] = "Hidden states"
     needs: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
 
     def build(self, task: Task) -> System:

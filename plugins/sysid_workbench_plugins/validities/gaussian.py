@@ -21,9 +21,12 @@ class Gaussian:
 
     kind: ClassVar[str] = "validity"
     name: ClassVar[str] = "gaussian"
+    title: ClassVar[str] = "Bells"
     variants: ClassVar[tuple[dict[str, bool], ...]] = ({}, {"refine": True})
     width: float = setting(1.0, above=0.0, help="The bells' widths, in cluster deviations.")
-    refine: bool = setting(False, help="Train the centres and widths with the local models.")
+    refine: bool = setting(
+        False, label="Train them too", help="Train the centres and widths with the local models."
+    )
 
     def parameters(self, partition: Partition) -> Array:
         """Each centre, and the inverse of its width: that can shrink to ignore a variable."""

@@ -18,7 +18,10 @@ class Membership:
 
     kind: ClassVar[str] = "validity"
     name: ClassVar[str] = "membership"
-    fuzziness: float = setting(2.0, at_least=1.2, at_most=10.0, help="Overlap between models.")
+    title: ClassVar[str] = "By distance"
+    fuzziness: float = setting(
+        2.0, at_least=1.2, at_most=10.0, label="Overlap", help="Overlap between models."
+    )
 
     @property
     def power(self) -> float:

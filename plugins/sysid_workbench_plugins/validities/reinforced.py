@@ -22,6 +22,7 @@ class Reinforced:
 
     kind: ClassVar[str] = "validity"
     name: ClassVar[str] = "reinforced"
+    title: ClassVar[str] = "By error, sharp"
     residual: ClassVar[bool] = True
     needs: ClassVar[frozenset[str]] = frozenset({EQUATION_ERROR})
     suits_overlap: ClassVar[bool] = False

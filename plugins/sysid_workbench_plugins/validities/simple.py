@@ -21,6 +21,7 @@ class Simple:
 
     kind: ClassVar[str] = "validity"
     name: ClassVar[str] = "simple"
+    title: ClassVar[str] = "By error, gentle"
     residual: ClassVar[bool] = True
     needs: ClassVar[frozenset[str]] = frozenset({EQUATION_ERROR})
     suits_overlap: ClassVar[bool] = True

@@ -21,8 +21,11 @@ class Softmax:
 
     kind: ClassVar[str] = "validity"
     name: ClassVar[str] = "softmax"
+    title: ClassVar[str] = "Oblique gates"
     width: float = setting(1.0, above=0.0, help="The boundaries' starting width, in deviations.")
-    refine: bool = setting(True, help="Train the boundaries with the local models.")
+    refine: bool = setting(
+        True, label="Train them too", help="Train the boundaries with the local models."
+    )
 
     def parameters(self, partition: Partition) -> Array:
         """The gates that round Gaussians of one width on the centres would give."""

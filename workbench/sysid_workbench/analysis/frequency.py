@@ -89,14 +89,7 @@ class FrequencyResponse:
         if found:
             lines.append(f"{found.periods} periods of {found.period} samples were averaged.")
         for i, name in enumerate(data.outputs):
-            good = self.frequency[self.coherence[:, i] > 0.8]
-            span = f"between {good[0]:.3g} and {good[-1]:.3g} {unit}" if len(good) else "nowhere"
-            share = (
-                f", at {len(good) / len(self.frequency):.0%} of the frequencies"
-                if len(good)
-                else ""
-            )
-            lines.append(f'The coherence of "{name}" passes 0.8 {span}{share}.')
+            lines.append(f'The coherence of "{name}" passes 0.8 {self._coherent(i, unit)}.')
             if found:
                 lines.append(_verdict(name, found.noise_share[i], found.nonlinear_share[i]))
         if not found:
@@ -104,6 +97,18 @@ class FrequencyResponse:
                 "Noise and nonlinearity both lower it. A periodic input would tell them apart."
             )
         return [*lines, *self.notes]
+
+    def _coherent(self, output: int, unit: str) -> str:
+        """Where the coherence is high. A point whose neighbours are both low is only chance."""
+        high = self.coherence[:, output] > 0.8
+        if len(high) > 2:
+            high &= np.convolve(high, [1, 0, 1], "same") > 0
+        if not len(good := self.frequency[high]):
+            return "nowhere"
+        return (
+            f"between {good[0]:.3g} and {good[-1]:.3g} {unit}, at {high.mean():.0%} of the "
+            "frequencies"
+        )
 
 
 def measure(

@@ -72,8 +72,8 @@ def check_plugin(plugin: Any, data: Dataset | Source | None = None) -> Conforman
     trial = Trial(resolve(cls.kind, plugin), simulated(1) if data is None else data)
     with warnings.catch_warnings(action="ignore"), _registered(cls):
         _check_declaration(trial)
-        if cls.kind == "controller":
-            check_controller(trial)
+        if check := {"controller": check_controller, "panel": _check_panel}.get(cls.kind):
+            check(trial)
             return Conformance(describe(cls), tuple(trial.passed))
         if cls.kind in CHECKS:
             CHECKS[cls.kind](trial)
@@ -110,6 +110,12 @@ def _check_declaration(trial: Trial) -> None:
                 field.name not in ("kind", "name", "needs", "offers", "residual"),
                 f"{field.name} is declared as a setting. Annotate it with ClassVar, or not at all.",
             )
+
+
+def _check_panel(trial: Trial) -> None:
+    from sysid_workbench.authoring.panels import check_panel  # The widgets are slow to import.
+
+    check_panel(trial)
 
 
 def _recipes(trial: Trial) -> list[ModelRecipe]:

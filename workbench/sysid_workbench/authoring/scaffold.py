@@ -11,6 +11,7 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.loading import describe, plugins
 
 MAX_NAME = 30
+_NOT_IN_FITS = ("reader", "controller", "panel")
 _RECIPES = {"rule_builder": 'FuzzyModel({kind}="{name}")', "family": 'plugin("{kind}", "{name}")'}
 
 
@@ -36,13 +37,15 @@ def new_plugin(name: str, kind: str, parent: Location = ".") -> Path:
         "cls": "".join(word.capitalize() for word in re.split("[-_]", f"{name}_{kind}")),
         "recipe": _RECIPES.get(kind, 'MultiModel({kind}="{name}")').format(kind=kind, name=name),
     }
-    own = f"{kind}_" if kind in ("reader", "controller") else ""  # These are not tried in a fit.
+    own = f"{kind}_" if kind in _NOT_IN_FITS else ""
     templates = {
         "pyproject.toml": "pyproject.toml.in",
         "README.md": f"{own}README.md.in",
         f"src/{module}/__init__.py": f"{kind}.py.in",
         f"tests/test_{module}.py": f"{own}test.py.in",
     }
+    if kind == "panel":
+        templates[f"src/{module}/page.py"] = "page.py.in"
     try:
         folder.mkdir()
         for path, template in templates.items():

@@ -1,6 +1,7 @@
 """Moving a record onto a regular clock of another step."""
 
 import math
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.data.samples import Samples
+from sysid_workbench.data.units import seconds_in
 from sysid_workbench.errors import WorkbenchError
 
 _ROUNDING = 1e-6
@@ -16,6 +18,7 @@ _ROUNDING = 1e-6
 
 _OUTAGE = 10
 """An interval this many times as long as those around it is an outage."""
+_CALENDAR = ((86_400, "days"), (3600, "h"), (60, "min"))
 
 
 def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
@@ -46,17 +49,20 @@ def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
     outages = find_outages(intervals, sample_time) & (data.sample_time is None)
     unknown = np.append(outages, False)[position.astype(int)] & (position % 1 > 0)
     u[unknown], y[unknown] = np.nan, np.nan
-    note = f"Resampled to a step of {sample_time:g}"
+    note = f"Resampled to a step of {_length(data, sample_time)}"
     if factor > 1:
         u, y = _decimate(u, factor), _decimate(y, factor)
         note += ", after a low-pass filter"
     if slow:
         note += f", interpolating between the sparser samples of {', '.join(slow)}"
     if data.sample_time is None:
-        note += f", bridging intervals of up to {intervals[~outages].max():g}"
+        note += f", bridging intervals of up to {_length(data, intervals[~outages].max())}"
     if outages.any():
-        first = data.time[np.argmax(outages)]
-        note += f". Outages of up to {intervals.max():g} are gaps, the first from time {first:g}"
+        longest, first = (
+            _length(data, intervals.max()),
+            _moment(data, data.time[np.argmax(outages)]),
+        )
+        note += f". Outages of up to {longest} are gaps, the first from {first}"
     return {
         "u": u,
         "y": y,
@@ -65,6 +71,20 @@ def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
         "held": held and data.held_as_given,
         "notes": (*data.notes, note + "."),
     }
+
+
+def _length(data: Samples, time: float) -> str:
+    """A duration, which on a dated log is in the unit that suits it."""
+    if data.start and (seconds := time * (seconds_in(data.units.get("time", "")) or 0)):
+        size, unit = next((each for each in _CALENDAR if seconds >= 2 * each[0]), (1, "s"))
+        return f"{seconds / size:.4g} {unit}"
+    return f"{time:g}"
+
+
+def _moment(data: Samples, time: float) -> str:
+    if data.start and (second := seconds_in(data.units.get("time", ""))):
+        return f"{data.start + timedelta(seconds=time * second):%Y-%m-%d %H:%M:%S}"
+    return f"time {time:g}"
 
 
 def find_outages(intervals: Array, step: float) -> Mask:

@@ -1,5 +1,6 @@
 """What resampling and the summary read of a Dataset, which imports them."""
 
+from datetime import datetime
 from typing import Protocol
 
 from sysid_workbench.arrays import Array, Mask
@@ -19,6 +20,7 @@ class Samples(Protocol):
     simulated: bool
     name: str
     notes: tuple[str, ...]
+    start: datetime | None
 
     def __len__(self) -> int: ...
 

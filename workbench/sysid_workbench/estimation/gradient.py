@@ -19,8 +19,9 @@ class Adam(Trainer):
 
     kind: ClassVar[str] = "trainer"
     name: ClassVar[str] = "adam"
-    rate: float = setting(0.01, above=0.0, help="The learning rate.")
-    epochs: int = setting(3000, at_least=1, help=_EPOCHS)
+    title: ClassVar[str] = "Adam"
+    rate: float = setting(0.01, above=0.0, label="Learning rate", help="The learning rate.")
+    epochs: int = setting(3000, at_least=1, label="Passes", help=_EPOCHS)
 
     @property
     def n_steps(self) -> int:
@@ -48,8 +49,11 @@ class AdaptiveStep(Trainer):
 
     kind: ClassVar[str] = "trainer"
     name: ClassVar[str] = "adaptive_step"
-    rate: float = setting(0.1, above=0.0, help="The first step, on the mean squared error.")
-    epochs: int = setting(3000, at_least=1, help=_EPOCHS)
+    title: ClassVar[str] = "Gradient descent"
+    rate: float = setting(
+        0.1, above=0.0, label="Learning rate", help="The first step, on the mean squared error."
+    )
+    epochs: int = setting(3000, at_least=1, label="Passes", help=_EPOCHS)
     growth: float = setting(1.1, at_least=1.0, advanced=True, help="The factor after a success.")
     shrinkage: float = setting(
         0.5, above=0.0, below=1.0, advanced=True, help="The factor after a failure."

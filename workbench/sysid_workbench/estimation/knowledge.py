@@ -16,16 +16,28 @@ from sysid_workbench.registry.settings import check_settings, setting
 class Knowledge:
     """What is known of a plant. Whatever is left out, the data decide."""
 
-    at_rest: Any = setting(None, help="The inputs at which it rested before the first row.")
-    delay: Any = setting(None, help="The least and the most samples before it answers an input.")
-    linear: bool = setting(False, help="Try linear models only.")
-    gain_sign: Any = setting(None, help="1 or -1; or one for each input, with 0 for unknown.")
+    at_rest: Any = setting(
+        None, label="Inputs at rest", help="The inputs at which it rested before the first row."
+    )
+    delay: Any = setting(
+        None,
+        label="Delay, in samples",
+        help="The least and the most samples before it answers an input.",
+    )
+    linear: bool = setting(False, label="Linear only", help="Try linear models only.")
+    gain_sign: Any = setting(
+        None, label="Sign of the gain", help="1 or -1; or one for each input, with 0 for unknown."
+    )
     plant: str = setting(
-        "unknown", choices=("unknown", "stable", "integrating"), help="Whether it settles."
+        "unknown",
+        choices=("unknown", "stable", "integrating"),
+        label="Kind of plant",
+        help="Whether it settles.",
     )
     loop: str = setting(
         "unknown",
         choices=("unknown", "open", "closed"),
+        label="Control loop",
         help="Whether it was logged under control.",
     )
 

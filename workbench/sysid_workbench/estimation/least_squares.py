@@ -31,7 +31,7 @@ class LeastSquares(Trainer):
     through_time: ClassVar[bool] = False
     linear_only: ClassVar[bool] = True
     n_steps: ClassVar[int] = 1
-    ridge: float = setting(1.0, at_least=0.0, help=_RIDGE)
+    ridge: float = setting(1.0, at_least=0.0, label="Regularisation", help=_RIDGE)
 
     def steps(self, objective: Objective) -> Iterator[Step]:
         hessian, slope, start_cost = objective.normal(objective.start)
@@ -53,20 +53,29 @@ class LevenbergMarquardt(Trainer):
 
     kind: ClassVar[str] = "trainer"
     name: ClassVar[str] = "lm"
-    iterations: int = setting(100, at_least=1, help="The most steps; each reads all the data.")
-    ridge: float = setting(1.0, at_least=0.0, help=_RIDGE)
+    title: ClassVar[str] = "Levenberg-Marquardt"
+    iterations: int = setting(
+        100, at_least=1, label="Most steps", help="The most steps; each reads all the data."
+    )
+    ridge: float = setting(1.0, at_least=0.0, label="Regularisation", help=_RIDGE)
     tolerance: float = setting(
         1e-4, at_least=0.0, advanced=True, help="Stop when five steps gain less than this share."
     )
 
     correlated: bool = setting(
-        False, advanced=True, help="Strengthen the ridge as far as the errors are autocorrelated."
+        False,
+        advanced=True,
+        label="Correlated errors",
+        help="Strengthen the ridge as far as the errors are autocorrelated.",
     )
     damping: float = setting(
         1e-3, above=0.0, advanced=True, help="At the first step; raise it for a poor start."
     )
     geodesic: bool = setting(
-        False, advanced=True, help="Bend each step to follow a curved valley; far fewer steps."
+        False,
+        advanced=True,
+        label="Curved steps",
+        help="Bend each step to follow a curved valley; far fewer steps.",
     )
 
     @property

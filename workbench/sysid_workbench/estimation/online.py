@@ -22,14 +22,17 @@ class RecursiveLeastSquares(Trainer):
 
     kind: ClassVar[str] = "trainer"
     name: ClassVar[str] = "rls"
+    title: ClassVar[str] = "Recursive least squares"
     needs: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
     through_time: ClassVar[bool] = False
     linear_only: ClassVar[bool] = True
     forgetting: float = setting(
         1.0, above=0.0, at_most=1.0, help="Each sample multiplies the weight of earlier ones by it."
     )
-    covariance: float = setting(100.0, above=0.0, help="The starting variance of each parameter.")
-    epochs: int = setting(1, at_least=1, advanced=True, help=_EPOCHS)
+    covariance: float = setting(
+        100.0, above=0.0, label="Starting variance", help="The starting variance of each parameter."
+    )
+    epochs: int = setting(1, at_least=1, advanced=True, label="Passes", help=_EPOCHS)
 
     @property
     def n_steps(self) -> int:
@@ -63,9 +66,10 @@ class Backpropagation(Trainer):
 
     kind: ClassVar[str] = "trainer"
     name: ClassVar[str] = "backprop"
+    title: ClassVar[str] = "Back-propagation"
     through_time: ClassVar[bool] = False
-    rate: float = setting(0.02, above=0.0, help="The learning rate.")
-    epochs: int = setting(100, at_least=1, help=_EPOCHS)
+    rate: float = setting(0.02, above=0.0, label="Learning rate", help="The learning rate.")
+    epochs: int = setting(100, at_least=1, label="Passes", help=_EPOCHS)
 
     @property
     def n_steps(self) -> int:

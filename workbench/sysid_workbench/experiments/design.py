@@ -105,7 +105,7 @@ def next_experiment(
     for note in notes:
         warnings.warn(note, WorkbenchWarning, stacklevel=2)
     hold = search.hold[0] * loop.step, search.hold[1] * loop.step
-    return Plan(model, u, y, view.sample_time, hold, shares, tuple(notes))
+    return Plan(model, u, y, view.sample_time, hold, shares, tuple(notes), loop.limits, search.u0)
 
 
 class _Search:

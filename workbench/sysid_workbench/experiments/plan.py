@@ -7,6 +7,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
+from sysid_workbench.control.limits import Limits
 from sysid_workbench.data.summary import plain
 from sysid_workbench.model.base import DynamicModel
 
@@ -26,6 +27,8 @@ class Plan:
     shares : the share of today's uncertainty that this plan would leave, and that random pulses
         would; None if it is random pulses itself
     notes : what the user should know
+    limits : those that it was planned within
+    start : the inputs, shape (inputs,), at which the plant must rest before
     """
 
     model: DynamicModel
@@ -34,7 +37,9 @@ class Plan:
     sample_time: float | None
     hold: tuple[float, float]
     shares: tuple[float, float] | None
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    limits: Limits
+    start: Array
 
     def __repr__(self) -> str:
         return "\n".join([*self.sentences, *self.notes])
@@ -62,16 +67,20 @@ class Plan:
 
     @property
     def sentences(self) -> list[str]:
-        """Its length, its holds, and what it should gain."""
+        """Its length, its holds, where it starts, and what it should gain."""
         unit = (
             f" {self.model.channels.units.get('time', '')}".rstrip()
             if self.sample_time
             else " samples"
         )
-        lasting = f", which last {len(self) * self.sample_time:g}{unit}" if self.sample_time else ""
+        lasting = (
+            f", which last {_round(len(self) * self.sample_time)}{unit}" if self.sample_time else ""
+        )
+        rest = ", ".join(f"{n} = {u:.4g}" for n, u in zip(self.inputs, self.start, strict=True))
         lines = [
-            f"{len(self)} samples{lasting}. Holds of {self.hold[0]:g} to {self.hold[1]:g}{unit} "
-            "suit this plant."
+            f"{len(self)} samples{lasting}. Holds of {' to '.join(map(_round, self.hold))}{unit} "
+            "suit this plant.",
+            f"Before it starts, let the plant come to rest at {rest}.",
         ]
         if self.shares is None:
             return [*lines, "The levels are random, so that any nonlinearity can show."]
@@ -103,3 +112,7 @@ class Plan:
             check_suffix(path, ".csv")
             write_atomically(path, text)
         return text
+
+
+def _round(time: float) -> str:
+    return f"{float(f'{time:.3g}'):g}"

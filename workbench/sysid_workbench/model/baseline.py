@@ -19,7 +19,7 @@ from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.estimation.uncertainty import uncertainty
 from sysid_workbench.model.interpolation import on_grid
 from sysid_workbench.model.matching import experiments_of
-from sysid_workbench.model.preparation import prepare
+from sysid_workbench.model.preparation import prepare, without_wild
 from sysid_workbench.registry.loading import family_with
 from sysid_workbench.registry.problems import Lags
 from sysid_workbench.storable import storable
@@ -28,12 +28,13 @@ if TYPE_CHECKING:
     from sysid_workbench.model.model import Model
 
 
-def linear_baseline(train: Dataset | Sequence[Dataset]) -> "Model":
+def linear_baseline(train: Dataset | Sequence[Dataset], robust: bool = False) -> "Model":
     """Returns a linear ARX `Model` of the data `train`, with the orders and delays of least BIC.
 
     Irregular records are resampled at their usual step, and the model then runs on any clock.
+    With `robust`, wild samples are left out, as a recipe's fit leaves them out.
     """
-    train = experiments_of(train, regular=False)
+    train = without_wild(train)[0] if robust else experiments_of(train, regular=False)
     irregular = [each for each in train if each.sample_time is None and len(each) > 1]
     if irregular:
         step = float(np.median(np.concatenate([np.diff(each.time) for each in irregular])))

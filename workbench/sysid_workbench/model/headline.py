@@ -28,9 +28,14 @@ def headline(model: "DynamicModel") -> list[str]:
         with suppress(WorkbenchError, np.linalg.LinAlgError):  # It may have no operating point.
             lines += list(_dynamics(model))
     lines += model.findings.sentences()
+    return lines + advice(model)
+
+
+def advice(model: "DynamicModel") -> list[str]:
+    """The experiment that would settle the strongest gain that the data leave open, if any."""
     with suppress(WorkbenchError, np.linalg.LinAlgError):
-        lines += _advice(model)
-    return lines
+        return list(_advice(model))
+    return []
 
 
 def with_intervals(table: Any) -> list[str]:
@@ -50,7 +55,6 @@ def _ends(low: float, high: float) -> str:
 
 
 def _advice(model: "DynamicModel") -> Iterator[str]:
-    """The experiment that would settle the strongest gain that the data leave open."""
     if not (model.inputs and model.best_single.training and model.can_simulate):
         return
     channels, posterior = model.channels, model.best_single.posterior

@@ -4,6 +4,7 @@ from typing import Any
 
 import ipywidgets as w
 
+from sysid_workbench.model.validating import ARX
 from sysid_workbench.panels.panel import NO_MODEL, Panel
 from sysid_workbench.panels.parts import (
     Picker,
@@ -19,6 +20,7 @@ from sysid_workbench.panels.parts import (
 from sysid_workbench.panels.picture import Picture
 from sysid_workbench.study import markup
 from sysid_workbench.study.comparison import Comparison
+from sysid_workbench.study.recommendation import recommend
 from sysid_workbench.study.state import MODELS
 from sysid_workbench.study.views import comparison_timeline
 
@@ -49,9 +51,13 @@ class ComparePanel(Panel):
         self.remove = self.remover.button
         self._sorting = row(w.HTML("Sort by"), self.order, self.output, wrap=True)
         self._plot = w.VBox([row(self.run, self.overlay, wrap=True), self.picture])
-        choices = [field("chosen", self.models), field("remove", self.remover)]
+        choices = [field("Chosen model", self.models), field("Remove", self.remover)]
         self._choosing = styled(w.VBox(choices), "section")
-        return [self._sorting, self.table, self._choosing, self._plot, self.earlier]
+        self.verdict, self._recommended = styled(w.HTML(), "grow"), ""
+        self.follow = self.button("", "follow", lambda: self._choose(self._recommended), main=True)
+        self.linear = self.button(f"Choose {ARX}", "linear", lambda: self._choose(ARX))
+        self._advice = styled(row(self.verdict, self.follow, self.linear, wrap=True), "hero")
+        return [self._advice, self._sorting, self.table, self._choosing, self._plot, self.earlier]
 
     def draw(self) -> None:
         study, comparisons = self.study, self.study.comparisons()
@@ -71,6 +77,7 @@ class ComparePanel(Panel):
         self._compared = comparisons or []
         present = [c for c in self._compared if self.study.is_current(c.experiment)]
         show(self._plot, present)
+        self._recommend(present[0] if present else None)
         self.earlier.value = "".join(self._earlier(c) for c in self._compared if c not in present)
         outputs = present[0].experiment.data.outputs if present else ()
         offer(self.output, zip(outputs, range(len(outputs)), strict=True))
@@ -82,6 +89,30 @@ class ComparePanel(Panel):
             self.table.value = warning("No model has been fitted to the present data and split.")
         else:
             self.table.value = "" if self.study.fits else empty(NO_MODEL)
+
+    def _recommend(self, comparison: Comparison | None) -> None:
+        fits = [fit for fit in self.study.fits if fit.comparison is comparison]
+        # Where a right model runs away without its controller, all are judged by prediction.
+        held_up = any(fit.steps and fit.model.can_simulate for fit in fits)
+        found = comparison and recommend(comparison, 1 if held_up else None)
+        show(self._advice, found)
+        if comparison and found:
+            chosen, self._recommended = self.study.chosen, found.name
+            taken = (
+                [chosen.name, *([ARX] * chosen.is_baseline)] if chosen in fits and chosen else []
+            )
+            lead = markup.tag("b", f"{found.name} is recommended.")
+            self.verdict.value = f"{lead} {markup.text(found.reason)}"
+            self.follow.description = f"Choose {found.name}"
+            show(self.follow, found.name not in taken)
+            show(self.linear, comparison.experiment.baseline and ARX not in [found.name, *taken])
+
+    def _choose(self, name: str) -> None:
+        if name == ARX:
+            self.start("Scoring", self.study.choose_linear, lambda _: self.refresh())
+        for fit in self.study.fits:
+            if fit.name == name:
+                self.study.choose(fit)
 
     def _earlier(self, comparison: Comparison) -> str:
         outputs = range(len(comparison.experiment.data.outputs))

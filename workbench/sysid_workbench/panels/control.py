@@ -6,7 +6,6 @@ import ipywidgets as w
 
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.model import saving
 from sysid_workbench.panels.form import Form
 from sysid_workbench.panels.limits import LimitsTable
 from sysid_workbench.panels.panel import NO_MODEL, Panel
@@ -24,23 +23,28 @@ from sysid_workbench.panels.parts import (
 )
 from sysid_workbench.panels.picture import Drawing, Picture
 from sysid_workbench.panels.plc import PlcFields
+from sysid_workbench.panels.tour import TourFields
 from sysid_workbench.plots.loop import loop_timeline
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of, summary_of
 from sysid_workbench.study import markup
-from sysid_workbench.study.control import BY_CHANNEL, PLC, ControlView, control_view
+from sysid_workbench.study.control import (
+    BY_CHANNEL,
+    PLC,
+    TOUR,
+    ControlView,
+    control_view,
+    controller_files,
+)
 from sysid_workbench.study.settings import Draft
 from sysid_workbench.study.state import CONTROLLERS
 
-LIMITS = (
-    "The least, the most, and the largest change in a unit of time. Left empty, they are as shown "
-    "in grey."
-)
+LIMITS = "Left empty, a limit is as shown in grey."
 STALE = "The present settings are not this controller's."
 
-Page = tuple[str, Drawing, str, str]
-"""The summary, the plot, the tables and the links."""
+Page = tuple[str, Drawing, str, str, str]
+"""The cautions, the plot, the summary, the tables and the links."""
 
 
 class ControlPanel(Panel):
@@ -50,11 +54,15 @@ class ControlPanel(Panel):
         "Design a controller on the model, and try it in simulation before you try it on the plant."
     )
 
+    @property
+    def is_done(self) -> bool:
+        return bool(self.study.chosen and self.study.chosen.controllers)
+
     def build(self) -> list[Any]:
         self._forms: dict[type, Form] = {}
         self._previewed: object = ()
         self.models = self.model_menu()
-        self.kind = self.on(styled(w.ToggleButtons(), "kind"), self.study.edit_control)
+        self.kind = self.on(styled(w.ToggleButtons(), "kind"), self._turn)
         self._about, self._settings = w.HTML(), w.VBox()
         slider = w.FloatSlider(0.5, min=0, max=1, step=0.05, readout=False, continuous_update=False)
         self.speed = self.on(
@@ -69,6 +77,8 @@ class ControlPanel(Panel):
         self.which = self.on(styled(w.Dropdown(), "which"), lambda _: self._recall())
         self.recall = self.button("Use its settings", "recall", self._recall)
         self.plc, self.links = PlcFields(self.guarded(self._edit_plc)), styled(w.HTML(), "link")
+        self.tour = TourFields(self.guarded(self._edit_tour))
+        self.doubt, self.cautions = styled(w.HTML(), "doubt"), w.HTML()
         self.text = styled(w.HTML(), "result")
         self.picture = Picture()
         self.tables = styled(w.HTML(), "details")
@@ -83,12 +93,13 @@ class ControlPanel(Panel):
                 heading("Limits"),
                 hint(LIMITS),
                 self.limits,
+                self.tour,
                 self._settings,
                 self.plc,
-                self.links,
             ]
         )
-        main = [row(self._stale, self.recall), self.text, self.picture, self.tables]
+        above = [self.doubt, row(self._stale, self.recall), self.cautions]
+        main = [*above, self.picture, self.text, self.tables, self.links]
         return [columns([self.models, self._side], main)]
 
     def draw(self) -> None:
@@ -106,6 +117,8 @@ class ControlPanel(Panel):
         self._settings.children = [self._forms[cls]]
         show(self._side, fit)
         show(self.remove, controller)
+        show(self.tour, controller)
+        self.doubt.value = self.failure(fit) if fit else ""
         show(self.plc, controller and option(cls, "settings"))
         if fit:
             self.limits.show(choice.settings, fit.model)
@@ -114,11 +127,19 @@ class ControlPanel(Panel):
         self._stale.value = warning(STALE) if stale else ""
         show(self.recall, stale)
         if fit and controller:
-            self._present(control_view(fit, controller), choice.settings.get(PLC, {}))
+            self.tour.show(self.study.tour, fit.model.channels, controller.outputs)
+            self._present(
+                control_view(fit, controller, self.study.tour), choice.settings.get(PLC, {})
+            )
         else:
             self.present_nothing()
             advice = "Set any limits, and press Design." if fit else NO_MODEL
-            self._put((empty(advice), None, "", ""))
+            self._put(("", None, empty(advice), "", ""))
+
+    def design_once(self) -> None:
+        """Design with the present settings, unless the model has such a controller."""
+        if not self._controller():
+            self._design()
 
     def _present(self, view: ControlView, plc: Draft) -> None:
         """The loop on the design model comes first, and stays while the other models run."""
@@ -174,6 +195,16 @@ class ControlPanel(Panel):
         if self._controller():
             self._design()
 
+    def _turn(self, kind: str) -> None:
+        """To a user who has one kind of controller, turning to another means trying that too."""
+        designing = self.job.running and not self._presenting
+        self.study.edit_control(kind)
+        if self.is_done or designing:
+            self.design_once()
+
+    def _edit_tour(self, tour: Draft) -> None:
+        self.study.edit_control(self.kind.value, {**self.study.control.settings, TOUR: tour})
+
     def _edit_plc(self, draft: Draft) -> None:
         self.study.edit_control(self.kind.value, {**self.study.control.settings, PLC: draft})
 
@@ -188,14 +219,13 @@ class ControlPanel(Panel):
 
     def _put(self, result: Page | None) -> None:
         self._previewed = ()
-        self.text.value, drawing, self.tables.value, self.links.value = result or ("", None, "", "")
+        self.cautions.value, drawing, *below = result or ("", None, "", "", "")
+        self.text.value, self.tables.value, self.links.value = below
         self.picture.draw(drawing)
 
 
 def _render(view: ControlView, plc: Draft) -> Page:
-    controller = view.controller
-    files = {"controller.json": saving.dumps("controller", controller)}
-    if option(controller.tuned, "c_source"):
-        files["controller.c"] = controller.c_source()
-    links = "".join(f"<p>{download(*file)}</p>" for file in files.items())
-    return view.summary(), loop_timeline(view.run), view.tables(plc), links
+    links = "".join(
+        f"<p>{download(*file)}</p>" for file in controller_files(view.controller).items()
+    )
+    return view.cautions(), loop_timeline(view.run), view.summary(), view.tables(plc), links

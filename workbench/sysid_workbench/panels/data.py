@@ -10,6 +10,7 @@ import ipywidgets as w
 from sysid_workbench.data import examples
 from sysid_workbench.data.signals import GENERATORS
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.panels.entries import Entry
 from sysid_workbench.panels.file_chooser import FileChooser
 from sysid_workbench.panels.form import Form
 from sysid_workbench.panels.intake import Fetch, Intake
@@ -21,17 +22,18 @@ from sysid_workbench.panels.parts import (
     heading,
     hint,
     offer,
+    row,
     show,
     styled,
     warning,
 )
 from sysid_workbench.panels.picture import Picture
 from sysid_workbench.panels.records import Records
+from sysid_workbench.panels.summary import FIND
 from sysid_workbench.registry.settings import Setting, check_settings, setting, settings_of
 from sysid_workbench.remedies import Caution
 from sysid_workbench.study import Experiment, Origin, markup
 from sysid_workbench.study.recordings import OUT, TEST, TRAIN
-from sysid_workbench.study.settings import read_value, write_value
 from sysid_workbench.study.state import DATA
 from sysid_workbench.study.views import record_timeline
 
@@ -50,15 +52,23 @@ _SIGNAL_HELP = {
 @dataclass(frozen=True)
 class _Drive:
     name: ClassVar[str] = "Generate"
-    n: int = setting(1000, at_least=1, help="The number of samples.")
-    noise_db: float = setting(30.0, help="Signal to noise at the output; 20 dB is a tenth.")
-    seed: int = setting(0, at_least=0, help="The same seed gives the same record.")
+    n: int = setting(1000, at_least=1, label="Samples", help="The number of samples.")
+    noise_db: float = setting(
+        30.0, label="Signal to noise, dB", help="Signal to noise at the output; 20 dB is a tenth."
+    )
+    seed: int = setting(
+        0, at_least=0, label="Random seed", help="The same seed gives the same record."
+    )
 
 
 class DataPanel(Panel):
     title = "Data"
     intro = "Bring a logged experiment, and keep a part aside to test the models on."
     undoes = DATA
+
+    @property
+    def is_done(self) -> bool:
+        return self.study.experiment is not None
 
     def build(self) -> list[Any]:
         self.file = FileChooser(self)
@@ -71,7 +81,7 @@ class DataPanel(Panel):
         self.source = self.on(styled(w.ToggleButtons(), "source"))
         self.share = w.IntSlider(70, min=5, max=95, continuous_update=False, readout_format="d")
         self.on(styled(self.share, "share"), self._split)
-        self.step = w.Text(placeholder="the record's own step", continuous_update=False)
+        self.step = Entry("The step", placeholder="the record's own")
         self.on(styled(self.step, "step"), self._resample)
         self._parts = w.HTML()
         separate = hint(
@@ -87,7 +97,7 @@ class DataPanel(Panel):
                 self._sharing,
                 self._parts,
                 self.rejoin,
-                field("resample to", self.step, "A fixed step, for irregular or very dense times."),
+                field("Resample to", self.step, "A fixed step, for irregular or very dense times."),
                 self.regularise,
             ]
         )
@@ -97,7 +107,17 @@ class DataPanel(Panel):
         self._remarks = w.HTML()
         self._drawn: object = None
         side = [self.source, *self._sources.values(), self._splitting]
-        main = [self.file.preview, self.records.table, self.summary, self.picture, self._remarks]
+        self.find = self.link(FIND, "Summary", lambda panel: panel.find(), main=True)
+        pitch = styled(w.HTML("It tries many kinds of model, and sums up the best."), "grow")
+        self._onward = styled(row(self.find, pitch, wrap=True), "hero")
+        main = [
+            self._onward,
+            self.file.preview,
+            self.records.table,
+            self.summary,
+            self.picture,
+            self._remarks,
+        ]
         return [columns(side, main)]
 
     def draw(self) -> None:
@@ -115,6 +135,8 @@ class DataPanel(Panel):
         previewing = self.file.preview.value and self.source.value == "File"
         show(self.file.preview, previewing)
         show(self._splitting, experiment)
+        leads_on = self.workbench and "Summary" in self.workbench.panels
+        show(self._onward, leads_on and experiment and not previewing)
         for intake in (self.file.intake, self.load, self.generate, self.take):
             intake.draw()
         if experiment is None:
@@ -148,7 +170,7 @@ class DataPanel(Panel):
         self.share.value = round(
             100 * (share if share < 1 else share / sum(map(len, experiment.records)))
         )
-        self.step.value = write_value(experiment.step)
+        self.step.unit, self.step.value = experiment.data.units.get("time", ""), experiment.step
         self._parts.value = markup.tag("p", experiment.division)
         show(self._sharing, not experiment.marked)
         show(self.rejoin, experiment.marked)
@@ -174,9 +196,9 @@ class DataPanel(Panel):
         self.signal_forms = {name: Form(_signal_settings(name)) for name in GENERATORS}
         self.drive, self._plant_help = Form(settings_of(_Drive)), w.HTML()
         self.generate = Intake(self, "Run the experiment", "generate", self._generate)
-        signal = field("signal", self.signal, "Pulses of random height suit a nonlinear plant.")
+        signal = field("Signal", self.signal, "Pulses of random height suit a nonlinear plant.")
         forms = [*self.signal_forms.values(), self.drive, self.generate]
-        return w.VBox([field("plant", self.plant), self._plant_help, signal, *forms])
+        return w.VBox([field("Plant", self.plant), self._plant_help, signal, *forms])
 
     def _notebook(self) -> Any:
         self.variable = styled(w.Dropdown(), "variable")
@@ -208,16 +230,14 @@ class DataPanel(Panel):
         self.start("Splitting", lambda: self.study.use_test(None))
 
     def _regularise(self) -> None:
-        self._resample(f"{self.study.require_data().usual_step:g}")
+        self._resample(self.study.require_data().usual_step)
 
     def _split(self, per_cent: int) -> None:
         self.start("Splitting", lambda: self.study.split(per_cent / 100))
 
-    def _resample(self, text: str) -> None:
-        step = read_value(text)
-        if not isinstance(step, int | float | None):
-            raise WorkbenchError(f'The step must be a number such as 0.5, or empty, not "{text}".')
-        self.start("Resampling", lambda: self.study.resample(step))
+    def _resample(self, step: float | str | None) -> None:
+        if not isinstance(step, str):  # The field says why it cannot read that.
+            self.start("Resampling", lambda: self.study.resample(step))
 
 
 def _signal_settings(name: str) -> dict[str, Setting]:

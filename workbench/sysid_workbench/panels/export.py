@@ -1,8 +1,10 @@
 """The Export panel: take the model, its code and a report away, and save the whole study."""
 
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import ipywidgets as w
 
@@ -19,8 +21,10 @@ from sysid_workbench.panels.parts import (
     row,
     show,
     styled,
+    warning,
 )
 from sysid_workbench.study import Fit, markup
+from sysid_workbench.study.control import controller_files
 from sysid_workbench.study.report import figures, report
 from sysid_workbench.study.script import script
 
@@ -28,10 +32,16 @@ from sysid_workbench.study.script import script
 class ExportPanel(Panel):
     title = "Export"
     intro = "Take the model with you, or save the whole study to go on later."
+    _taken: Fit | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self._taken is not None and self._taken is self.study.chosen
 
     def build(self) -> list[Any]:
         self.models = self.model_menu()
         self._linked: object = None
+        self._file: Path | None = None
         self.single = self.single_button()
         self.buttons: dict[str, Any] = {}
         self.links: dict[str, Any] = {}
@@ -39,12 +49,20 @@ class ExportPanel(Panel):
             ("Model", "model.json", "For wb.load in Python.", _model),
             ("C code", "model.c", "One C99 file, with no dependencies.", _c_code),
             ("FMU", "model.fmu", "For Simulink and Modelica tools.", lambda f: f.model.fmu()),
-            ("Figures", "figures.zip", "Each plot as PNG and as SVG.", figures),
-            ("Report", "report.html", "One page to hand in or send on.", report),
-            ("Show code", "reproduce.py", "A script that fits this very model again.", script),
+            ("Figures", "figures.zip", "Each plot as PNG and as SVG.", self._figures),
+            ("Report", "report.html", "One page to hand in or send on.", self._report),
+            (
+                "Show code",
+                "reproduce.py",
+                "A script that fits this very model again.",
+                self._script,
+            ),
         ]
         self.text, self.code = styled(w.HTML(), "result"), styled(w.HTML(), "code")
-        self._files = w.VBox([heading("Files"), *(self._offer(*each) for each in files), self.code])
+        offers = [self._offer(*each) for each in files]
+        about = "Each as a file for wb.load, and a PID as C."
+        self._controllers = self._offer("Controllers", "controllers.zip", about, _controllers)
+        self._files = w.VBox([heading("Files"), *offers, self._controllers, self.code])
 
         self.path = styled(w.Text(value="study.json"), "path", "grow")
         self.save = self.button("Save", "save", self._save)
@@ -72,16 +90,23 @@ class ExportPanel(Panel):
         self.list_models(self.models)
         self.offer_single(self.single)
         show(self._files, fit)
-        self.text.value = self.account(fit) if fit else empty(NO_MODEL)
+        show(self._controllers, fit and fit.controllers)
+        self.text.value = self._about(fit) if fit else empty(NO_MODEL)
+        if self.study.file and self.study.file != self._file:  # Restored, or saved from a cell.
+            self._file, self.path.value = self.study.file, str(self.study.file)
         if self._linked != self.study.revision:  # Any change may outdate any file.
             self._linked, self.code.value = self.study.revision, ""
             for link in self.links.values():
                 link.value = ""
 
+    def _about(self, fit: Fit) -> str:
+        warnings = self.outdated(fit) + self.failure(fit) + warning(*fit.model.notes)
+        return markup.tag("h4", fit.title) + warnings + markup.paragraphs(fit.verdict())
+
     def _offer(self, label: str, name: str, help: str, make: Callable[[Fit], str | bytes]) -> Any:
         def prepare() -> None:
             fit = self.study.require_fit()
-            self._write(name, lambda: make(fit), self.code if make is script else None)
+            self._write(name, lambda: make(fit), self.code if make == self._script else None)
 
         self.buttons[name] = button = self.button(label, f"get-{name.replace('.', '-')}", prepare)
         button.layout.width = "110px"
@@ -96,11 +121,20 @@ class ExportPanel(Panel):
         def done(content: str | bytes) -> None:
             if revision != self.study.revision:
                 raise WorkbenchError(f"The study changed while {name} was written. Press again.")
-            self.links[name].value = download(name, content)
+            self.links[name].value, self._taken = download(name, content), self.study.chosen
             if listing:
                 listing.value = markup.tag("pre", content)
 
         self.start(f"Writing {name}", make, done)
+
+    def _figures(self, fit: Fit) -> bytes:
+        return figures(fit, self.study.tour)
+
+    def _report(self, fit: Fit) -> str:
+        return report(fit, self.study.tour)
+
+    def _script(self, fit: Fit) -> str:
+        return script(fit, self.study.tour)
 
     def _study(self) -> None:
         self._write("study.json", self.study.dumps)
@@ -133,6 +167,14 @@ class ExportPanel(Panel):
 
 def _model(fit: Fit) -> str:
     return saving.dumps("model", fit.model)
+
+
+def _controllers(fit: Fit) -> bytes:
+    with ZipFile(buffer := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        for folder, controller in fit.controllers.items():
+            for name, text in controller_files(controller).items():
+                archive.writestr(f"{folder}/{name}", text)
+    return buffer.getvalue()
 
 
 def _c_code(fit: Fit) -> str:

@@ -1,6 +1,7 @@
 """The part of the Data panel that reads a file and chooses its columns."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import ipywidgets as w
 
 from sysid_workbench.data import read_table
 from sysid_workbench.data.reading import contents
+from sysid_workbench.data.roles import MAX_SIGNALS, likely_roles
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.panels.form import Form
 from sysid_workbench.panels.intake import Fetch, Intake
@@ -34,6 +36,7 @@ from sysid_workbench.study.settings import Draft
 if TYPE_CHECKING:
     from sysid_workbench.data.files.table import Table
 
+_Roles = tuple[list[str], list[str]]
 _NAMED = 5
 """So many columns of text are quoted."""
 
@@ -41,9 +44,14 @@ _NAMED = 5
 @dataclass(frozen=True)
 class _Reading:
     decimal: str = setting(
-        "", choices=("", ".", ","), help="The decimal mark, if 1,234 is unclear."
+        "",
+        choices=("", ".", ","),
+        label="Decimal mark",
+        help="The decimal mark, if 1,234 is unclear.",
     )
-    header: int | None = setting(None, help="The row of names, from 1; 0 if there is none.")
+    header: int | None = setting(
+        None, label="Row of names", help="The row of names, from 1; 0 if there is none."
+    )
     sheet: str = setting("", help="A workbook's sheet; by default the first visible table.")
     separator: str = setting("", help="The character between the columns of a text file.")
     encoding: str = setting("", help="A text file's code page, such as cp1251.")
@@ -58,12 +66,19 @@ class _Clock:
     time_unit: str = setting(
         "",
         choices=("", "ns", "us", "ms", "s", "min", "h", "days"),
+        label="Unit of time",
         help="The unit of a clock of numbers, and of sample_time.",
     )
-    timezone: str = setting("", help="Such as Europe/Berlin, for a record across a clock change.")
-    dayfirst: bool | None = setting(None, help="True if 01/02/2024 is in February, or False.")
+    timezone: str = setting(
+        "", label="Time zone", help="Such as Europe/Berlin, for a record across a clock change."
+    )
+    dayfirst: bool | None = setting(
+        None, label="Day before month", help="True if 01/02/2024 is in February, or False."
+    )
     held: bool | None = setting(
-        None, help="True if inputs stay constant between samples, or False if they move smoothly."
+        None,
+        label="Inputs are held",
+        help="True if inputs stay constant between samples, or False if they move smoothly.",
     )
 
 
@@ -81,7 +96,7 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self.read = panel.button("Read", "read", self._open_path)
         self.inputs = styled(Picker("add a column…"), "inputs")
         self.outputs = styled(Picker("add a column…"), "outputs")
-        self._driven = field("inputs", self.inputs, "What drives the plant.")
+        self._driven = field("Inputs", self.inputs, "What drives the plant.")
         self.series = styled(w.Checkbox(indent=False), "series")
         self.series.observe(lambda change: show(self._driven, not change.new), "value")
         self.time = styled(w.Dropdown(), "time")
@@ -95,9 +110,9 @@ class FileChooser(w.VBox):  # type: ignore[misc]
             [
                 heading("Columns"),
                 self._driven,
-                field("no input", self.series, "For a free decay or a cooling curve."),
-                field("outputs", self.outputs, "What the model is to predict."),
-                field("time", self.time),
+                field("No input", self.series, "For a free decay or a cooling curve."),
+                field("Outputs", self.outputs, "What the model is to predict."),
+                field("Time", self.time),
                 self.unoffered,
                 self.intake,
             ]
@@ -132,15 +147,17 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self._table, self.preview.value = None, ""
         show(self._columns, False)
 
-        def work() -> tuple[Origin, "Table", list[str], list[str]]:
+        def work() -> tuple[Origin, "Table", list[str], list[str], _Roles]:
             raw = contents(content)[0]
             table = read_table(raw, name=name, **options)
             origin = Origin(kind, where, options, hashlib.sha256(raw).hexdigest())
-            return origin, table, table.numeric_columns, table.time_columns
+            return origin, table, table.numeric_columns, table.time_columns, _roles(table)
 
         self._panel.start(f"Reading {name}", work, lambda found: self._offer(*found))
 
-    def _offer(self, origin: Origin, table: "Table", numeric: list[str], clocks: list[str]) -> None:
+    def _offer(
+        self, origin: Origin, table: "Table", numeric: list[str], clocks: list[str], roles: _Roles
+    ) -> None:
         signals = [name for name in numeric if name != table.default_time]
         self.preview.value = markup.shown(table)
         if not numeric:
@@ -157,15 +174,15 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         )
         advice, self.series.value = "Check the columns, and use them.", len(signals) == 1
         if not set(self.inputs.value + self.outputs.value) <= set(signals) or not self.inputs.value:
-            # A table usually has its input first, but variables are saved in no order.
-            pair = len(signals) == 2 and Path(table.name).suffix.lower() not in suffixes()
-            self.inputs.value, self.outputs.value = zip(signals) if pair else ((), ())
+            self.inputs.value, self.outputs.value = roles
             advice = "Choose the inputs and the outputs, and use them."
             if self.series.value:
                 self.outputs.value = tuple(signals)
                 advice = "It has one signal. If it should have more, see the reading options."
-            elif pair:
-                advice = f'Check that "{signals[0]}" drives "{signals[1]}", and use these columns.'
+            elif roles[0]:
+                inputs, outputs = (", ".join(f'"{name}"' for name in each) for each in roles)
+                drive = "drive" if roles[0][1:] else "drives"
+                advice = f"Check that {inputs} {drive} {outputs}, and use these columns."
         if clocks and not table.default_time:
             advice += f' If "{clocks[0]}" is the clock, choose it as time.'
         for picker in (self.inputs, self.outputs):
@@ -204,6 +221,19 @@ class FileChooser(w.VBox):  # type: ignore[misc]
     def _used(self) -> None:
         self.preview.value = ""
         self._panel.refresh()
+
+
+def _roles(table: "Table") -> _Roles:
+    """The likely inputs and outputs."""
+    signals = [name for name in table.numeric_columns if name != table.default_time]
+    # A table usually has its input first, but variables are saved in no order.
+    if len(signals) == 2 and Path(table.name).suffix.lower() not in suffixes():
+        return signals[:1], signals[1:]
+    with suppress(WorkbenchError):
+        own = [name for name in signals if name not in table.time_columns]
+        if len(own) <= MAX_SIGNALS:
+            return likely_roles({name: table.values(name) for name in own})
+    return [], []
 
 
 def _given(draft: Draft) -> dict[str, Any]:

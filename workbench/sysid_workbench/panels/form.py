@@ -6,12 +6,14 @@ from typing import Any
 
 import ipywidgets as w
 
+from sysid_workbench.panels.entries import Entry
 from sysid_workbench.panels.parts import Picker, field, folded, hint, offer, show, styled, warning
-from sysid_workbench.registry.kinds import KINDS
+from sysid_workbench.registry.kinds import KINDS, titled
 from sysid_workbench.registry.settings import Setting, settings_of, summary_of
 from sysid_workbench.study import Experiment, markup
 from sysid_workbench.study.equations import SETTING
-from sysid_workbench.study.settings import Choice, Draft, parts, read_value, write_value
+from sysid_workbench.study.numbers import SHARE, check_commas
+from sysid_workbench.study.settings import Choice, Draft, parts, read_value
 
 _LIMITS = {"at_least": "≥", "above": ">", "at_most": "≤", "below": "<"}
 _EXAMPLES = {
@@ -31,6 +33,7 @@ class Form(w.VBox):  # type: ignore[misc]
     """A control for each setting, with the advanced ones folded away.
 
     Each edit hands `changed` the whole draft. `controls` holds the widgets by the settings' names.
+    `reset` returns them all to their defaults, but for typed equations.
     """
 
     def __init__(
@@ -52,20 +55,20 @@ class Form(w.VBox):  # type: ignore[misc]
             self.controls[name] = styled(each.control, f"set-{name}")
             (advanced if declared.advanced and fold else plain).append(each.widget)
         self._unsuited: list[str] = []
-        self._notice, self.reset = (
-            w.HTML(),
-            styled(w.Button(description="Use the default"), "default"),
-        )
-        self.reset.on_click(lambda _: self._replace(dict.fromkeys(self._unsuited)))
-        self._outdated = w.VBox([self._notice, self.reset])
-        super().__init__(
-            [self._outdated, *plain, *([folded("Advanced", *advanced)] if advanced else [])]
-        )
+        self._notice = w.HTML()
+        self.mend = styled(w.Button(description="Use the default"), "default")
+        self.mend.on_click(lambda _: self._reset(self._unsuited))
+        self._outdated = w.VBox([self._notice, self.mend])
+        self.reset = styled(w.Button(description="Reset these settings"), "reset-form")
+        self.reset.on_click(lambda _: self._reset(self._edited))
+        self._experiment: Experiment | None = None
+        rest = [folded("Advanced", *advanced)] if advanced else []
+        super().__init__([self._outdated, *plain, *rest, self.reset])
         self.show({})
 
     def show(self, draft: Draft, experiment: Experiment | None = None) -> None:
         """Set the controls, without calling `changed`."""
-        self.draft, self._showing = draft, True
+        self.draft, self._experiment, self._showing = draft, experiment, True
         self._unsuited = [
             n for n, f in self._fields.items() if n in draft and not f.holds(draft[n])
         ]
@@ -80,6 +83,7 @@ class Form(w.VBox):  # type: ignore[misc]
         notices = (f"{name} can no longer be {draft[name]!r}." for name in self._unsuited)
         self._notice.value = warning(*notices)
         show(self._outdated, self._unsuited)
+        show(self.reset, self._edited)
 
     def inner(self, name: str) -> "Form":
         """The form of the plugin that is chosen for a setting."""
@@ -87,14 +91,24 @@ class Form(w.VBox):  # type: ignore[misc]
         assert isinstance(part, _PartField)
         return part.form
 
+    @property
+    def _edited(self) -> list[str]:
+        own = (name for name in self._fields if name in self.draft and name != SETTING)
+        return [name for name in own if self.draft[name] != self._settings[name].default]
+
     def _edit(self, name: str, value: Any) -> None:
         if not self._showing:
             self._replace({name: value})
+
+    def _reset(self, names: Sequence[str]) -> None:
+        self._replace(dict.fromkeys(names))
+        self.show(self.draft, self._experiment)
 
     def _replace(self, values: Draft) -> None:
         """None stands for the default."""
         others = {name: each for name, each in self.draft.items() if name not in values}
         self.draft = others | {name: each for name, each in values.items() if each is not None}
+        show(self.reset, self._edited)
         self._changed(self.draft)
 
 
@@ -110,8 +124,9 @@ class _Field:
         self, name: str, declared: Setting, edit: Callable[[str, Any], None], family: str
     ) -> None:
         self.name, self.declared, self.edit, self.family = name, declared, edit, family
+        self.label = declared.label or name.replace("_", " ").capitalize()
         self.control = self.make()
-        self.control.observe(lambda change: edit(name, self.read(change.new)), "value")
+        self.control.observe(lambda _: edit(name, self.read(self.control.value)), "value")
         limits = ", ".join(
             f"{sign} {at:g}"
             for key, sign in _LIMITS.items()
@@ -121,35 +136,33 @@ class _Field:
 
     def make(self) -> Any:
         if self.declared.choices:
-            return w.Dropdown(
-                options=[
-                    ("automatic" if each is None else str(each), each)
-                    for each in self.declared.choices
-                ]
-            )
+            return w.Dropdown(options=[(_worded(each), each) for each in self.declared.choices])
         if self.declared.type is bool:
             return w.Checkbox(indent=False)
         if self.declared.type is str:
             return w.Text(continuous_update=False)
-        # The browser's field for whole numbers would cut 2.7 to 2 without a word.
-        return w.FloatText(continuous_update=False, step=1 if self.declared.type is int else None)
+        is_share = self.declared.type is float and 1 in (self.declared.at_most, self.declared.below)
+        return Entry(self.label, SHARE * is_share, f"{self.declared.default:.4g}")
 
     def frame(self, help: str) -> Any:
-        return field(self.name, self.control, help)
+        return field(self.label, self.control, help, self.name)
 
     def read(self, value: Any) -> Any:
-        return int(value) if self.declared.type is int and float(value).is_integer() else value
+        return value
 
     def holds(self, value: Any) -> bool:
         """False for a value from before the plugin was registered again, with another setting."""
         if self.declared.choices:
             return value in self.declared.choices
         kinds: dict[type | None, Any] = {bool: bool, str: str, None: object}
-        return isinstance(value, kinds.get(self.declared.type, Real))
+        return isinstance(value, kinds.get(self.declared.type, Real | str))
 
     def show(self, value: Any, experiment: Experiment | None) -> None:
         if self.declared.choices:  # By its place, since None is a list's word for no selection.
             self.control.index = self.declared.choices.index(value)
+        elif isinstance(self.control, Entry):  # The default is shown in grey, and in few digits.
+            is_usual = value == self.declared.default and self.control.value != value
+            self.control.value = None if is_usual else value
         else:
             self.control.value = value
 
@@ -158,14 +171,25 @@ class _TypedField(_Field):
     """A setting of no fixed type, such as one lag or a list of them."""
 
     def make(self) -> Any:
-        return w.Text(continuous_update=False, placeholder=_EXAMPLES.get(self.name, "automatic"))
+        return Entry(self.label, "", self._example, _read_any)
 
-    def read(self, value: Any) -> Any:
-        return read_value(value)
+    @property
+    def _example(self) -> str:
+        default = self.declared.default
+        if default is None:
+            return _EXAMPLES.get(self.name, "automatic")
+        return ", ".join(map(str, default)) if isinstance(default, tuple) else str(default)
 
-    def show(self, value: Any, experiment: Experiment | None) -> None:
-        if read_value(self.control.value) != value:
-            self.control.value = write_value(value)
+
+def _read_any(text: str, label: str, unit: str) -> Any:
+    check_commas(text, label)
+    return read_value(text)
+
+
+def _worded(choice: object) -> str:
+    if isinstance(choice, bool):
+        return "yes" if choice else "no"
+    return "automatic" if choice in (None, "") else str(choice)
 
 
 class _EquationsField(_Field):
@@ -174,7 +198,7 @@ class _EquationsField(_Field):
         return w.Textarea(rows=9, placeholder=prompt)
 
     def frame(self, help: str) -> Any:
-        return styled(w.VBox([w.HTML(self.name), self.control, hint(help)]), "field")
+        return styled(w.VBox([w.HTML(markup.text(self.label)), self.control, hint(help)]), "field")
 
     def show(self, value: Any, experiment: Experiment | None) -> None:
         self.control.value = value or ""
@@ -203,7 +227,7 @@ class _PartField(_Field):
         return w.Dropdown()
 
     def frame(self, help: str) -> Any:
-        return w.VBox([field(self.name, self.control), self._about, self._nested])
+        return w.VBox([field(self.label, self.control, name=self.name), self._about, self._nested])
 
     def read(self, value: Any) -> Any:
         return Choice(value) if value else None
@@ -215,7 +239,8 @@ class _PartField(_Field):
         missing = (
             [(f"{choice.name} (missing)", choice.name)] if choice.name not in [*classes, ""] else []
         )
-        offer(self.control, [*automatic, *classes, *missing], choice.name)
+        installed = [(titled(cls), name) for name, cls in classes.items()]
+        offer(self.control, [*automatic, *installed, *missing], choice.name)
         cls = classes.get(choice.name)
         summary = summary_of(cls) if cls else ""
         self._about.value = markup.tag("p", summary or self.declared.help, "sysid-help")

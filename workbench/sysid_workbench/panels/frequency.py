@@ -23,10 +23,15 @@ class FrequencyPanel(Panel):
     intro = (
         "Optional: see the plant's frequency response, and whether a nonlinear model is worth it."
     )
+    _seen: Experiment | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self._seen is not None and self.study.is_current(self._seen)
 
     def build(self) -> list[Any]:
         self.input, self.output = self.on(w.Dropdown()), self.on(w.Dropdown())
-        self._fields = [field("input", self.input), field("output", self.output)]
+        self._fields = [field("Input", self.input), field("Output", self.output)]
         self.text, self.picture, self.distortion = styled(w.HTML(), "result"), Picture(), Picture()
         advice = w.HTML(markup.tag("h4", "How to read it") + markup.tag("p", _ADVICE))
         return [columns([*self._fields, advice], [self.text, self.picture, self.distortion])]
@@ -42,6 +47,7 @@ class FrequencyPanel(Panel):
         if experiment is None:
             self._put((empty(NO_DATA), None, None))
             return
+        self._seen = experiment
         state = experiment, self.input.value, self.output.value
         self.present(state, "Measuring", lambda: _render(*state), self._put)
 

@@ -1,4 +1,4 @@
-"""Above the tabs: what the study holds, whether it is saved, and what was left unsaved."""
+"""Above the steps: what the study holds, whether it is saved, and what was left unsaved."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -127,7 +127,7 @@ def _facts(study: Study) -> list[str]:
     experiment, count = study.experiment, len(study.fits)
     if experiment is None:
         return ["No data yet"]
-    data = experiment.data
+    data, train, test = experiment.data, experiment.measured(TRAIN), experiment.measured(TEST)
     inputs, outputs = (
         ", ".join(names) if len(names) < 2 or len("".join(names)) < 30 else f"{len(names)} {word}"
         for names, word in ((data.inputs, "inputs"), (data.outputs, "outputs"))
@@ -135,6 +135,6 @@ def _facts(study: Study) -> list[str]:
     return [
         experiment.title + (" (simulated)" if data.simulated else ""),
         f"{inputs or 'no input'} → {outputs}",
-        f"{experiment.count(TRAIN):,} samples to train and {experiment.count(TEST):,} to test",
+        f"{train:,} samples to train and {test:,} to test",
         f"{count or 'no'} model{'s' if count != 1 else ''}",
     ]

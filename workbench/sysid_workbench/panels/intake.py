@@ -54,8 +54,7 @@ class Intake(w.VBox):  # type: ignore[misc]
             replaced = count > len(study.require_data().records)
             self._panel.say(
                 f"The{' test' if role == TEST else ''} data are ready"
-                + (f", in place of {count} records. " if replaced else ". ")
-                + "Next, find or fit a model under Model."
+                + (f", in place of {count} records." if replaced else ".")
             )
 
         self._panel.start("Checking the data", work, done)

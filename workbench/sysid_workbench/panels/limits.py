@@ -4,15 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as w
+import numpy as np
 
+from sysid_workbench.control.limits import MARGIN, Limits
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.channels import Channels
+from sysid_workbench.panels.entries import Entry
 from sysid_workbench.panels.parts import row, show, styled
 from sysid_workbench.study import markup
 from sysid_workbench.study.control import for_model, with_channels
-from sysid_workbench.study.settings import Draft, read_value, write_value
+from sysid_workbench.study.settings import Draft
 
-_ROLES = {"move": "disturbances", "hold": "outputs"}
+_COLUMNS = {"low": "least", "high": "most", "rate": "rate"}
+_ROLES = {
+    "disturbances": [("can be moved", True), ("measured disturbance", False)],
+    "outputs": [("has a setpoint", True), ("has no setpoint", False)],
+}
 
 
 class LimitsTable(w.VBox):  # type: ignore[misc]
@@ -37,17 +44,14 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         before, self._labels = self._labels, _labels(model.channels)
         if before != self._labels:
             self._build(model.channels)  # Only then, since what is being typed goes with a cell.
-        for scale, limited in ((model.channels.u, True), (model.channels.y, not self._setpoints)):
-            for name, *ends in zip(scale.names, scale.low, scale.high, strict=True):
-                for key, end in zip(("low", "high"), ends, strict=True):
-                    self.cells[name][key].placeholder = f"{end:.3g}" if limited else "none"
+        usual = Limits.of(model.channels, None, None, 1.0, np.inf if self._setpoints else MARGIN)
+        for key, ends in (("low", (usual.low, usual.y_low)), ("high", (usual.high, usual.y_high))):
+            for name, end in zip(model.inputs + model.outputs, np.append(*ends), strict=True):
+                self.cells[name][key].box.placeholder = f"{end:.4g}" if np.isfinite(end) else "none"
         own = for_model(draft, model)
         for name, cells in self.cells.items():
-            low, high = (own["limits"] or {}).get(name, (None, None))
-            values = {"low": low, "high": high, "rate": (own["rates"] or {}).get(name)}
-            for key, value in values.items():
-                if read_value(cells[key].value) != value:
-                    cells[key].value = write_value(value)
+            cells["low"].value, cells["high"].value = (own["limits"] or {}).get(name, (None, None))
+            cells["rate"].value = (own["rates"] or {}).get(name)
             cells["active"].value = (
                 name not in (own["disturbances"] or ())
                 if name in model.inputs
@@ -56,33 +60,33 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
 
     def _build(self, channels: Channels) -> None:
         self.cells, rows = {}, []
-        for scale, role in ((channels.u, "move"), (channels.y, "hold")):
+        for scale, role in ((channels.u, "disturbances"), (channels.y, "outputs")):
             for name in scale.names:
+                unit, is_input = channels.units.get(name, ""), role == "disturbances"
+                units = {"low": unit, "high": unit, "rate": f"{unit}/{_time_unit(channels)}"}
                 cells = {
-                    key: styled(w.Text(continuous_update=False), key, "grow")
-                    for key in ("low", "high", "rate")
+                    key: styled(Entry(f"The {word} of {name}", units[key], "any"), key, "grow")
+                    for key, word in _COLUMNS.items()
                 }
-                cells["rate"].placeholder = "any rate"
-                cells["active"] = styled(w.Checkbox(True, description=role, indent=False), "active")
-                cells["rate"].layout.visibility = None if role == "move" else "hidden"
-                show(cells["active"], len(scale.names) > 1 and (role == "move" or self._setpoints))
-                edits = {"low": "limits", "high": "limits", "rate": "rates", "active": _ROLES[role]}
+                cells["active"] = styled(w.Dropdown(options=_ROLES[role]), "active")
+                cells["rate"].layout.visibility = None if is_input else "hidden"
+                show(cells["active"], len(scale.names) > 1 and (is_input or self._setpoints))
+                edits = {"low": "limits", "high": "limits", "rate": "rates", "active": role}
                 for key, cell in cells.items():
                     cell.observe(lambda _, setting=edits[key]: self._edit(setting), "value")
                 self.cells[name] = cells
                 label = styled(w.HTML(markup.text(channels.label(name))), "grow")
                 rows += [
                     row(label, cells["active"]),
-                    row(cells["low"], cells["high"], cells["rate"]),
+                    styled(row(*(cells[key] for key in _COLUMNS)), "entries"),
                 ]
-        self.children = rows
+        words = ["least", "most", f"rate, per {_time_unit(channels)}"]
+        head = row(*(styled(w.HTML(markup.tag("b", word)), "grow") for word in words))
+        self.children = [head, *rows]
 
     def _edit(self, setting: str) -> None:
         channels = self._model.channels
-        typed = {
-            n: [read_value(c[key].value) for key in ("low", "high", "rate")]
-            for n, c in self.cells.items()
-        }
+        typed = {n: [cells[key].value for key in _COLUMNS] for n, cells in self.cells.items()}
         held = tuple(name for name in channels.y.names if self.cells[name]["active"].value)
         edited = {
             "limits": {
@@ -95,5 +99,10 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
         self._changed(with_channels(self._draft, self._model, {setting: edited[setting]}))
 
 
+def _time_unit(channels: Channels) -> str:
+    return channels.units.get("time") or ("unit of time" if channels.sample_time else "sample")
+
+
 def _labels(channels: Channels) -> list[list[str]]:
-    return [[*map(channels.label, scale.names)] for scale in (channels.u, channels.y)]
+    names = [[*map(channels.label, scale.names)] for scale in (channels.u, channels.y)]
+    return [*names, [_time_unit(channels)]]

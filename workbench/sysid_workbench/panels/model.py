@@ -33,14 +33,18 @@ from sysid_workbench.study.views import outputs_of
 KNOWN = "What you know of the plant"
 
 CHOICE = (
-    "The lowest error need not win. Among many candidates one always leads by luck, so a simpler "
-    "model or a committee stands unless it is clearly beaten."
+    "The lowest error need not win. Among many candidates one always leads by luck, so the simpler "
+    "model that all the rows support stands, unless it is clearly beaten."
 )
 
 
 class ModelPanel(Panel):
     title = "Model"
     intro = "Models learn from the training data alone. The test data only judge them."
+
+    @property
+    def is_done(self) -> bool:
+        return any(self.study.is_current(fit.experiment) for fit in self.study.fits)
 
     def build(self) -> list[Any]:
         self._forms: dict[type, Form] = {}
@@ -90,9 +94,11 @@ class ModelPanel(Panel):
         self._settings.children = [self.form]
         self.knowledge.show(study.knowledge)
         told = [
-            name for name, value in study.knowledge.items() if value != getattr(Knowledge, name)
+            declared.label.lower()
+            for name, declared in settings_of(Knowledge).items()
+            if study.knowledge.get(name, declared.default) != declared.default
         ]
-        self._known.titles = [f"{KNOWN}: {', '.join(told)}" if told else KNOWN]
+        self._known.titles = [f"{KNOWN}: {'; '.join(told)}" if told else KNOWN]
         problems = [f'The plugin "{n}" failed to load. {r}' for n, r in registry().failures.items()]
         try:
             recipe = study.recipe()
@@ -122,7 +128,7 @@ class ModelPanel(Panel):
             self.notes.value += markup.tag("h4", f"The {account.effort} search")
             notes = [n for n in account.notes if n not in fit.model.notes]
             self.notes.value += markup.paragraphs([*notes, CHOICE])
-            self.search_table.value = markup.table(account.table)
+            self.search_table.value = markup.candidates(account.table)
             if result is not None and getattr(result, account.pick) is fit.model:
                 self.search_picture.draw(plots.plot_search(result))
         self.picture.draw(outputs_of(fit))
@@ -141,4 +147,4 @@ class ModelPanel(Panel):
         if fit.search and fit.search.interrupted:
             self.say(f"Cancelled. {fit.name} is the best that the search had found.", "warning")
         else:
-            self.announce(fit, "Look closer under Validate, or take it under Export.")
+            self.announce(fit, "Next, see it under Check.")

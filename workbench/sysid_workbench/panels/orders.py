@@ -23,9 +23,13 @@ from sysid_workbench.study.structure_analysis import OrderFinding, ordering
 class OrdersPanel(Panel):
     title = "Orders"
     intro = "Optional: let the data say how many past samples each local model needs."
+    finding: OrderFinding | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.finding is not None and self.study.is_current(self.finding.experiment)
 
     def build(self) -> list[Any]:
-        self.finding: OrderFinding | None = None
         self._drawn: object = None
         edit = self.guarded(lambda draft: self.study.edit("multimodel", draft))
         settings = some_settings(MultiModel, ["order_for", "n_models", "nk"])

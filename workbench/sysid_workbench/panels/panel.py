@@ -1,9 +1,9 @@
 """What every panel shares: the study, a status line, a job, and errors shown as sentences."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import ipywidgets as w
 from IPython.core.getipython import get_ipython
@@ -44,22 +44,36 @@ def _variable(data: Dataset | None, otherwise: str) -> str:
     return next((name for name, each in notebook_datasets().items() if each is data), otherwise)
 
 
+class Host(Protocol):
+    """What a panel needs of the workbench that it stands in."""
+
+    @property
+    def panels(self) -> Mapping[str, Any]: ...
+    @property
+    def navigation(self) -> Any: ...
+    def tab(self, title: str) -> Any: ...
+    def draw_steps(self) -> None: ...
+
+
 class Panel(w.VBox):  # type: ignore[misc]
     """A view of a study. A subclass makes its widgets in `build`, and updates them in `draw`.
 
-    A panel that is not `active`, as behind another tab, puts off both until it is. One that
-    `undoes` a topic has a button for the study's `undo`.
+    A panel that is not `active`, as behind another tab, puts off both until it is. It has a `title`
+    and an `intro` that says what it is for. One that `undoes` a topic has a button for the study's
+    `undo`.
     """
 
     title: ClassVar[str]
-    intro: ClassVar[str]
+    intro: ClassVar[str] = ""
     undoes: ClassVar[str] = ""
     children: Any
 
     def __init__(self, study: Study | Dataset | None = None, active: bool = True) -> None:
         super().__init__()
         self.study, self.active = study_of(study), active
+        self.workbench: Host | None = None
         self._actions: list[Any] = []
+        self._links: list[tuple[Any, str]] = []
         self._drawing = False
         self._surroundings = _surroundings()
         self.message = styled(w.HTML(), "message")
@@ -70,7 +84,9 @@ class Panel(w.VBox):  # type: ignore[misc]
         self._presenting = False
         self._said_at = self.study.revision
         self.say()
-        styled(self, self.title.lower()).add_class("sysid").add_class("mathjax_ignore")
+        styled(self, "-".join(self.title.lower().split())).add_class("sysid").add_class(
+            "mathjax_ignore"
+        )
         self.study.observe(self.refresh)
         if shell := get_ipython():
             shell.events.register("post_run_cell", self._after_cell)
@@ -79,10 +95,17 @@ class Panel(w.VBox):  # type: ignore[misc]
     def __repr__(self) -> str:
         return f"<{self.title} panel: {self.study!r}>"
 
+    @property
+    def is_done(self) -> bool:
+        """Whether its step gets a tick. It is asked often, and also before `build`."""
+        return False
+
     def build(self) -> list[Any]:
+        """Returns the panel's widgets, from the top down. It is called once."""
         raise NotImplementedError
 
     def draw(self) -> None:
+        """Make the widgets show the study as it is now."""
         raise NotImplementedError
 
     def refresh(self) -> None:
@@ -102,9 +125,12 @@ class Panel(w.VBox):  # type: ignore[misc]
                     self.undo.description = self.undo.tooltip = f"Undo {last}"
                     show(self.undo, last)
                     show(self.again, False)
+                    for button, title in self._links:
+                        show(button, self.workbench and title in self.workbench.panels)
                     self.draw()
             except Exception as error:
                 self.say(sentence(error), "error")
+            self._tick()
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -139,6 +165,7 @@ class Panel(w.VBox):  # type: ignore[misc]
                         handler(*arguments)
                     except Exception as error:
                         self.say(sentence(error), "error")
+                    self._tick()
 
         return run
 
@@ -190,6 +217,29 @@ class Panel(w.VBox):  # type: ignore[misc]
         self._actions.append(button)
         return button
 
+    def link(
+        self,
+        text: str,
+        title: str,
+        then: Callable[[Any], object] = lambda panel: None,
+        main: bool = False,
+    ) -> Any:
+        """A button that turns to the panel of this `title`, and `then` acts on it.
+
+        It is hidden where there is no such panel.
+        """
+
+        def turn() -> None:
+            if self.workbench:
+                panel = self.workbench.tab(title)
+                self.workbench.navigation.scroll_into_view()
+                panel.guarded(then)(panel)
+
+        button = self.button(text, f"to-{title.lower()}", turn, main)
+        self._actions.remove(button)  # Leaving does not disturb the work here.
+        self._links.append((button, title))
+        return button
+
     def on(self, control: Any, handler: Callable[[Any], object] | None = None) -> Any:
         """Give a control's new values to `handler`; without one, redraw. Returns the control."""
         react = handler or (lambda _: self.refresh())
@@ -217,19 +267,34 @@ class Panel(w.VBox):  # type: ignore[misc]
         show(button, single is not self.study.chosen)
         button.description = f"Best single model: {single.name}" if single else ""
 
-    def account(self, fit: Fit) -> str:
-        """HTML with a fit's title and verdict, and a warning if the data have changed since."""
+    def passes(self, fit: Fit | None) -> bool:
+        """Whether this is the chosen fit, of the present data, and nothing speaks against it."""
+        if fit is None or fit is not self.study.chosen:
+            return False
+        return self.study.is_current(fit.experiment) and not fit.doubt()
+
+    def outdated(self, fit: Fit) -> str:
+        """HTML with a warning if the data have changed since the fit."""
         stale = (
             "The data or the split have changed since this model was fitted. It is shown with its "
             "own, earlier data; fit again to use the present ones."
         )
+        return "" if self.study.is_current(fit.experiment) else warning(stale)
+
+    def failure(self, fit: Fit) -> str:
+        """HTML with a warning if the fit failed its test, for a panel that builds on it."""
+        doubt = fit.doubt()
+        return warning(f"{fit.name} {doubt} What is built on it is no better.") if doubt else ""
+
+    def account(self, fit: Fit) -> str:
+        """HTML with a fit's title and verdict, and a warning if the data have changed since."""
         committee = "A committee runs each of its members, and answers with their median."
         facts = [line for line in fit.model.headline if line not in fit.model.notes]
         headline = f'<div class="sysid-headline">{markup.paragraphs(facts)}</div>'
         if len(facts) > _UNFOLDED:
             headline = markup.folded("Gains, delays and time constants", headline)
         return (
-            (warning(stale) if not self.study.is_current(fit.experiment) else "")
+            self.outdated(fit)
             + markup.tag("h4", fit.title)
             + (markup.tag("p", committee, "sysid-help") if isinstance(fit.model, Committee) else "")
             + headline
@@ -243,6 +308,10 @@ class Panel(w.VBox):  # type: ignore[misc]
             self.say(f"{fit.name} {doubt} {fit.advice}", "warning")
         else:
             self.say(f"{fit.name} is ready. {onward}")
+
+    def _tick(self) -> None:
+        if self.workbench:
+            self.workbench.draw_steps()
 
     def _busy(self, working: bool) -> None:
         show(self.message, not working)

@@ -40,7 +40,7 @@ def hint(text: str) -> Any:
 
 
 def empty(text: str) -> str:
-    """What stands in the place of a result until there is one."""
+    """Returns HTML with the `text` that stands in the place of a result until there is one."""
     return markup.tag("div", for_page(text), "sysid-empty")
 
 
@@ -66,8 +66,10 @@ def row(*children: Any, wrap: bool = False) -> Any:
     return styled(w.HBox(children), "row", *(["wrap"] if wrap else []))
 
 
-def field(label: str, control: Any, help: str = "") -> Any:
-    line = row(styled(w.HTML(markup.text(label)), "label"), styled(control, "grow"))
+def field(label: str, control: Any, help: str = "", name: str = "") -> Any:
+    """Returns a `control` beside its `label` and any Python `name`, above any `help`."""
+    html = markup.text(label) + (markup.tag("code", name) if name else "")
+    line = row(styled(w.HTML(html), "label"), styled(control, "grow"))
     return styled(w.VBox([line, hint(help)]) if help else line, "field")
 
 
@@ -76,7 +78,10 @@ def folded(title: str, *children: Any) -> Any:
 
 
 def columns(side: Sequence[Any], main: Sequence[Any], wide: bool = False) -> Any:
-    """Controls beside the results or, in a narrow page, above them."""
+    """Returns the controls of the `side` beside the `main` results, or in a narrow page above them.
+
+    A `wide` side has room for equations.
+    """
     left = styled(w.VBox(side), "side", *(["wide"] if wide else []))
     return styled(w.HBox([left, styled(w.VBox(main), "main")]), "columns")
 

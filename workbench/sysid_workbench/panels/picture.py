@@ -29,7 +29,10 @@ def rendered(drawing: Drawing) -> Timeline | bytes | None:
 
 
 class Picture(w.VBox):  # type: ignore[misc]
-    """Shows its `value`, and is hidden while that is None."""
+    """Shows the figure that `draw` was given, and is hidden while there is none.
+
+    `marks` names what else a drag along time can do.
+    """
 
     def __init__(self, marks: Marks | None = None) -> None:
         super().__init__()
@@ -39,6 +42,7 @@ class Picture(w.VBox):  # type: ignore[misc]
         show(styled(self, "picture"), False)
 
     def draw(self, drawing: Drawing) -> None:
+        """Show a `drawing`, such as a Matplotlib figure, or nothing for None."""
         self.value = rendered(drawing)
         if isinstance(self.value, Timeline):
             self.plot = self.plot or Plot(self._marks)

@@ -6,9 +6,10 @@ from typing import Any
 import ipywidgets as w
 
 from sysid_workbench.model.channels import Channels
-from sysid_workbench.panels.parts import field, heading, hint, row, styled
+from sysid_workbench.panels.entries import Entry
+from sysid_workbench.panels.parts import field, folded, hint, row, styled
 from sysid_workbench.study import markup
-from sysid_workbench.study.settings import Draft, read_value, write_value
+from sysid_workbench.study.settings import Draft
 
 SPANS = (
     "For gains in per cent, give the values that the PLC takes as 0 % and 100 % of each channel."
@@ -31,33 +32,38 @@ class PlcFields(w.VBox):  # type: ignore[misc]
         for each in (self.form, self.time_unit):
             each.observe(self._edit, "value")
         fields = field("Form", self.form), field("Times in", self.time_unit)
-        super().__init__([heading("For a PLC"), *fields, hint(SPANS), self._rows])
+        super().__init__([folded("Settings for a PLC", *fields, hint(SPANS), self._rows)])
 
     def show(self, draft: Draft, channels: Channels) -> None:
         """Call it only while `changed` is ignored."""
         self._draft, names = draft, channels.u.names + channels.y.names
         if names != tuple(self.spans):
-            self.spans = {name: (self._cell("0 %"), self._cell("100 %")) for name in names}
+            self.spans = {n: tuple(self._cell(channels, n, end) for end in (0, 100)) for n in names}
             self._rows.children = [
                 part
                 for name, cells in self.spans.items()
-                for part in (w.HTML(markup.text(channels.label(name))), row(*cells))
+                for part in (
+                    w.HTML(markup.text(channels.label(name))),
+                    styled(row(*cells), "entries"),
+                )
             ]
-        self.form.value, self.time_unit.value = draft.get("form", "ideal"), draft.get("time_unit")
+        self.form.value = draft.get("form", "ideal")
+        # By its place, since None is a list's word for no selection.
+        self.time_unit.index = [unit for _, unit in UNITS].index(draft.get("time_unit"))
         for name, cells in self.spans.items():
             for cell, end in zip(
                 cells, draft.get("spans", {}).get(name, ()) or (None, None), strict=True
             ):
-                if read_value(cell.value) != end:
-                    cell.value = write_value(end)
+                cell.value = end
 
-    def _cell(self, end: str) -> Any:
-        cell = styled(w.Text(placeholder=end, continuous_update=False), "span", "grow")
+    def _cell(self, channels: Channels, name: str, end: int) -> Any:
+        entry = Entry(f"The span of {name}", channels.units.get(name, ""), f"at {end} %")
+        cell = styled(entry, "span", "grow")
         cell.observe(self._edit, "value")
         return cell
 
     def _edit(self, _: object) -> None:
-        typed = {n: tuple(read_value(c.value) for c in cells) for n, cells in self.spans.items()}
+        typed = {n: tuple(c.value for c in cells) for n, cells in self.spans.items()}
         spans = {**self._draft.get("spans", {}), **typed}
         given = {name: ends for name, ends in spans.items() if ends != (None, None)}
         self._changed({"form": self.form.value, "time_unit": self.time_unit.value, "spans": given})

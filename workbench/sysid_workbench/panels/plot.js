@@ -29,6 +29,27 @@ function dates(milliseconds) {
   return Array.from(milliseconds, (ms) => new Date(ms).toISOString().slice(0, -1));
 }
 
+// Until plotly.js has come, and so for good in a saved notebook that has no kernel: the bare lines.
+function sketch({ traces, layout }) {
+  const lines = traces.filter(({ line }) => line);
+  const span = (axis) =>
+    lines
+      .flatMap((trace) => [...numbers(trace[axis])])
+      .filter(Number.isFinite)
+      .reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
+  const [[left, right], [bottom, top]] = [span("x"), layout.yaxis.range ?? span("y")];
+  const paths = lines.map(({ x, y, line }) => {
+    const values = numbers(y);
+    const points = Array.from(numbers(x), (time, k) => {
+      const place = [(time - left) / (right - left), (top - values[k]) / (top - bottom || 1)];
+      return Number.isFinite(values[k]) ? (Number.isFinite(values[k - 1]) ? "L" : "M") + place : "";
+    });
+    return `<path d="${points.join("")}" stroke="${line.color}" vector-effect="non-scaling-stroke"/>`;
+  });
+  const size = `width="100%" height="${layout.height}" viewBox="-0.06 -0.05 1.07 1.1"`;
+  return `<svg class="sysid-sketch" ${size} preserveAspectRatio="none" fill="none">${paths.join("")}</svg>`;
+}
+
 function render({ model, el }) {
   let Plotly;
   const graphs = () => [...el.querySelectorAll(".sysid-graph")];
@@ -53,8 +74,12 @@ function render({ model, el }) {
   }
 
   function draw() {
-    if (!Plotly || !el.clientWidth) return;
+    if (!el.clientWidth) return;
     const strips = model.get("strips");
+    if (!Plotly) {
+      el.innerHTML = strips.map((s) => `<div class="sysid-key">${s.key}</div>${sketch(s)}`).join("");
+      return;
+    }
     for (const graph of graphs().slice(strips.length)) {
       Plotly.purge(graph);
       graph.parentNode.remove();
@@ -79,6 +104,7 @@ function render({ model, el }) {
   model.on("change:strips", draw);
   library(model).then((loaded) => {
     Plotly = loaded;
+    el.replaceChildren();
     draw();
   });
   return () => {

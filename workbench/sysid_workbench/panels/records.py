@@ -23,9 +23,9 @@ class Records(w.VBox):  # type: ignore[misc]
         self.remover = Remover("choose a record…", panel.guarded(self._remove))
         self.clear = panel.button("Clear its marks", "clear", lambda: self._assign(self.role.value))
         self.earlier = panel.on(styled(w.Dropdown(), "earlier-data"), study.return_to)
-        fields = {"show": self.shown, "use it for": self.role, "remove": self.remover}
+        fields = {"Show": self.shown, "Use it for": self.role, "Remove": self.remover}
         self._several = w.VBox([heading("Records"), *(field(*each) for each in fields.items())])
-        self._earlier = field("earlier data", self.earlier)
+        self._earlier = field("Earlier data", self.earlier)
         super().__init__([self._several, self.clear, self._earlier])
 
     def draw(self, experiment: Experiment) -> None:

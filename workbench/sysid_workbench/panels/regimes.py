@@ -24,9 +24,13 @@ class RegimesPanel(Panel):
     intro = (
         "Optional: see where the plant operates. A multimodel fits a local model to each cluster."
     )
+    finding: RegimeFinding | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.finding is not None and self.study.is_current(self.finding.experiment)
 
     def build(self) -> list[Any]:
-        self.finding: RegimeFinding | None = None
         self._drawn: object = None
         settings = some_settings(MultiModel, ["clusterer", "n_models", "index_on", "cluster_on"])
         edit = self.guarded(lambda draft: self.study.edit("multimodel", draft))
@@ -38,7 +42,7 @@ class RegimesPanel(Panel):
         self._overlap = w.HTML()
         self.view = self.on(styled(w.ToggleButtons(options=["Scatter", "Along time"]), "view"))
         self.across, self.up = self.on(w.Dropdown()), self.on(w.Dropdown())
-        self._axes = w.VBox([field("across", self.across), field("up", self.up)])
+        self._axes = w.VBox([field("Across", self.across), field("Up", self.up)])
         self.picture = Picture()
         self._result = w.VBox(
             [

@@ -66,6 +66,11 @@ _RUNS = [
 class ValidatePanel(Panel):
     title = "Validate"
     intro = "Judge a model on data that it has not seen, and look inside it."
+    _seen: Fit | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.passes(self._seen)
 
     def build(self) -> list[Any]:
         self.models, self.single = self.model_menu(), self.single_button()
@@ -75,7 +80,7 @@ class ValidatePanel(Panel):
         self.part = self.on(styled(w.Dropdown(options=parts), "part"))
         self.output, self.input = self.on(w.Dropdown()), self.on(w.Dropdown())
         self._fields = {
-            name: field(name, control)
+            name: field(name.capitalize(), control)
             for name, control in zip(
                 ("run", "on", "output", "input"),
                 (self.run, self.part, self.output, self.input),
@@ -110,7 +115,7 @@ class ValidatePanel(Panel):
             self.present_nothing()
             self._put(None)
             return
-        self.text.value = self.account(fit)
+        self._seen, self.text.value = fit, self.account(fit)
         channels = self.output.value, self.input.value
         view = FitView(fit, self.run.value or None, self.part.value, *channels)
         state = view, name, fit.comparison

@@ -1,5 +1,6 @@
-"""All the panels as tabs, around one study."""
+"""The panels around one study, grouped into the steps of the job."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,38 +9,17 @@ from IPython.core.getipython import get_ipython
 
 from sysid_workbench.atomic import Location
 from sysid_workbench.data import Dataset
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
-from sysid_workbench.panels.compare import ComparePanel
-from sysid_workbench.panels.control import ControlPanel
-from sysid_workbench.panels.data import DataPanel
-from sysid_workbench.panels.export import ExportPanel
-from sysid_workbench.panels.frequency import FrequencyPanel
 from sysid_workbench.panels.header import Header
-from sysid_workbench.panels.model import ModelPanel
-from sysid_workbench.panels.orders import OrdersPanel
+from sysid_workbench.panels.job import PAGE
+from sysid_workbench.panels.navigation import STEPS, Navigation, chosen_plugins, page_of
 from sysid_workbench.panels.panel import Panel, study_of, stylesheet
-from sysid_workbench.panels.parts import show, styled
-from sysid_workbench.panels.plan import PlanPanel
-from sysid_workbench.panels.qualitative import QualitativePanel
-from sysid_workbench.panels.regimes import RegimesPanel
-from sysid_workbench.panels.validate import ValidatePanel
+from sysid_workbench.panels.parts import show, styled, warning
+from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.loading import describe
 from sysid_workbench.study import Study
 from sysid_workbench.study.autosave import usual_folder
-
-PANELS: tuple[type[Panel], ...] = (
-    DataPanel,
-    FrequencyPanel,
-    RegimesPanel,
-    OrdersPanel,
-    ModelPanel,
-    QualitativePanel,
-    ValidatePanel,
-    ComparePanel,
-    ControlPanel,
-    PlanPanel,
-    ExportPanel,
-)
 
 
 class Workbench(w.VBox):  # type: ignore[misc]
@@ -50,6 +30,9 @@ class Workbench(w.VBox):  # type: ignore[misc]
 
     In a notebook, a copy of unsaved work is kept in the user's own folder, and offered by the next
     Workbench. `autosave` may name another folder, or be False.
+
+    `panels` names the only ones to show, as in ``["Data", "Model", "Validate"]``. By default, it
+    has all that are installed.
     """
 
     def __init__(
@@ -57,7 +40,10 @@ class Workbench(w.VBox):  # type: ignore[misc]
         data: Dataset | Study | None = None,
         test: Dataset | None = None,
         autosave: Location | bool = True,
+        *,
+        panels: Iterable[Any] | None = None,
     ) -> None:
+        self._wanted = None if panels is None else chosen_plugins(panels)
         self.study = study_of(data, test)
         if isinstance(autosave, bool):
             folder = usual_folder() if autosave and get_ipython() else None
@@ -65,14 +51,18 @@ class Workbench(w.VBox):  # type: ignore[misc]
             folder = Path(autosave).expanduser().absolute()
         # It must hear of a change first, or a panel shows a new model while it says all is kept.
         self.header = Header(self.study, folder)
-        self.panels = {cls.title: cls(self.study, active=False) for cls in PANELS}
-        # JupyterLab may restore a widget before its cell is on the page, and a Tab is then deaf.
-        self.tabs = styled(w.ToggleButtons(options=list(self.panels)), "tabs")
-        pages = styled(w.VBox(list(self.panels.values())), "pages")
-        super().__init__([stylesheet(), self.header, self.tabs, pages])
+        self.navigation, self.problem = Navigation(self.tab), w.HTML()
+        self.panels: dict[str, Panel] = {}
+        self._plugins: list[Any] = []
+        self._made: dict[Any, Panel] = {}
+        self._groups: dict[str, list[Panel]] = {}
+        self._present, self._pages = "", styled(w.VBox(), "pages")
+        top = [stylesheet(), self.header, self.problem, self.navigation]
+        super().__init__([*top, self._pages, self.navigation.footer])
         styled(self, "workbench").add_class("sysid").add_class("mathjax_ignore")
-        self.tabs.observe(lambda _: self._turn(), "value")
-        self._turn()
+        self._follow_registry()
+        if shell := get_ipython():
+            shell.events.register("post_run_cell", lambda _: self._follow_registry())
 
     def __repr__(self) -> str:
         return f"<Workbench: {self.study!r}>"
@@ -85,13 +75,42 @@ class Workbench(w.VBox):  # type: ignore[misc]
     def tab(self, title: str) -> Any:
         """Turn to a panel by its `title`, such as "Model". Returns the panel."""
         if title not in self.panels:
+            self._follow_registry()
+        if title not in self.panels:
             raise WorkbenchError(f'No panel is named "{title}". Panels: {", ".join(self.panels)}.')
-        self.tabs.value = title
-        self.panels[title].refresh()
-        return self.panels[title]
+        with PAGE:
+            self._present = title
+            for each, panel in self.panels.items():
+                panel.active = each == title
+                show(panel, panel.active)
+            self.panels[title].refresh()
+            return self.panels[title]
 
-    def _turn(self) -> None:
-        for title, panel in self.panels.items():
-            panel.active = title == self.tabs.value
-            show(panel, panel.active)
-        self.panels[self.tabs.value].refresh()
+    def draw_steps(self) -> None:
+        """Show which step is open, and which are done."""
+        self.navigation.draw(self._groups, self.panels[self._present])
+
+    def _follow_registry(self) -> None:
+        """A faulty panel is named, and takes no other with it."""
+        if (found := self._wanted or chosen_plugins(None)) == self._plugins:
+            return
+        self._plugins, problems = found, []
+        groups: dict[str, list[Panel]] = {step: [] for step in STEPS}
+        for plugin in found:
+            try:
+                if plugin not in self._made:
+                    self._made[plugin] = page_of(plugin, self.study)
+                title = self._made[plugin].title
+                if any(title == other.title for own in groups.values() for other in own):
+                    raise PluginError(f'The {describe(plugin)} repeats the title "{title}".')
+                groups[option(plugin, "step")].append(self._made[plugin])
+            except WorkbenchError as error:
+                problems.append(str(error))
+        self._groups = {step: own for step, own in groups.items() if own}
+        if not self._groups:
+            raise PluginError(*problems)
+        self.panels = {panel.title: panel for own in groups.values() for panel in own}
+        for panel in self._made.values():
+            panel.workbench, panel.active = self, False
+        self.problem.value, self._pages.children = warning(*problems), list(self.panels.values())
+        self.tab(self._present if self._present in self.panels else next(iter(self.panels)))

@@ -41,15 +41,12 @@ def loop_timeline(run: Any) -> Timeline:
             Series(other[:, n], style.ORANGE, "other models", width=0.6, held=is_input)
             for other in others
         ]
-        for limit in (low[n], high[n]):
-            if np.isfinite(limit) and names[n] not in run.controller.disturbances:
-                drawn = np.clip(limit, bottom - room, top + room)
-                name = "limit" if drawn == limit else f"limit at {limit:.4g}, off the scale"
-                look: Any = "dotted" if drawn == limit else "dashed"
-                series.append(Series(np.full(len(clock), drawn), style.VERMILION, name, look, 1))
+        if names[n] not in run.controller.disturbances:
+            series += _limit_lines(np.array([low[n], high[n]]), bottom, top, len(clock))
         shown = np.clip(extent(series), bottom - 1.1 * room, top + 1.1 * room).tolist()
         shades = _while_acting(clock.time, loads[:, n])
-        strips.append(Strip(loop.channels.label(names[n]), series, shades, tuple(shown)))
+        role = ", a measured disturbance" * (names[n] in run.controller.disturbances)
+        strips.append(Strip(loop.channels.label(names[n]) + role, series, shades, tuple(shown)))
     on = "the design model" if run.on_design_model else "another plant than the design model"
     return Timeline(clock, f"Closed loop, simulated on {on}", strips)
 
@@ -60,15 +57,26 @@ def plot_plan(plan: Any) -> Figure:
 
 
 def plan_timeline(plan: Any) -> Timeline:
-    channels = plan.model.channels
+    channels, limits, strips = plan.model.channels, plan.limits, []
     series = [Series(u, style.BLUE, held=True) for u in plan.u.T]
     series += [Series(y, style.GREY) for y in plan.y.T]
-    names = plan.inputs + plan.model.outputs
-    return Timeline(
-        _clock(channels, len(plan.u), plan.sample_time),
-        "The next experiment, with the model's free run",
-        [Strip(channels.label(name), [each]) for name, each in zip(names, series, strict=True)],
-    )
+    ends = np.c_[np.append(limits.low, limits.y_low), np.append(limits.high, limits.y_high)]
+    for name, each, own in zip(plan.inputs + plan.model.outputs, series, ends, strict=True):
+        lines = _limit_lines(own, *extent([each]), len(plan.u))
+        strips.append(Strip(channels.label(name), [each, *lines]))
+    clock = _clock(channels, len(plan.u), plan.sample_time)
+    return Timeline(clock, "The next experiment, with the model's free run", strips)
+
+
+def _limit_lines(limits: Array, bottom: float, top: float, n: int) -> list[Series]:
+    """Over n samples. A limit far from `bottom` and `top` is drawn nearer, and says so."""
+    lines, room = [], (top - bottom) / 2
+    for limit in limits[np.isfinite(limits)]:
+        drawn = np.clip(limit, bottom - room, top + room)
+        name = "limit" if drawn == limit else f"limit at {limit:.4g}, off the scale"
+        look: Any = "dotted" if drawn == limit else "dashed"
+        lines.append(Series(np.full(n, drawn), style.VERMILION, name, look, 1))
+    return lines
 
 
 def _while_acting(time: Array, load: Array) -> list[Shade]:

@@ -97,10 +97,25 @@ def outputs_timeline(
         for i, (name, y) in enumerate(outputs.items()):
             rmse = f"RMSE {errors[name][j]:.4g}" if np.isfinite(errors[name][j]) else "no result"
             series.append(Series(y[:, j], style.colour(i), name, remark=rmse, layer=3 - i / 100))
+        strips.append(strip := Strip(data.label(output), series))
         if bounds:
-            series.append(Series(bounds[0][:, j], style.BLUE, band_label, upper=bounds[1][:, j]))
-        strips.append(Strip(data.label(output), series))
+            _add_band(strip, Series(bounds[0][:, j], style.BLUE, band_label, upper=bounds[1][:, j]))
     return Timeline(data, kind.capitalize(), strips)
+
+
+def _add_band(strip: Strip, band: Series) -> None:
+    """A band that would flatten the curves is cut, and its legend says so."""
+    (bottom, top), edges = extent(strip.series), np.ravel([band.values, band.upper])
+    least, most = bottom - (top - bottom) / 2, top + (top - bottom) / 2
+    if not np.isfinite(edges).any():
+        band = replace(band, remark="unbounded, and so not drawn")
+    elif (edges < least).any() or (edges > most).any():
+        low, high = extent([replace(band, values=edges)])
+        strip.limits = min(bottom, max(low, least)), max(top, min(high, most))
+        band = replace(
+            band, remark=f"cut; it reaches from {np.nanmin(edges):.3g} to {np.nanmax(edges):.3g}"
+        )
+    strip.series.append(band)
 
 
 def free_run_band(model: DynamicModel, data: Dataset, window: int) -> tuple[Array, Array] | None:

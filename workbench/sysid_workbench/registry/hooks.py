@@ -56,3 +56,8 @@ def sysid_reader() -> list[type] | None:
 @hookspec
 def sysid_controller() -> list[type] | None:
     """Recipes, each of which designs one kind of controller."""
+
+
+@hookspec
+def sysid_panel() -> list[type] | None:
+    """Classes that each add a panel to the workbench."""

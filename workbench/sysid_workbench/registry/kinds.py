@@ -16,7 +16,7 @@ class Kind(NamedTuple):
     options: Mapping[str, Any] = {}
 
 
-COMMON: Mapping[str, Any] = {"needs": (), "offers": (), "variants": ({},)}
+COMMON: Mapping[str, Any] = {"title": None, "needs": (), "offers": (), "variants": ({},)}
 KINDS = {
     "clusterer": Kind(("partition",)),
     "order_estimator": Kind(("estimate",), {"preferred": False}),
@@ -35,7 +35,7 @@ KINDS = {
     "trainer": Kind(("steps",), {"n_steps": 100, "through_time": True, "linear_only": False}),
     "family": Kind(
         ("fit", "describe"),
-        dict.fromkeys(["title", "views", "rules", "curves", "values", "clocked", "sentences"])
+        dict.fromkeys(["views", "rules", "curves", "values", "clocked", "sentences"])
         | {"states_dynamics": False, "transfers": None}
         | dict.fromkeys(["candidates", "guess", "fit_within", "enlarged", "summary"])
         | dict.fromkeys(["difference_equation", "transfer_functions", "from_paths"])
@@ -44,14 +44,21 @@ KINDS = {
     "reader": Kind(("recognises", "read"), {"suffixes": ()}),
     "controller": Kind(
         ("design", "law"),
-        dict.fromkeys(["title", "sentences", "settings", "margins", "c_source", "pairs", "coast"]),
+        dict.fromkeys(["sentences", "settings", "margins", "c_source", "pairs", "coast"]),
     ),
+    "panel": Kind(("widget",), {"step": "Use", "place": 50}),
 }
 
 
 def option(plugin: Any, name: str) -> Any:
     """Returns the option `name` of a `plugin` or its class, or else its kind's default."""
     return getattr(plugin, name, {**COMMON, **KINDS[plugin.kind].options}[name])
+
+
+def titled(plugin: Any) -> str:
+    """The plugin in plain words, and then its name, unless those hold it."""
+    title = option(plugin, "title") or plugin.name
+    return title if plugin.name in title.lower().split() else f"{title} ({plugin.name})"
 
 
 def check_options(cls: Any) -> None:

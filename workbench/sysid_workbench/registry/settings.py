@@ -40,6 +40,7 @@ class Setting:
     below: float | None = None
     choices: tuple[Any, ...] = ()
     advanced: bool = False
+    label: str = ""
 
     @property
     def range(self) -> str:
@@ -70,6 +71,7 @@ def setting(
     default: T,
     *,
     help: str,
+    label: str = "",
     at_least: float | None = None,
     above: float | None = None,
     at_most: float | None = None,
@@ -81,13 +83,13 @@ def setting(
     """Returns a dataclass field that is validated, saved, documented and given a control.
 
     A `default` of type bool, int, float or str fixes the type. With any other, or unless `checked`,
-    the owner checks the value. `help` is one sentence for the user. `at_least`, `above`, `at_most`
-    and `below` give the range, and `choices` the values allowed. `advanced` settings start folded
-    away in the panels.
+    the owner checks the value. `help` is one sentence for the user, and `label` the control's name
+    in plain words, with any unit. `at_least`, `above`, `at_most` and `below` give the range, and
+    `choices` the values allowed. `advanced` settings start folded away in the panels.
     """
     kind = type(default) if checked and type(default) in _TYPES else None
     limits = at_least, above, at_most, below
-    declared = Setting(default, help, kind, *limits, tuple(choices), advanced)
+    declared = Setting(default, help, kind, *limits, tuple(choices), advanced, label)
     made: Any = field(default=default, metadata={"setting": declared})
     made.__class__ = _DocumentedField
     return cast(T, made)

@@ -46,7 +46,9 @@ class Family(ABC):
         advanced=True,
         help="The noise model of a plant that is trained in free run; by default the data choose.",
     )
-    robust: bool = setting(True, advanced=True, help="Leave out wild samples and dropouts.")
+    robust: bool = setting(
+        True, advanced=True, label="Drop wild samples", help="Leave out wild samples and dropouts."
+    )
     bare: bool = field(
         default=True,
         repr=False,

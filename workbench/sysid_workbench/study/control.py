@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Any
 
 from sysid_workbench.control.controller import Controller
@@ -20,6 +21,8 @@ from sysid_workbench.study.settings import Choice, Draft, configured
 BY_CHANNEL = ("limits", "rates", "disturbances", "outputs")
 PLC = "plc"
 """Under this key, a draft holds the arguments of `Controller.settings`."""
+TOUR = "tour"
+"""And under this one, the setpoints of the trial."""
 
 
 def for_model(draft: Mapping[str, Any], model: DynamicModel) -> dict[str, Any]:
@@ -74,13 +77,16 @@ def control_recipe(choice: Choice, model: DynamicModel) -> ControllerRecipe:
 @dataclass(frozen=True, eq=False)
 class ControlView:
     controller: Controller
+    tour: Draft
     uncertainty: bool = True
 
     @cached_property
     def run(self) -> ClosedLoop:
         """Steps and a load on the design model, with its noise, and across any `uncertainty`."""
         own = self.controller
-        return closed_loop(own.model, own, noise=own.loop.noise, uncertainty=self.uncertainty)
+        return closed_loop(
+            own.model, own, tour=self.tour, noise=own.loop.noise, uncertainty=self.uncertainty
+        )
 
     @property
     def preview(self) -> "ControlView":
@@ -90,48 +96,79 @@ class ControlView:
 
     @cached_property
     def _nominal(self) -> "ControlView":
-        return ControlView(self.controller, uncertainty=False)
+        return ControlView(self.controller, self.tour, uncertainty=False)
+
+    def cautions(self) -> str:
+        """HTML with what the design warned of."""
+        return markup.paragraphs(self.controller.notes, "sysid-warning")
 
     def summary(self) -> str:
-        """HTML with the design, its warnings, and the figures of the run."""
-        own = self.controller
+        """HTML with the figures of the run, its warnings, and the design."""
+        own, run = self.controller, self.run
+        settling = f"settling time, {own.loop.time_unit}".rstrip(", ")
+        heads = ["output", "overshoot, %", settling, "integrated error"]
+        columns = zip(run.overshoot, run.settling_time, run.iae, strict=True)
+        rows = [
+            [name, *(_with_worst(*pair, bool(run.others)) for pair in zip(row, worst, strict=True))]
+            for name, row, worst in zip(own.outputs, columns, run.worst, strict=True)
+        ]
+        others = f" The worst is of {len(run.others)} other models that the data allow."
         return (
-            f'<div class="sysid-headline">{markup.paragraphs(own.sentences)}</div>'
-            + markup.paragraphs([*own.notes, *self.run.notes], "sysid-warning")
-            + f'<div class="sysid-verdict">{markup.paragraphs(self.run.sentences)}</div>'
+            markup.paragraphs(run.notes, "sysid-warning")
+            + markup.table([heads, *rows])
+            + markup.tag("p", run.sentences[0] + others * bool(run.others), "sysid-help")
+            + markup.tag("h4", "The design")
+            + f'<div class="sysid-headline">{markup.paragraphs(own.sentences)}</div>'
         )
 
     def tables(self, plc: Draft | None = None) -> str:
         """HTML with the figures of each step, any settings for a `plc`, and any margins."""
-        own, tables, given = self.controller, {"Each step": self.run.steps}, dict(plc or {})
-        refusal, form = [], given.pop("form", "ideal")
+        own, given, html = self.controller, dict(plc or {}), ""
+        form = given.pop("form", "ideal")
         if option(own.tuned, "settings"):
             names = own.model.inputs + own.model.outputs
             given["spans"] = {n: e for n, e in given.get("spans", {}).items() if n in names} or None
             try:
-                tables[f"Settings, in the {form} form"] = own.settings(form, **given)
+                table = markup.table(_rows(own.settings(form, **given)))
+                html = markup.tag("h4", f"Settings, in the {form} form") + table
             except WorkbenchError as error:  # The spans are typed one end at a time.
-                refusal = [str(error)]
+                html = markup.paragraphs([str(error)], "sysid-warning")
         if option(own.tuned, "margins"):
-            tables["Margins, and the worst over the model's uncertainty"] = own.margins()
-        return markup.paragraphs(refusal, "sysid-warning") + "".join(
-            markup.tag("h4", title) + markup.table(_rows(frame)) for title, frame in tables.items()
-        )
+            title = "Margins at each operating point, and the worst over the model's uncertainty"
+            html += markup.folded(title, markup.table(_rows(own.margins())))
+        return html + markup.folded("Each step of the trial", markup.table(_rows(self.run.steps)))
 
 
-def control_view(fit: Fit, controller: Controller) -> ControlView:
+def control_view(fit: Fit, controller: Controller, tour: Draft) -> ControlView:
     """The fit remembers the last of each plugin, with its run."""
-    key = "control", controller.recipe.name
-    if key not in fit.known or fit.known[key].controller is not controller:
-        fit.known[key] = ControlView(controller)
-    view: ControlView = fit.known[key]
+    key, own = (
+        ("control", controller.recipe.name),
+        {n: tour[n] for n in controller.outputs if n in tour},
+    )
+    view: ControlView | None = fit.known.get(key)
+    if view is None or view.controller is not controller or view.tour != own:
+        fit.known[key] = view = ControlView(controller, own)
     return view
 
 
-def _rows(frame: Any) -> list[list[str]]:
-    def text(value: Any) -> str:
-        if not isinstance(value, float):
-            return str(value)
-        return "" if value != value else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def controller_files(controller: Controller) -> dict[str, str]:
+    """The texts of the files that hold it, by their names."""
+    files = {"controller.json": saving.dumps("controller", controller)}
+    if option(controller.tuned, "c_source"):
+        files["controller.c"] = controller.c_source()
+    return files
 
-    return [list(frame.columns), *([*map(text, row)] for row in frame.itertuples(index=False))]
+
+def _with_worst(value: float, worst: float, both: bool) -> str:
+    own, other = ("unbounded" if each == inf else _text(each) for each in (value, worst))
+    return f"{own} (at worst {other})" if both and own else own
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "" if value != value else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _rows(frame: Any) -> list[list[str]]:
+    return [list(frame.columns), *([*map(_text, row)] for row in frame.itertuples(index=False))]

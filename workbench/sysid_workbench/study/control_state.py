@@ -2,7 +2,7 @@
 
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.control.recipe import ControllerRecipe
-from sysid_workbench.study.control import control_recipe, with_settings_of
+from sysid_workbench.study.control import TOUR, control_recipe, with_settings_of
 from sysid_workbench.study.data_state import DataState
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.fits import Fit, same_design
@@ -17,6 +17,11 @@ class ControlState(DataState):
     def control(self) -> Choice:
         """The controller being edited, with the settings for the chosen model's data."""
         return Choice(self._controller, self._control.of(self._controlled))
+
+    @property
+    def tour(self) -> Draft:
+        """Any setpoints that the user gave for the controllers' trials, by output."""
+        return dict(self.control.settings.get(TOUR) or {})
 
     def edit_control(self, name: str | None = None, draft: Draft | None = None) -> None:
         """Turn to the controller of any `name`, and replace any `draft` of the settings."""

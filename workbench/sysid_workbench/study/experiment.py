@@ -22,7 +22,7 @@ from sysid_workbench.model.channels import at_lag
 from sysid_workbench.model.frequency import frequency_response
 from sysid_workbench.model.matching import check_step
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import Data, without_wild
+from sysid_workbench.model.preparation import Data
 from sysid_workbench.remedies import Message
 from sysid_workbench.study.recordings import OUT, ROLES, TEST, TRAIN, Recording, matched
 
@@ -123,6 +123,10 @@ class Experiment:
         """How many samples have this role, in one record or in all."""
         return sum(p.stop - p.first for p in self._pieces(role) if record in (None, p.record))
 
+    def measured(self, role: str) -> int:
+        """How many of those that train or test have some output, and so are no gap."""
+        return self._measured[role]
+
     @cached_property
     def parts(self) -> dict[str, list[Dataset]]:
         """The unbroken pieces that train, and those that test."""
@@ -182,13 +186,15 @@ class Experiment:
         """A sentence on which samples train, and which test."""
         train, test, out = (f"{self.count(role):,}" for role in ROLES)
         rest = f" {out} are left out." if self.count(OUT) else ""
+        if gaps := sum(self.count(role) - self.measured(role) for role in (TRAIN, TEST)):
+            rest = f" Of these, {gaps:,} {'is a gap' if gaps == 1 else 'are gaps'}.{rest}"
         if not self.marked:
             return f"The first {train} samples train, and the last {test} test.{rest}"
         return f"{train} samples train, and {test} test.{rest}"
 
     def check_sizes(self) -> None:
         """Refuse a part that is too small, unless the data are so few that any split would be."""
-        sizes = {role: self._measured(role) for role in (TRAIN, TEST)}
+        sizes = self._measured
         total = sum(len(record) for record in self.records)
         for role, size in sizes.items():
             if size < (least := min(ENOUGH, int((1 - USUAL_SHARE) * total))):
@@ -200,7 +206,7 @@ class Experiment:
     @cached_property
     def scant_test(self) -> str:
         """A warning if the test is too short to judge a model by; empty otherwise."""
-        if (size := self._measured(TEST)) >= ENOUGH:
+        if (size := self.measured(TEST)) >= ENOUGH:
             return ""
         return (
             f"Only {size} measured samples test the models, which is too few to judge them by. "
@@ -246,7 +252,7 @@ class Experiment:
     def baseline(self) -> Model | None:
         """Linear ARX, fitted as a recipe fits its own; None if the training data admit none."""
         try:
-            arx: Model = linear_baseline(without_wild(self.train)[0])
+            arx: Model = linear_baseline(self.train, robust=True)
             return arx
         except Cancelled:
             raise
@@ -266,8 +272,12 @@ class Experiment:
     def _pieces(self, role: str) -> Iterator[Piece]:
         return (piece for piece in self.pieces if piece.role == role)
 
-    def _measured(self, role: str) -> int:
-        return sum(int((~np.isnan(part.y)).any(axis=1).sum()) for part in self.parts[role])
+    @cached_property
+    def _measured(self) -> dict[str, int]:
+        return {
+            role: sum(int((~np.isnan(part.y)).any(axis=1).sum()) for part in parts)
+            for role, parts in self.parts.items()
+        }
 
 
 def as_test_of(train: Dataset, record: Dataset) -> Dataset:

@@ -65,7 +65,18 @@ class Fit:
 
     @property
     def title(self) -> str:
-        return f"{self.name}: {self.model.description}"
+        return f"{self.name}: {ARX if self.is_baseline else self.model.description}"
+
+    @cached_property
+    def is_baseline(self) -> bool:
+        """Whether it is the experiment's linear ARX, also after saving and opening."""
+        arx = self.experiment.baseline
+        return bool(
+            arx
+            and self.search is None
+            and self.model.n_parameters == arx.n_parameters
+            and saving.encode(self.model) == saving.encode(arx)
+        )
 
     @property
     def steps(self) -> int | None:

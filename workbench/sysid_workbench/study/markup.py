@@ -1,5 +1,6 @@
 """Pieces of HTML for the panels and the report, in which users' text stays text."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -9,6 +10,13 @@ from sysid_workbench.study.comparison import Comparison, Standing
 from sysid_workbench.study.recordings import TEST
 from sysid_workbench.study.wording import for_page, on_page
 
+_HEADINGS = {
+    "na": "past outputs",
+    "nb": "past inputs",
+    "nk": "delay in samples",
+    "index_on": "weights depend on",
+    "ridge": "regularisation",
+}
 ORDERS = ("free run", "1 step", "parameters", "number")
 """What a comparison can be sorted by."""
 
@@ -25,12 +33,12 @@ def tag(name: str, content: object, look: str = "") -> str:
 
 
 def paragraphs(sentences: Iterable[str], look: str = "") -> str:
-    """The library's messages and notes."""
+    """Returns HTML with a paragraph for each of the `sentences`, in the CSS classes of `look`."""
     return "".join(tag("p", for_page(sentence), look) for sentence in sentences)
 
 
 def table(rows: Sequence[Sequence[object]], looks: Sequence[str] = ()) -> str:
-    """A table whose first row is its header. `looks` gives each later row its CSS classes."""
+    """Returns HTML with `rows`, the first as a header. `looks` gives the others CSS classes."""
     head = "".join(tag("th", cell) for cell in rows[0])
     body = "".join(
         f'<tr class="{look}">{"".join(tag("td", cell) for cell in row)}</tr>'
@@ -70,7 +78,7 @@ def standings(comparison: Comparison, output: int, order: str = ORDERS[0]) -> st
     looks = [
         ("sysid-best" if each.rmse(None, output) == least < float("inf") else "") for each in ranked
     ]
-    count = comparison.experiment.count(TEST)
+    count = comparison.experiment.measured(TEST)
     kind = "simulated test" if test.simulated else "test"
     caption = (
         f"{test.label(test.outputs[output])}, on {count:,} {kind} samples of "
@@ -80,6 +88,16 @@ def standings(comparison: Comparison, output: int, order: str = ORDERS[0]) -> st
     problems = (Message(f"{s.name} is not scored.", s.problem) for s in ranked if s.problem)
     rows = [header, *(_row(each, output) for each in ranked)]
     return table(rows, looks) + tag("p", caption, "sysid-help") + paragraphs(problems, "sysid-help")
+
+
+def candidates(rows: Sequence[Sequence[str]]) -> str:
+    """A search's table with plain headings. Its models are numbered, since many share a name."""
+    head = [f"{_HEADINGS[name]} ({name})" if name in _HEADINGS else name for name in rows[0]]
+    body = [
+        [f"No. {place}: {name}", *(re.sub(r"^\(([\d, ]*?),?\)$", r"\1", cell) for cell in cells)]
+        for place, (name, *cells) in enumerate(rows[1:], 1)
+    ]
+    return table([head, *body])
 
 
 def _row(standing: Standing, output: int) -> list[str]:

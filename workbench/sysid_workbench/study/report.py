@@ -1,19 +1,13 @@
 """A fit as one HTML page that needs no other file, and its figures as an archive."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from io import BytesIO
 from itertools import chain
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from sysid_workbench.control.controller import Controller
-from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.model.committee import Committee
-from sysid_workbench.model.intervals import steady_gains
-from sysid_workbench.model.model import Model
 from sysid_workbench.plots import png
 from sysid_workbench.plots.style import html_image
 from sysid_workbench.study import markup
@@ -21,7 +15,8 @@ from sysid_workbench.study.control import control_view
 from sysid_workbench.study.fits import Fit
 from sysid_workbench.study.markup import paragraphs, shown, tag
 from sysid_workbench.study.script import script
-from sysid_workbench.study.views import FitView, record_figures
+from sysid_workbench.study.settings import Draft
+from sysid_workbench.study.views import FitView, record_figures, strongest_inputs
 
 MAX_INPUTS = 3
 """The page draws the responses to at most so many inputs, with four or more figures for each."""
@@ -41,7 +36,8 @@ pre { background: #f5f5f5; padding: 0.8em; white-space: pre-wrap; overflow-wrap:
 """
 
 
-def report(fit: Fit) -> str:
+def report(fit: Fit, tour: Draft) -> str:
+    """`tour` holds any setpoints for the controllers' trials."""
     view, experiment = FitView(fit), fit.experiment
     records = zip(experiment.summaries, record_figures(experiment), strict=True)
     outputs = range(len(experiment.data.outputs))
@@ -53,8 +49,8 @@ def report(fit: Fit) -> str:
         "Validation": [_scores(fit), *_figures(view)],
         "Comparison": [markup.standings(fit.comparison, j) for j in outputs],
         "Model": [shown(fit.model), *view.sections()],
-        **{_heading(n, each): _control(fit, each) for n, each in fit.controllers.items()},
-        "Code": [tag("pre", script(fit))],
+        **{_heading(n, each): _control(fit, each, tour) for n, each in fit.controllers.items()},
+        "Code": [tag("pre", script(fit, tour))],
     }
     body = "\n".join(tag("h2", title) + "\n".join(parts) for title, parts in sections.items())
     return (
@@ -66,22 +62,13 @@ def report(fit: Fit) -> str:
 
 def _figures(view: FitView) -> Iterator[str]:
     inputs = view.fit.model.inputs
-    if drawn := _strongest_inputs(view.fit.model) if len(inputs) > MAX_INPUTS else None:
+    if drawn := strongest_inputs(view.fit.model, MAX_INPUTS) if len(inputs) > MAX_INPUTS else None:
         yield tag(
             "p",
             f"Responses are drawn for {', '.join(drawn)}, of {len(inputs)} inputs. The tables "
             "below and the exported figures cover them all.",
         )
     yield from (_image(*figure) for figure in view.figures(drawn))
-
-
-def _strongest_inputs(model: Model | Committee) -> list[str]:
-    """Those that move an output most in steady state; the first ones if the model has none."""
-    sizes, channels = np.zeros(len(model.inputs)), model.channels
-    with suppress(WorkbenchError):
-        gains = steady_gains(model.dynamics(), model.typical_point.u)
-        sizes = np.abs(gains * channels.u.std / channels.y.std[:, None]).max(axis=0)
-    return [model.inputs[j] for j in sorted(np.argsort(-sizes, kind="stable")[:MAX_INPUTS])]
 
 
 def _image(name: str, figure: Figure) -> str:
@@ -98,17 +85,17 @@ def _heading(name: str, controller: Controller) -> str:
     return heading if name == controller.recipe.name else f"{heading} ({name})"
 
 
-def _control(fit: Fit, controller: Controller) -> list[str]:
-    view = control_view(fit, controller)
-    return [view.summary(), html_image(view.run.plot()), view.tables()]
+def _control(fit: Fit, controller: Controller, tour: Draft) -> list[str]:
+    view = control_view(fit, controller, tour)
+    return [view.cautions(), html_image(view.run.plot()), view.summary(), view.tables()]
 
 
-def figures(fit: Fit) -> bytes:
+def figures(fit: Fit, tour: Draft) -> bytes:
     """A zip archive with each figure as PNG and as SVG."""
     buffer = BytesIO()
     with ZipFile(buffer, "w", ZIP_DEFLATED) as archive:
         loops = (
-            (f"closed-loop-{i}", control_view(fit, each).run.plot())
+            (f"closed-loop-{i}", control_view(fit, each, tour).run.plot())
             for i, each in enumerate(fit.controllers.values(), 1)
         )
         for name, figure in chain(record_figures(fit.experiment), FitView(fit).figures(), loops):

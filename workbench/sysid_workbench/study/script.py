@@ -18,11 +18,15 @@ from sysid_workbench.study.recordings import TEST, TRAIN, Origin, Recording, ren
 WIDTH = 80
 
 
-def script(fit: Fit) -> str:
+def script(fit: Fit, tour: Mapping[str, Any]) -> str:
+    """`tour` holds any setpoints for the controllers' trials."""
     lines = ["import sysid_workbench as wb", "", *_data(fit), "", *_model(fit), *_scoring(fit)]
     for controller in fit.controllers.values():
         lines += ["", *_recipe(controller.recipe), "controller = recipe.design(model)"]
-        lines += ["print(controller)", "print(wb.closed_loop(model, controller))"]
+        own = {name: tour[name] for name in controller.outputs if name in tour}
+        trial = [*_arguments([], {"tour": own} if own else {}), "uncertainty=True"]
+        lines += ["print(controller)", "noise = controller.loop.noise  # As in the training data."]
+        lines.append(f"print(wb.closed_loop(model, controller, noise=noise, {', '.join(trial)}))")
     return "\n".join([*lines, ""])
 
 
@@ -130,6 +134,8 @@ def _recipe(recipe: Plugin) -> list[str]:
 
 
 def _model(fit: Fit) -> list[str]:
+    if fit.is_baseline:
+        return ["model = wb.linear_baseline(train, robust=True)"]
     if fit.search is None:
         known = dict(fit.model.training.known) if fit.model.training else {}
         arguments = ", ".join(["train", *_arguments([], known)])

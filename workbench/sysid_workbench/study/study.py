@@ -169,6 +169,18 @@ class Study(ControlState):
         self.search_result = result
         return self._keep(*fits)
 
+    def choose_linear(self) -> Fit:
+        """Returns and chooses linear ARX, which joins the fits if it is not yet among them."""
+        experiment = self.require_data()
+        for fit in self.fits:
+            if self.is_current(fit.experiment) and fit.is_baseline:
+                self.choose(fit)
+                return fit
+        if experiment.baseline is None:
+            raise WorkbenchError("The training data admit no linear ARX model.")
+        self._score([fit := Fit(0, experiment.baseline, experiment)])
+        return self._keep(fit)
+
     def plan(self, samples: int | None = None) -> Plan:
         """Returns the next experiment, of so many `samples`, within the controller's limits."""
         given = for_model(self.control.settings, self.model)
@@ -211,11 +223,11 @@ class Study(ControlState):
 
     def script(self) -> str:
         """Returns a short Python script that reproduces the chosen model."""
-        return script(self.require_fit())
+        return script(self.require_fit(), self.tour)
 
     def report(self) -> str:
         """Returns one HTML page on the chosen model, with its figures inside."""
-        return report(self.require_fit())
+        return report(self.require_fit(), self.tour)
 
     def contents(self) -> dict[str, Any]:
         """Returns what a saved study holds, which no later change alters."""

@@ -8,6 +8,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from sysid_workbench import plots, progress
@@ -16,6 +17,8 @@ from sysid_workbench.data import Dataset
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.frequency import frequency_response
+from sysid_workbench.model.intervals import steady_gains
+from sysid_workbench.model.model import Model
 from sysid_workbench.plots import series, style
 from sysid_workbench.plots.regimes import regime_now_timeline, validities_timeline
 from sysid_workbench.plots.timeline import Shade, Timeline
@@ -37,6 +40,7 @@ OBSERVED = 5000
 _UNFOLDED = 30
 _TYPESET = 300
 """More equations than this are shown only as text."""
+_PROCESS = {"K": "gain", "tau": "time constant", "theta": "dead time", "zeta": "damping"}
 _SHADES = {TEST: (style.ORANGE, series.TEST), OUT: (style.GREY, "left out")}
 
 
@@ -113,9 +117,10 @@ class FitView:
         parts = []
         for output, own in table.groupby("output", sort=False):
             ramps = "integrating" in own and own["integrating"].any()
-            rows = [["input", "output near" if ramps else "output rests at", *keys, "match %"]]
+            heads = [f"{_PROCESS[key]} ({key})" for key in keys]
+            rows = [["input", "output near" if ramps else "output rests at", *heads, "match %"]]
             for _, row in own.iterrows():
-                cells = (_ranged(*(row[k + end] for end in ("", " low", " high"))) for k in keys)
+                cells = (ranged(*(row[k + end] for end in ("", " low", " high"))) for k in keys)
                 rows.append([f"{row['u']:.4g}", f"{row['y']:.4g}", *cells, f"{row['match %']:.0f}"])
             title = f"Operating points, {table['input'][0]} → {output}"
             title += "; where it integrates, K is the rate" if ramps else ""
@@ -129,12 +134,21 @@ class FitView:
         """HTML with each gain and each parameter, and their intervals."""
         model, head = self.fit.model, ["value", "95 % interval"]
         whose = "best single model's parameter" if isinstance(model, Committee) else "parameter"
-        tables = [[[whose, *head], *_cells(model.parameters())]]
+        every = model.parameters()
+        # A network's weights are known only by their places, and mean nothing one by one.
+        mute = every.index.str.fullmatch(r".*\[\d+\]") & np.isinf(every["high"])
+        tables = [[[whose, *head], *_cells(every[~mute])]]
         with suppress(WorkbenchError):
             at = zip(model.inputs, model.typical_point.u, strict=True)
             gain = f"gain at {', '.join(f'{name} = {value:.4g}' for name, value in at)}"
             tables.insert(0, [[gain, *head], *_cells(model.gains())])
-        return "".join(markup.table(table) for table in tables if table[1:])
+        rest = (
+            f"{mute.sum()} inner parameters are not listed: other values would fit as well, and "
+            "only their joint effect is known."
+        )
+        return "".join(markup.table(table) for table in tables if table[1:]) + (
+            markup.tag("p", rest, "sysid-help") if mute.any() else ""
+        )
 
     def equations(self) -> str:
         """HTML with what the family says of the model, and then its equations."""
@@ -157,7 +171,7 @@ class FitView:
                 return plots.plot_chart(content, self.fit.model.best_single)
             if not isinstance(content, Mapping):
                 return markup.shown(content)
-            rows = [[key, f"{value:.15g}"] for key, value in content.items()]
+            rows = [[key, f"{value:.6g}"] for key, value in content.items()]
         return markup.table([["name", "value"], *rows]) if rows else ""
 
     def sections(self) -> Iterator[str]:
@@ -286,11 +300,22 @@ def _cells(frame: Any) -> Iterator[list[str]]:
             ]
 
 
-def _ranged(value: float, low: float, high: float) -> str:
+def ranged(value: float, low: float, high: float) -> str:
+    """A value, and its interval in brackets."""
     if value != value:  # Only an output that overshoots has a damping.
         return ""
     value = 0.0 if high < inf and abs(value) < 1e-9 * abs(high) else value  # Only rounding.
     return f"{value:.3g} ({'undetermined' if high == inf else f'{low:.3g} to {high:.3g}'})"
+
+
+def strongest_inputs(model: Model | Committee, count: int) -> list[str]:
+    """Those that move an output most in steady state; the first ones if the model has none."""
+    sizes, channels = np.zeros(len(model.inputs)), model.channels
+    if len(model.inputs) > count:
+        with suppress(WorkbenchError):
+            gains = steady_gains(model.dynamics(), model.typical_point.u)
+            sizes = np.abs(gains * channels.u.std / channels.y.std[:, None]).max(axis=0)
+    return [model.inputs[j] for j in sorted(np.argsort(-sizes, kind="stable")[:count])]
 
 
 def outputs_of(fit: Fit | None) -> Timeline | None:

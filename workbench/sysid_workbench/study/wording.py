@@ -7,10 +7,10 @@ _CONTROLS = {
     "equations": "see Equations under Validate",
     "curves": "see Shapes under Validate",
     "memberships": "type them as in level = [0, 5, 10], 3",
-    "qde": "type it as qde, or under Qualitative",
+    "qde": "type them as Equations, or under Qualitative",
     "step": "give the rules a step",
-    "order_estimator": "choose an order_estimator",
-    "at_rest": "give at_rest under “What you know of the plant”, and let the search find a model",
+    "order_estimator": "choose an order estimator",
+    "at_rest": "give the inputs at rest under “What you know of the plant”, and fit again",
     "baseline": "",
     "free_run": "",
 }
@@ -19,7 +19,7 @@ _CONTROLS = {
 def on_page(remedy: Remedy) -> str:
     option, value = remedy.option, remedy.value
     if option == "resample":
-        return "set “resample to” under Data" + ("" if value is None else f" to {value:g}")
+        return "set “Resample to” under Data" + ("" if value is None else f" to {value:g}")
     if option == "time":
         return f"set time to “{value or 'none'}”" if value is not None else "choose a time column"
     to = "" if value is None else f" to “{value}”" if isinstance(value, str) else f" to {value}"

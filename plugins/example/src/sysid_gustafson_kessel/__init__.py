@@ -21,13 +21,21 @@ class GustafsonKessel:
 
     kind: ClassVar[str] = "clusterer"
     name: ClassVar[str] = "gustafson_kessel"
-    fuzziness: float = setting(2.0, above=1.0, at_most=10.0, help="Overlap between clusters.")
+    fuzziness: float = setting(
+        2.0, above=1.0, at_most=10.0, label="Overlap", help="Overlap between clusters."
+    )
     elongation: float = setting(
         100.0, at_least=1.0, at_most=1e6, help="The greatest ratio of two axes of a cluster."
     )
-    restarts: int = setting(3, at_least=1, help="Random starts; the tightest result is kept.")
+    restarts: int = setting(
+        3, at_least=1, label="Starts", help="Random starts; the tightest result is kept."
+    )
     iterations: int = setting(
-        200, at_least=1, advanced=True, help="The most updates; each reads every sample."
+        200,
+        at_least=1,
+        advanced=True,
+        label="Most steps",
+        help="The most updates; each reads every sample.",
     )
     tolerance: float = setting(
         1e-4, at_least=0.0, advanced=True, help="Stop when no membership changes by more."

@@ -48,13 +48,17 @@ class MPC(ControllerRecipe):
     name: ClassVar[str] = "mpc"
     title: ClassVar[str] = "MPC"
     horizon: int | None = setting(
-        None, advanced=True, help="The samples to plan over; by default until the model settles."
+        None,
+        advanced=True,
+        label="Horizon, in samples",
+        help="The samples to plan over; by default until the model settles.",
     )
     moves: int = setting(
         10,
         at_least=1,
         at_most=200,
         advanced=True,
+        label="Moves in a plan",
         help="The points at which each input's plan may bend. They are closest at its start.",
     )
     weights: Mapping[str, float] | None = setting(

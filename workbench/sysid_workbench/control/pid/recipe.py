@@ -29,7 +29,9 @@ class PID(ControllerRecipe):
 
     name: ClassVar[str] = "pid"
     title: ClassVar[str] = "PID"
-    derivative: bool = setting(True, help="Allow a derivative term, where it helps.")
+    derivative: bool = setting(
+        True, label="Derivative term", help="Allow a derivative term, where it helps."
+    )
     schedules: tuple[Schedule, ...] = field(
         default=(), repr=False, metadata={"help": "The gains, once it is tuned."}
     )

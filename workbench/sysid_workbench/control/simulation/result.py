@@ -77,6 +77,12 @@ class ClosedLoop:
         """The longest after any such step, shape (outputs,); infinite if one did not settle."""
         return self._worst("settling time")
 
+    @property
+    def worst(self) -> Array:
+        """Overshoot, settling time and IAE at worst among the `others`, shape (outputs, 3)."""
+        figures = [(o.overshoot, o.settling_time, o.iae) for o in self.others or [self]]
+        return np.asarray(np.fmax.reduce(figures).T)
+
     @cached_property
     def steps(self) -> "pd.DataFrame":
         """A row for each output after each step in a setpoint or a load."""
@@ -107,12 +113,9 @@ class ClosedLoop:
                 f"{name}: {_figures(self.overshoot[j], self.settling_time[j], self.iae[j])}."
             )
             if self.others:
-                worst = np.fmax.reduce(
-                    [(o.overshoot[j], o.settling_time[j], o.iae[j]) for o in self.others]
-                )
                 lines.append(
                     f"At worst, on {len(self.others)} other models that the data allow: "
-                    f"{_figures(*worst)}."
+                    f"{_figures(*self.worst[j])}."
                 )
         return lines
 

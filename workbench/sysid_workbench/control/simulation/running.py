@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.matching import as_table, one_sample
 
 MAX_SAMPLES = 1_000_000
+MAX_LEVELS = 20
 CHECKED = 12
 """So many different setpoints are checked for their reach, the extremes among them."""
 
@@ -45,6 +47,7 @@ def closed_loop(
     controller: Controller,
     setpoints: ArrayLike | Mapping[str, ArrayLike] | None = None,
     *,
+    tour: Mapping[str, ArrayLike] | None = None,
     loads: Mapping[str, ArrayLike] | None = None,
     disturbances: ArrayLike | Mapping[str, ArrayLike] | None = None,
     noise: ArrayLike | Mapping[str, float] = 0.0,
@@ -62,11 +65,13 @@ def closed_loop(
         gives the start. With `x0`, it is ``plant(x, u)``, and returns the next x and the present y.
     controller : from a recipe's `design`. A fresh copy of it runs.
     setpoints : array_like, shape (samples, outputs), or a mapping by name, optional
-        By default, steps across what the outputs can reach, and then a load.
+        By default, steps that the outputs can reach, a load, and a step in each disturbance.
+    tour : mapping by name, optional
+        In place of `setpoints`, the levels that outputs visit in that default trial.
     loads : mapping by name, optional
         What is added to inputs or outputs without the controller's knowledge, shape (samples,).
     disturbances : array_like, shape (samples, disturbances), or a mapping by name, optional
-        The inputs that the controller measures; by default constant.
+        The inputs that the controller measures. With given setpoints or loads, constant by default.
     noise : float, or one for each output
         The deviation of white noise on the measurements, drawn from the `seed`.
     u0 : array_like, shape (inputs,), optional
@@ -81,12 +86,17 @@ def closed_loop(
             "Give the controller that design returns, as in wb.PID().design(model)."
         )
     loop, outputs = controller.loop, controller.model.outputs
+    moves: Array | float = 0.0
     if setpoints is None:
-        setpoints, usual = _tour(controller)
+        upsets = loads is None and disturbances is None
+        setpoints, usual, moves = _trial(controller, tour or {}, upsets)
         loads = usual if loads is None else loads
+    elif tour:
+        raise WorkbenchError("Give setpoints for every sample or a tour of levels, but not both.")
     wanted = _columns(setpoints, controller.outputs, "setpoints")
     n, inputs = len(wanted), controller.model.inputs
     u = np.tile(loop.middle.u if u0 is None else one_sample(u0, inputs, "u0"), (n, 1))
+    u[:, loop.measured] += moves
     if disturbances is not None:
         if not controller.disturbances:
             raise WorkbenchError(
@@ -162,14 +172,47 @@ def _run(plant: AnyPlant, x0: Any, controller: Controller, scenario: _Scenario) 
     )
 
 
-def _tour(controller: Controller) -> tuple[Array, dict[str, Array]]:
-    """Each output in turn steps up and down, and comes back. Then the first input gets a load."""
+def _trial(
+    controller: Controller, tour: Mapping[str, ArrayLike], upsets: bool
+) -> tuple[Array, dict[str, Array], Array]:
+    """The default setpoints, loads and moves of the measured disturbances.
+
+    Each output in turn visits its levels, and comes back. Then the first input gets a load and,
+    with `upsets`, each disturbance a step.
+    """
     loop = controller.loop
+    require_among(tour, controller.outputs, "tour", "controlled output")
     hold = int(np.clip(2 * loop.response_times[2], 30, 600 + 4 * loop.response_times[0]))
-    middle = loop.middle.y[loop.controlled]
-    setpoints = np.repeat([middle, *loop.tour, middle, middle], hold, axis=0)[hold * 3 // 4 :]
-    load = 0.1 * loop.span[loop.moved[0]] * (np.arange(len(setpoints)) >= len(setpoints) - hold)
-    return setpoints, {controller.inputs[0]: load}
+    middle, levels, usual = loop.middle.y[loop.controlled], [], loop.tour
+    for i, name in enumerate(controller.outputs):
+        if name in tour:
+            own = np.arange(len(middle)) == i
+            levels += [np.where(own, level, middle) for level in _levels(tour[name], name)]
+        else:
+            levels += [_reachable(controller, middle, each) for each in usual[2 * i : 2 * i + 2]]
+    later = len(loop.measured) * upsets
+    stage = np.repeat(np.arange(len(levels) + 3 + later), hold)[hold * 3 // 4 :] - len(levels) - 2
+    setpoints = np.array([middle, *levels, *[middle] * (2 + later)])[stage + len(levels) + 2]
+    load = 0.1 * loop.span[loop.moved[0]] * (stage >= 0)
+    sizes = 0.1 * (loop.channels.u.high - loop.channels.u.low)[loop.measured]
+    moves = sizes * (stage[:, None] > np.arange(len(sizes)))
+    return setpoints, {controller.inputs[0]: load}, moves
+
+
+def _levels(given: ArrayLike, name: str) -> Array:
+    with suppress(TypeError, ValueError):
+        levels = np.ravel(np.asarray(given, dtype=float))
+        if 1 <= len(levels) <= MAX_LEVELS and np.isfinite(levels).all():
+            return levels
+    raise WorkbenchError(f'The tour of "{name}" needs 1 to {MAX_LEVELS} numbers, not {given!r}.')
+
+
+def _reachable(controller: Controller, middle: Array, setpoint: Array) -> Array:
+    """The setpoint, drawn towards the middle until all the outputs can be held there at once."""
+    for share in 0.5 ** np.arange(6):
+        if not any(unreachable(controller.loop, nearer := middle + share * (setpoint - middle))):
+            return np.asarray(nearer if share < 1 else setpoint)
+    return setpoint
 
 
 def _out_of_reach(controller: Controller, setpoints: Array) -> list[str]:

@@ -38,15 +38,29 @@ class BlockModel(Family):
     name: ClassVar[str] = "blocks"
     title: ClassVar[str] = "Blocks and curves"
     form: str = setting("hammerstein", choices=tuple(FORMS), help="Where the curves are.")
-    na: PerChannel | None = setting(None, help="The poles of each output, beside any integrator.")
-    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
-    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
-    bends: int = setting(4, at_least=1, at_most=40, help="How many corners a curve can have.")
+    na: PerChannel | None = setting(
+        None, label="Past outputs", help="The poles of each output, beside any integrator."
+    )
+    nb: PerChannel | None = setting(
+        None, label="Past inputs", help="Input lags: u[k-nk] to u[k-nk-nb+1]."
+    )
+    nk: PerChannel | None = setting(
+        None, label="Delay, in samples", help="Input delay in samples; 0 acts at once."
+    )
+    bends: int = setting(
+        4,
+        at_least=1,
+        at_most=40,
+        label="Corners per curve",
+        help="How many corners a curve can have.",
+    )
     integrator: bool = setting(False, help="The outputs add up the rest, as a position a speed.")
     drop_inputs: bool = setting(
-        True, help="For each output, leave out inputs with no clear effect."
+        True,
+        label="Drop idle inputs",
+        help="For each output, leave out inputs with no clear effect.",
     )
-    trainer: Any = setting(None, advanced=True, help="By default LM.")
+    trainer: Any = setting(None, advanced=True, label="Training method", help="By default LM.")
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""

@@ -32,12 +32,18 @@ class FuzzyModel(Family):
 
     name: ClassVar[str] = "fuzzy"
     title: ClassVar[str] = "Fuzzy"
-    rule_builder: Any = setting("arx", checked=False, help="Where the rules come from.")
+    rule_builder: Any = setting(
+        "arx", checked=False, label="Source of rules", help="Where the rules come from."
+    )
     memberships: Mapping[Any, Any] | None = setting(
-        None, help="For a channel, the centres of its terms, lowest first, and their widths."
+        None,
+        label="Terms",
+        help="For a channel, the centres of its terms, lowest first, and their widths.",
     )
     step: float | None = setting(
-        None, help="The model's time step. Records on any other clock are then interpolated."
+        None,
+        label="Time step",
+        help="The model's time step. Records on any other clock are then interpolated.",
     )
     tuning: str = setting(
         "auto",
@@ -46,13 +52,35 @@ class FuzzyModel(Family):
         "what the rule builder knows. Back-propagation, least squares on the consequents, and both "
         "in turn lower the one-step error. Auto is the rule builder's own, or else LM.",
     )
-    loops: int = setting(100, at_least=1, help="Passes of back-propagation, or most steps of LM.")
-    na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
-    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
-    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
-    rate: float = setting(0.1, above=0.0, advanced=True, help="The rate of back-propagation.")
-    ridge: float = setting(0.1, above=0.0, advanced=True, help="Holds the rules near their start.")
-    seed: int = setting(0, at_least=0, advanced=True, help="For a rule builder that draws lots.")
+    loops: int = setting(
+        100, at_least=1, label="Passes", help="Passes of back-propagation, or most steps of LM."
+    )
+    na: PerChannel | None = setting(
+        None, label="Past outputs", help="Past outputs: y[k-1] to y[k-na]."
+    )
+    nb: PerChannel | None = setting(
+        None, label="Past inputs", help="Input lags: u[k-nk] to u[k-nk-nb+1]."
+    )
+    nk: PerChannel | None = setting(
+        None, label="Delay, in samples", help="Input delay in samples; 0 acts at once."
+    )
+    rate: float = setting(
+        0.1, above=0.0, advanced=True, label="Learning rate", help="The rate of back-propagation."
+    )
+    ridge: float = setting(
+        0.1,
+        above=0.0,
+        advanced=True,
+        label="Regularisation",
+        help="Holds the rules near their start.",
+    )
+    seed: int = setting(
+        0,
+        at_least=0,
+        advanced=True,
+        label="Random seed",
+        help="For a rule builder that draws lots.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -20,7 +20,7 @@ from sysid_workbench.model.channels import Channels, Scale
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.progress import stage
-from sysid_workbench.registry.kinds import option
+from sysid_workbench.registry.kinds import option, titled
 from sysid_workbench.registry.loading import plugins, resolve
 from sysid_workbench.registry.problems import Candidate, Lags, OrderCurve, SearchProblem
 from sysid_workbench.registry.protocols import LOCAL_MODELS
@@ -54,22 +54,43 @@ class MultiModel(Family):
     title: ClassVar[str] = "Multimodel"
     offers: ClassVar[frozenset[str]] = frozenset({LOCAL_MODELS})
     _leave_bare: ClassVar[frozenset[str]] = Family._leave_bare | {"n_models"}
-    na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
-    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
-    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
+    na: PerChannel | None = setting(
+        None, label="Past outputs", help="Past outputs: y[k-1] to y[k-na]."
+    )
+    nb: PerChannel | None = setting(
+        None, label="Past inputs", help="Input lags: u[k-nk] to u[k-nk-nb+1]."
+    )
+    nk: PerChannel | None = setting(
+        None, label="Delay, in samples", help="Input delay in samples; 0 acts at once."
+    )
     ne: PerChannel = setting(
-        1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
+        1,
+        checked=False,
+        advanced=True,
+        label="Past errors",
+        help="Past errors, in a structure that feeds them back.",
     )
     n_models: int | str | None = setting(
         None,
+        label="Local models",
         help='A number; "auto" by the held-back free run; "count" or "aic" by the papers\' rules.',
     )
-    clusterer: Any = setting("fcm", checked=False, help="Divides the data into regimes.")
-    validity: Any = setting("membership", checked=False, help="Weights the local models.")
-    structure: Any = setting("noe", checked=False, help="What is fed back.")
-    local_model: Any = setting("linear", checked=False, help="The terms of each local model.")
+    clusterer: Any = setting(
+        "fcm", checked=False, label="Clustering", help="Divides the data into regimes."
+    )
+    validity: Any = setting(
+        "membership", checked=False, label="Weighting", help="Weights the local models."
+    )
+    structure: Any = setting(
+        "noe", checked=False, label="Feedback structure", help="What is fed back."
+    )
+    local_model: Any = setting(
+        "linear", checked=False, label="Kind of local model", help="The terms of each local model."
+    )
     index_on: Sequence[str] | None = setting(
-        None, help="What the validities depend on; by default the newest lag of each channel."
+        None,
+        label="Weights depend on",
+        help="What the validities depend on; by default the newest lag of each channel.",
     )
     fitting: str = setting(
         "joint",
@@ -84,12 +105,22 @@ class MultiModel(Family):
         "cluster",
         choices=("cluster", "record"),
         advanced=True,
+        label="An order for each",
         help="Estimate an order for each cluster, or one for the whole record.",
     )
     trainer: Any = setting(
-        None, advanced=True, help="By default, the one that suits the structure."
+        None,
+        advanced=True,
+        label="Training method",
+        help="By default, the one that suits the structure.",
     )
-    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+    seed: int = setting(
+        0,
+        at_least=0,
+        advanced=True,
+        label="Random seed",
+        help="The same seed gives the same model.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -165,8 +196,9 @@ class MultiModel(Family):
 
     def describe(self, model: Model) -> str:
         """Returns the `model` in a few words."""
-        text = f"{self.structure.name}, {model.n_models} {self.local_model.name} local model"
-        return f"{text}s, {self.validity.name} validities" if model.n_models > 1 else text
+        text = f"{model.n_models} {self.local_model.name} local model"
+        text += f"s, {self.validity.name} validities" * (model.n_models > 1)
+        return f"{text}; {titled(self.structure).lower()}"
 
     def views(self, model: Model) -> list[View]:
         """Returns what the panels show of the `model` beyond that of any other."""
@@ -206,7 +238,7 @@ class MultiModel(Family):
         """Returns the cells of this recipe in the table of a search."""
         several, local = self.n_models != 1, changed_settings(self.local_model)
         return {
-            "model": f"{self.structure.name}, {self.n_models} × {local}",
+            "model": f"{self.n_models} × {local}; {titled(self.structure).lower()}",
             **{name: getattr(self, name) for name in ("na", "nb", "nk")},
             "validity": changed_settings(self.validity) if several else "",
             "clusterer": changed_settings(self.clusterer) if several else "",

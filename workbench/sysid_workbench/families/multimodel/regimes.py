@@ -90,6 +90,10 @@ def find_regimes(
         partition = count_clusters(clusterer, problem, seed)
     else:
         partition = _partition(clusterer, problem, n_clusters, np.random.default_rng(seed))
+    # Numbered as their centres rise, clusters keep their numbers under other lags and seeds.
+    at = np.lexsort(partition.centres.T[::-1])
+    memberships = np.ascontiguousarray(partition.memberships[:, at])
+    partition = Partition(memberships, partition.centres[at], partition.covariances[at])
     return Regimes(record, rows, tuple(variables), partition)
 
 

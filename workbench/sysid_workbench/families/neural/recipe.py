@@ -10,6 +10,7 @@ from sysid_workbench.estimation.budget import Allowance, search_trainer
 from sysid_workbench.families.neural.task import NeuralTask
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
+from sysid_workbench.registry.kinds import titled
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.registry.protocols import LAYERS
 from sysid_workbench.registry.settings import setting
@@ -32,40 +33,70 @@ class NeuralModel(Family):
     name: ClassVar[str] = "neural"
     title: ClassVar[str] = "Neural"
     offers: ClassVar[frozenset[str]] = frozenset({LAYERS})
-    structure: Any = setting("elman", checked=False, help="What is fed back.")
-    layers: Sequence[int] = setting((4, 4), help="The number of units in each hidden layer.")
+    structure: Any = setting(
+        "elman", checked=False, label="Feedback structure", help="What is fed back."
+    )
+    layers: Sequence[int] = setting(
+        (4, 4), label="Units per layer", help="The number of units in each hidden layer."
+    )
     activation: str = setting("tanh", choices=("tanh", "sigmoid"), help="Of the hidden units.")
     output: str = setting(
         "linear",
         choices=("linear", "sigmoid"),
         advanced=True,
+        label="Output layer",
         help="Of the output layer. For a sigmoid, outputs are scaled into 0.1 to 0.9.",
     )
-    bias: bool = setting(True, advanced=True, help="Give every unit a constant input.")
-    na: PerChannel | None = setting(None, help="Past outputs: y[k-1] to y[k-na].")
-    nb: PerChannel | None = setting(None, help="Input lags: u[k-nk] to u[k-nk-nb+1].")
-    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
-    ne: PerChannel = setting(
-        1, checked=False, advanced=True, help="Past errors, in a structure that feeds them back."
+    bias: bool = setting(
+        True, advanced=True, label="Constant inputs", help="Give every unit a constant input."
     )
-    trainer: Any = setting(None, advanced=True, help="By default LM, or Adam for a large network.")
+    na: PerChannel | None = setting(
+        None, label="Past outputs", help="Past outputs: y[k-1] to y[k-na]."
+    )
+    nb: PerChannel | None = setting(
+        None, label="Past inputs", help="Input lags: u[k-nk] to u[k-nk-nb+1]."
+    )
+    nk: PerChannel | None = setting(
+        None, label="Delay, in samples", help="Input delay in samples; 0 acts at once."
+    )
+    ne: PerChannel = setting(
+        1,
+        checked=False,
+        advanced=True,
+        label="Past errors",
+        help="Past errors, in a structure that feeds them back.",
+    )
+    trainer: Any = setting(
+        None,
+        advanced=True,
+        label="Training method",
+        help="By default LM, or Adam for a large network.",
+    )
     restarts: int = setting(
-        10, at_least=1, at_most=1000, help="Random starts, of which one is kept."
+        10, at_least=1, at_most=1000, label="Starts", help="Random starts, of which one is kept."
     )
     hold_back: float = setting(
         0.2,
         at_least=0.0,
         at_most=0.5,
         advanced=True,
+        label="Share held back",
         help="The share of the training data that stops training early and picks the best start.",
     )
     spread: float = setting(
         0.0,
         at_least=0.0,
         advanced=True,
+        label="First weights' range",
         help="Weights start uniform within ± this; 0 sets it from each layer's number of inputs.",
     )
-    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+    seed: int = setting(
+        0,
+        at_least=0,
+        advanced=True,
+        label="Random seed",
+        help="The same seed gives the same model.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,7 +143,7 @@ class NeuralModel(Family):
     def describe(self, model: Model | None = None) -> str:
         """Returns the `model` in a few words."""
         widths = " + ".join(map(str, self.layers))
-        return f"{self.structure.name}, {widths} {self.activation} units"
+        return f"{widths} {self.activation} units; {titled(self.structure).lower()}"
 
 
 def _widths(layers: Any) -> tuple[int, ...]:

@@ -40,7 +40,10 @@ class ProcessModel(Family):
     title: ClassVar[str] = "Process model"
     states_dynamics: ClassVar[bool] = True
     poles: int | None = setting(
-        None, choices=(None, 0, 1, 2, 3), help="How many, beside any integrator."
+        None,
+        choices=(None, 0, 1, 2, 3),
+        label="Time constants",
+        help="How many, beside any integrator.",
     )
     oscillating: bool | None = setting(
         None, choices=_EITHER, help="Whether two of them are a complex pair, with the damping zeta."
@@ -55,7 +58,10 @@ class ProcessModel(Family):
     )
     dead_time: bool = setting(True, help="Fit a dead time, which need not be whole samples.")
     at_rest: Any = setting(
-        None, advanced=True, help="The inputs at which the plant rested before the first row."
+        None,
+        advanced=True,
+        label="Inputs at rest",
+        help="The inputs at which the plant rested before the first row.",
     )
 
     def __post_init__(self) -> None:

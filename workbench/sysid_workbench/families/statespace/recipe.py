@@ -25,10 +25,18 @@ class StateSpaceModel(Family):
     name: ClassVar[str] = "statespace"
     title: ClassVar[str] = "State space"
     order: int = setting(
-        0, at_least=0, at_most=40, help="The number of states; 0 lets the data choose."
+        0,
+        at_least=0,
+        at_most=40,
+        label="Number of states",
+        help="The number of states; 0 lets the data choose.",
     )
     units: int = setting(
-        0, at_least=0, at_most=200, help="Nonlinear units; 0 gives a linear model."
+        0,
+        at_least=0,
+        at_most=200,
+        label="Nonlinear units",
+        help="Nonlinear units; 0 gives a linear model.",
     )
     activation: str = setting(
         "ramp",
@@ -36,9 +44,17 @@ class StateSpaceModel(Family):
         help="A rounded ramp, tanh, or the product of a ramp and a weighted sum, as in flow times "
         "concentration.",
     )
-    nk: PerChannel | None = setting(None, help="Input delay in samples; 0 acts at once.")
-    trainer: Any = setting(None, advanced=True, help="By default LM.")
-    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+    nk: PerChannel | None = setting(
+        None, label="Delay, in samples", help="Input delay in samples; 0 acts at once."
+    )
+    trainer: Any = setting(None, advanced=True, label="Training method", help="By default LM.")
+    seed: int = setting(
+        0,
+        at_least=0,
+        advanced=True,
+        label="Random seed",
+        help="The same seed gives the same model.",
+    )
 
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
