@@ -1,7 +1,7 @@
 """Scaled experiments joined into one table, and the stretches of it that a system can run over."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +16,8 @@ class Record:
     A row of NaN separates experiments, so that no lag reaches from one into the next. `breaks`
     lists those rows, which a series has no input to show. `x` holds
     estimates of hidden states, where a structure has some. `weight`, shape (rows,), multiplies each
-    row's errors.
+    row's errors. `known` gives named quantities of the system in the user's units, each of shape
+    (rows,), with NaN where it is not known. A run that starts there takes them as they are.
     """
 
     u: Array
@@ -24,6 +25,7 @@ class Record:
     x: Array | None = None
     weight: Array | None = None
     breaks: tuple[int, ...] = ()
+    known: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.u)
@@ -31,7 +33,7 @@ class Record:
     def head(self, n_rows: int) -> "Record":
         """Returns the first `n_rows`."""
         weight = None if self.weight is None else self.weight[:n_rows]
-        return Record(self.u[:n_rows], self.y[:n_rows], None, weight, self.breaks)
+        return Record(self.u[:n_rows], self.y[:n_rows], None, weight, self.breaks, self.known)
 
     def columns(self, variables: Sequence[Lagged], rows: Indices) -> Array:
         """Returns the `variables` at these `rows`, shape (rows, variables).
@@ -45,6 +47,19 @@ class Record:
                 earlier = rows - variable.lag
                 table[:, j] = np.where(earlier < 0, np.nan, series[np.maximum(earlier, 0)])
         return table
+
+    def known_state(self, system: System, row: int) -> dict[int, float]:
+        """Returns the scaled entries of a `system`'s state that are known, for a run from `row`."""
+        entries = {}
+        for i, delay in enumerate(system.delays if self.known else ()):
+            kind = system.kind_of(delay)
+            if kind in ("hidden", "discrete", "estimate"):
+                quantity = system.quantity(system.states[delay.channel].signal)
+            else:
+                quantity = system.quantity(system.outputs[delay.channel]) if kind == "y" else None
+            if quantity and quantity[0] in self.known and row >= delay.lag:
+                entries[i] = float(self.known[quantity[0]][row - delay.lag] / quantity[1])
+        return {i: value for i, value in entries.items() if np.isfinite(value)}
 
     def complete(self, variables: Sequence[Lagged]) -> Indices:
         """Returns the rows, shape (n,), with outputs and no gap in reach of the `variables`'

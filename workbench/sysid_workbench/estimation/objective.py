@@ -20,7 +20,7 @@ class Objective:
     """``Σ (weight·(y - ŷ))²`` of a `system` over a `record`. Its `start` is the present θ.
 
     θ holds the groups of parameters named in `free` (by default, all that are trainable), and then
-    the initial hidden states of each segment.
+    the initial hidden states of each segment. Those that the record knows do not move.
 
     Parameters
     ----------
@@ -62,8 +62,10 @@ class Objective:
         self._n_free = len(self.simulator.theta)
         self._n_started = min(len(self.segments), MAX_INITIAL_STATES // (len(self.estimated) or 1))
         self._starts = []
-        for rows in self.segments:
+        self._known = [record.known_state(system, rows.start) for rows in self.segments]
+        for rows, known in zip(self.segments, self._known, strict=True):
             self.simulator.start(record.u, record.y, rows.start)
+            self.simulator.state[list(known)] = list(known.values())
             self._starts.append(self.simulator.state.copy())
         initial = [start[self.estimated] for start in self._starts[: self._n_started]]
         self.start: Array = np.concatenate([self.simulator.theta, *initial])
@@ -80,6 +82,9 @@ class Objective:
         """Where a ridge pulls the parameters of the system, if not to their start."""
         self.movable: Array | None = None
         """The projection onto the directions in which θ may move; None for all of them."""
+        unknown = [i not in k for k in self._known[: self._n_started] for i in self.estimated]
+        if not all(unknown):
+            self.movable = np.diag(np.append(np.ones(self._n_free), unknown))
         self.redundancy = 1.0
         """How many errors, at the last call of `normal`, told as much as one independent error."""
         self.counts = self.count(self.weight)
@@ -228,5 +233,7 @@ class Objective:
         own = self._n_free + i * n + np.arange(n)
         self.simulator.state[:] = self._starts[i]
         self.simulator.state[self.estimated[:n]] = theta[own]
+        if known := self._known[i]:
+            self.simulator.state[list(known)] = list(known.values())
         at = slice(self.segments[i].start, self.segments[i].stop)
         return at, self.record.y[at] if self.measured else None, own

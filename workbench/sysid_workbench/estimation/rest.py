@@ -40,8 +40,10 @@ def with_rests(record: Record, rests: dict[int, int]) -> Record:
         np.ones(len(record)),
         min(len(record) // len(rests), 1000),
     )
+    known = record.known
     for first, seen in sorted(rests.items(), reverse=True):
         at, level = [first] * length, record.y[first : first + seen].mean(axis=0)
         u, y = np.insert(u, at, u[first], axis=0), np.insert(y, at, level, axis=0)
         weight = np.insert(weight, at, np.sqrt(min(seen / length, 0.99)))
-    return Record(u, y, None, weight)
+        known = {name: np.insert(column, at, column[first]) for name, column in known.items()}
+    return Record(u, y, None, weight, known=known)

@@ -1,6 +1,6 @@
 """From a user's experiments to a checked, scaled record: the same for every family."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +9,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_PARAMETERS, Lagged, too_many_parameters
@@ -34,7 +35,7 @@ class TrainingData:
     """The `experiments` of a fit, the scaling of their `channels`, and `notes` for the user.
 
     `knowledge` is what the user knows of the plant. For another scaling, replace the channels. If
-    `timed`, the time step follows the inputs.
+    `timed`, the time step follows the inputs. `states` holds what is `known` in the `Record`.
     """
 
     experiments: Sequence[Dataset]
@@ -42,11 +43,12 @@ class TrainingData:
     notes: list[str] = field(default_factory=list)
     timed: bool = False
     knowledge: Knowledge = field(default_factory=Knowledge)
+    states: Mapping[str, Array] = field(default_factory=dict)
 
     @cached_property
     def record(self) -> Record:
         """The experiments, scaled and joined."""
-        return self.channels.record(self.experiments, self.timed)
+        return replace(self.channels.record(self.experiments, self.timed), known=self.states)
 
     @cached_property
     def feedback(self) -> Feedback:

@@ -72,6 +72,8 @@ class QDE:
             if variable not in regions[transition.to].nodes:
                 raise QualitativeError(f'Region "{transition.to}" has no "{variable.name}" to set.')
             value.levels(variable.space, variable.name)
+            if value.magnitude:  # Only a start may be a number that is no landmark.
+                variable.space.rank(value.magnitude.low, variable.name)
 
     @property
     def _all_equations(self) -> list[Expression]:

@@ -148,6 +148,17 @@ class Space:
             raise QualitativeError(f'"{owner}" has no landmark "{landmark}". Its space is: {self}.')
         return self.ranks[2 * self.landmarks.index(landmark)]
 
+    def ranks_at(self, value: str, owner: str) -> range:
+        """Returns the ranks at which a `value` may lie: a landmark, or any number in the space."""
+        if value in self.landmarks or (number := numeric(value)) is None:
+            return range(rank := self.rank(value, owner), rank + 1)
+        low, high = self.ranks.start, self.ranks.stop
+        for name, rank in zip(self.landmarks, self.ranks[::2], strict=True):
+            if (at := numeric(name)) is not None:
+                low = rank + (at < number) if at <= number else low
+                high = min(high, rank + (at == number)) if at >= number else high
+        return range(low, high)
+
     def magnitude(self, rank: int) -> Magnitude:
         """Returns the magnitude at `rank`."""
         place = rank - self.ranks.start
@@ -214,10 +225,11 @@ class PartialValue:
     def levels(self, space: Space, owner: str) -> tuple[Level, ...]:
         """Every finite value in ``space`` that agrees with what is known."""
         ranks = space.ranks
-        if self.magnitude:
+        if self.magnitude and self.magnitude.is_landmark:
+            ranks = space.ranks_at(self.magnitude.low, owner)
+        elif self.magnitude:
             low = space.rank(self.magnitude.low, owner)
-            high = space.rank(self.magnitude.high, owner)
-            ranks = range(low, low + 1) if low == high else range(low + 1, high)
+            ranks = range(low + 1, space.rank(self.magnitude.high, owner))
         levels = tuple(
             Level(rank, direction, 0)
             for rank in ranks

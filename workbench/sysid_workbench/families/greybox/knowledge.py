@@ -8,8 +8,12 @@ import numpy as np
 import sympy
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox import regions
+
+Start = float | Sequence[float | None] | None
+"""A state's value in the first row of every experiment, or of each. None is unknown."""
 
 
 class Knowledge:
@@ -25,6 +29,7 @@ class Knowledge:
         constants: Mapping[str, float],
         guesses: Mapping[str, float],
         bounds: Mapping[str, tuple[float, float]],
+        initial: Mapping[str, Start] | None = None,
     ) -> None:
         self.qde, self.forms = scenario.qde, regions.forms_of(scenario.qde)
         self.form = regions.merged(self.forms, bool(self.qde.transitions))
@@ -41,13 +46,17 @@ class Knowledge:
         _check_names(guesses, free_marks + names, "landmark or constant")
         _check_names(bounds, names, "constant")
         spelt = {name: value for name in marks if (value := q.numeric(name)) is not None}
-        self.given: dict[str, float] = {**spelt, **landmarks, **constants}
+        written = _written_numbers(scenario)
+        fixed = {name: value for name, value in written.items() if name in names}
+        self.given: dict[str, float] = {**spelt, **fixed, **landmarks, **constants}
         self.guesses, self.bounds = dict(guesses), dict(bounds)
         for name in sorted(self.given.keys() & guesses.keys()):
             raise WorkbenchError(f'"{name}" is both given and guessed. Choose one.')
-        self._initial = {key: value.magnitude for key, value in scenario.initial}
+        self._initial = {k: v.magnitude for k, v in scenario.initial if _state_name(k) not in fixed}
         self._check_order({**self.given, **guesses})
         self._check_bounds({**self.given, **guesses})
+        self.starts = self._starts(written, initial or {})
+        """The known starts by name: one for all experiments or one for each, or NaN."""
 
     def magnitude(self, constant: q.Variable) -> q.Magnitude:
         """Where a constant lies: at its initial value if it has one, else anywhere in its space."""
@@ -70,6 +79,23 @@ class Knowledge:
 
     def owners(self, landmark: str) -> list[q.Variable]:
         return [each for each in self.variables if landmark in each.space.landmarks]
+
+    def _starts(
+        self, written: Mapping[str, float], initial: Mapping[str, Start]
+    ) -> dict[str, Array]:
+        states = {each.name: each for each in self.form.states if each != regions.REGION}
+        _check_names(initial, list(states), "state")
+        starts = {}
+        for name, state in states.items():
+            values = np.array(initial.get(name, written.get(name)), dtype=float, ndmin=1)
+            low, high = self.limits(state, state.space.landmarks[0], state.space.landmarks[-1])
+            for value in values[(values < low) | (values > high)]:
+                raise WorkbenchError(
+                    f'"{name}" cannot start at {value:g}: its space allows {low:g} to {high:g}.'
+                )
+            if np.isfinite(values).any():
+                starts[name] = values
+        return starts
 
     def _check_order(self, numbers: Mapping[str, float]) -> None:
         for variable in self.variables:
@@ -164,6 +190,23 @@ class Problem:
         named = regions.landmarks_of(knowledge.qde.transitions, self.states)
         values = [place.low for place in places if place.is_landmark]
         return list(filter(is_finite, dict.fromkeys(["0", *ends, *points, *values, *named])))
+
+
+def _written_numbers(scenario: q.Scenario) -> dict[str, float]:
+    """The initial values that are numbers, and not landmarks of the quantity's space."""
+    network, numbers = scenario.qde.network, {}
+    for key, value in scenario.initial:
+        place, space = value.magnitude, network.spaces[network.find(key)]
+        if place and place.is_landmark and place.low not in space.landmarks:
+            numbers[_state_name(key)] = float(place.low)
+    return numbers
+
+
+def _state_name(key: Any) -> str:
+    """In the explicit form, the state that stands for d(x) is named x'."""
+    if isinstance(key, q.d):
+        return f"{_state_name(key.args[0])}'"
+    return str(key.name if isinstance(key, q.Variable) else key)
 
 
 def is_finite(landmark: str) -> bool:

@@ -47,6 +47,9 @@ class GreyBoxModel(Family):
     bounds: Mapping[Any, tuple[float, float]] | None = setting(
         None, help="The least and the most that fitted constants may be."
     )
+    initial: Mapping[Any, Any] | None = setting(
+        None, help="The states' known values at the start of every experiment, or of each."
+    )
     pieces: int = setting(5, at_least=1, at_most=50, help="Straight pieces in each curve.")
     smoothness: float = setting(1.0, above=0.0, help="The weight of the penalty on bends.")
     restarts: int = setting(
@@ -76,6 +79,7 @@ class GreyBoxModel(Family):
         numbers = {n: _numbers(getattr(self, n), n) for n in ("landmarks", "constants", "guesses")}
         text = self.qde if isinstance(self.qde, str) else q.to_text(q.as_scenario(self.qde))
         vars(self).update(numbers, bounds=_bounds(self.bounds), qde=text)
+        vars(self).update(initial=_initial(self.initial))
         knowledge_of(self)  # Report a faulty name or value now, not at the fit.
 
     def estimate(self, data: Data) -> Model:
@@ -152,6 +156,26 @@ def _numbers(given: Any, name: str) -> dict[str, float] | None:
             f'{name} must map names to finite numbers, as in {{"FULL": 10.0}}, not {given!r}.'
         )
     return {str(key): float(value) for key, value in given.items()}
+
+
+def _initial(given: Any) -> dict[str, Any] | None:
+    def number(value: Any) -> float | None:
+        if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
+            raise TypeError
+        return None if value is None else float(value)
+
+    if given is None:
+        return None
+    try:
+        return {
+            str(name): tuple(map(number, value)) if np.ndim(value) and len(value) else number(value)
+            for name, value in given.items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        raise WorkbenchError(
+            "initial must map states to a finite number, or to one for each experiment, as in "
+            f'{{"soc": [0.95, 0.6]}}, not {given!r}.'
+        ) from None
 
 
 def _bounds(given: Any) -> dict[str, tuple[float, float]] | None:

@@ -40,6 +40,8 @@ def typical_sizes(
             equations.add({variable: 1.0}, float(np.abs(ends).mean()), 10.0)
         if size := abs(numbers.get(variable.name, 0.0)):
             equations.add({variable: 1.0}, size, EXACT)
+        if size := np.nanmax(np.abs(knowledge.starts.get(variable.name, 0.0))):
+            equations.add({variable: 1.0}, size, 1.0)
         marks = variable.space.landmarks
         for side in (marks[marks.index("0") + 1 :], marks[: marks.index("0")][::-1]):
             for place, name in enumerate(side, 1):

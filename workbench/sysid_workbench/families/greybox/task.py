@@ -23,6 +23,7 @@ from sysid_workbench.estimation.shooting import Starts, horizons
 from sysid_workbench.families.greybox.domains import check_measurements, restrictions
 from sysid_workbench.families.greybox.knowledge import Knowledge, Problem
 from sysid_workbench.families.greybox.sizes import typical_sizes
+from sysid_workbench.families.greybox.starts import Columns, joined, known_states, unused_starts
 from sysid_workbench.families.greybox.survey import faults, surveyed
 from sysid_workbench.families.greybox.symmetries import undetermined
 from sysid_workbench.families.greybox.trials import Attempt, Trials
@@ -45,8 +46,14 @@ it."""
 
 
 def knowledge_of(recipe: "GreyBoxModel") -> Knowledge:
-    numbers = (recipe.landmarks, recipe.constants, recipe.guesses, recipe.bounds)
-    return Knowledge(q.from_text(recipe.qde), *(dict(each or {}) for each in numbers))
+    return Knowledge(
+        q.from_text(recipe.qde),
+        recipe.landmarks or {},
+        recipe.constants or {},
+        recipe.guesses or {},
+        recipe.bounds or {},
+        recipe.initial,
+    )
 
 
 def check_inputs(recipe: "GreyBoxModel", data: Dataset) -> None:
@@ -64,7 +71,11 @@ def _restricted(text: str, constants: tuple[tuple[str, float], ...]) -> Knowledg
 
 
 class GreyBoxTask:
-    def __init__(self, recipe: "GreyBoxModel", data: Data) -> None:
+    """If the `data` are cut from longer experiments, their `known` states are given with them."""
+
+    def __init__(
+        self, recipe: "GreyBoxModel", data: Data, known: Sequence[Columns] | None = None
+    ) -> None:
         self.recipe, experiments = recipe, experiments_of(data, regular=False)
         first = experiments[0]
         self.problem = problem = Problem(knowledge_of(recipe), first.inputs, first.outputs)
@@ -79,7 +90,8 @@ class GreyBoxTask:
         self.channels = replace(
             prepared.channels, sample_time=steps.pop() if len(steps) == 1 else None
         )
-        self.data = replace(prepared, channels=self.channels)
+        self.known = known or known_states(problem, self.experiments)
+        self.data = replace(prepared, channels=self.channels, states=joined(self.known))
         self.trials, self.degrees = Trials(recipe, problem, self.data), self._degrees()
         self.data.notes.extend(self._doubts())
 
@@ -125,7 +137,9 @@ class GreyBoxTask:
             raise WorkbenchError("The inputs are held in some experiments and not in others.")
         moves = np.diff(self.data.record.u[:, : len(self.problem.inputs)], axis=0) != 0
         restless = bool((moves.mean(axis=0) > 0.5).any())
-        smooth = [1, 3] if restless and self.channels.sample_time else [1]
+        # A cubic reads earlier samples, so its run would begin after the row of a known start.
+        cubic = restless and self.channels.sample_time and not self.problem.knowledge.starts
+        smooth = [1, 3] if cubic else [1]
         return [0] if True in told or not moves.any() else smooth if told else [0, *smooth]
 
     def _drafts(self) -> Iterator[Draft]:
@@ -220,10 +234,12 @@ class GreyBoxTask:
     def _in_parts(self, best: Attempt) -> Model:
         """A chaotic or an unstable plant leaves any model behind, however right it is."""
         assert best.horizon
-        length, parts = best.horizon, list[Dataset]()
-        for each in self.experiments:
-            parts += [each[k : k + length] for k in range(0, len(each) - length // 2, length)]
-        task = GreyBoxTask(self.recipe, parts[:: len(parts) // 24 + 1])
+        length, parts = best.horizon, list[tuple[Dataset, Columns]]()
+        for each, columns in zip(self.experiments, self.known, strict=True):
+            for at in (slice(k, k + length) for k in range(0, len(each) - length // 2, length)):
+                parts.append((each[at], {name: column[at] for name, column in columns.items()}))
+        stretches, known = zip(*parts[:: len(parts) // 24 + 1], strict=True)
+        task = GreyBoxTask(self.recipe, list(stretches), known)
         task.data.notes.append(
             "The plant is unstable or chaotic, so no run follows the record for long. The "
             f"equations were fitted to stretches of {length} samples."
@@ -245,6 +261,7 @@ class GreyBoxTask:
         outcome = best.outcome
         for fault in faults(best.wiring, outcome.objective, outcome.step.theta, self.recipe.qde):
             self.data.notes.append(f"{fault} The fitted run takes that root as 0.")
+        self.data.notes.extend(unused_starts(self.known, outcome.objective))
         data = replace(
             self.data, channels=replace(self.channels, held=not best.draft.scheme.degree)
         )

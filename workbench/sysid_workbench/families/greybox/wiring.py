@@ -55,7 +55,7 @@ class Wiring:
         past = {state: Lagged("y", j, 1) for state, j in channel.items()}
         for s in self.hidden:
             form = ("region", "discrete") if s == REGION else (f"{s.name}_scaled", "hidden")
-            past[s] = circuit.state(*form, initial=_middle(s))
+            past[s] = circuit.state(*form, initial=self._usual_start(s))
         reads: list[Signal] = [past[state] for state in problem.states]
         reads += [Lagged("u", j, lag) for lag in _LAGS[self.draft.scheme.degree] for j in inputs]
         reads += [Lagged("dt", 0, lag) for lag in range(flow.degree)]
@@ -63,23 +63,34 @@ class Wiring:
         states = circuit.add(flow, [*reads, *coefficients], channels=in_units)
         signals = dict(zip(problem.states, states, strict=True))
         circuit.store([past[s] for s in self.hidden], [signals[s] for s in self.hidden])
+        # A run's state must belong to the first row, even if nothing else reads that row.
+        lead = [] if inputs or self.hidden != list(problem.states) else [Lagged("dt", 0, 1)]
         for output, expression in problem.readings.items():
             j = channel[output]
-            tape = self.tape([expression / self.channels.y.std[j]], self.units)
-            reads = [*states, *(Lagged("u", i, 0) for i in inputs), *coefficients]
+            tape = self.tape([expression / self.channels.y.std[j]], self.units, len(lead))
+            reads = [*states, *(Lagged("u", i, 0) for i in inputs), *coefficients, *lead]
             signals[output] = circuit.add(Formula(tape), reads, channels=[j])[0]
         return circuit.finish(signals[output] for output in problem.outputs)
 
-    def tape(self, expressions: Sequence[Any], units: Array | None = None) -> Tape:
-        """From states, inputs and coefficients. With `units`, the first two come in scaled."""
+    def tape(self, expressions: Sequence[Any], units: Array | None = None, unused: int = 0) -> Tape:
+        """From states, inputs, coefficients and so many `unused` signals. With `units`, the first
+        two come in scaled."""
         n = len(self.variables)
-        writer = Writer(n + len(self.unknowns.block.tape.outputs))
+        writer = Writer(n + len(self.unknowns.block.tape.outputs) + unused)
         own = (
             writer.inputs[:n]
             if units is None
             else [x * unit for x, unit in zip(writer.inputs, units.tolist(), strict=False)]
         )
         return writer.finish(map(self._values(writer, own, writer.inputs[n:]), expressions))
+
+    def _usual_start(self, state: q.Variable) -> float:
+        """The mean of its known starts, scaled. Without any, half its typical size on the side of
+        0 where it lives, or 0 if it lives on both."""
+        if (known := self.problem.knowledge.starts.get(state.name)) is not None:
+            return float(np.nanmean(known) / self.draft.sizes[state])
+        marks = state.space.landmarks
+        return 0.5 * (marks[0] == "0") - 0.5 * (marks[-1] == "0")
 
     def _flow(self, longest: float) -> Flow:
         problem, scheme = self.problem, self.draft.scheme
@@ -145,9 +156,3 @@ def with_given_exponents(e: Any, given: dict[str, float]) -> Any:
     return e.replace(
         lambda x: x.is_Pow and x.exp.has(*numbers), lambda x: x.base ** x.exp.xreplace(numbers)
     )
-
-
-def _middle(state: q.Variable) -> float:
-    """Half its typical size on the side of 0 where it lives, or 0 if it lives on both."""
-    marks = state.space.landmarks
-    return 0.5 * (marks[0] == "0") - 0.5 * (marks[-1] == "0")
