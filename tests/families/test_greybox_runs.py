@@ -150,3 +150,182 @@ def test_a_start_in_a_gap_is_fitted_with_a_note():
     assert [note for note in model.notes if "start" in note] == [
         'The known start of "soc" was not used in experiment 2, whose first row has a gap.'
     ]
+
+
+RESISTANCES = (0.04, 0.05, 0.07, 0.06)
+
+
+def discharges(seed):
+    return [discharge(0.95, 10 * seed + i, value) for i, value in enumerate(RESISTANCES)]
+
+
+def lags(seed, gains=(1.6, 2.0, 2.5)):
+    return [lag(100 * seed + i, gain) for i, gain in enumerate(gains)]
+
+
+@pytest.fixture(scope="module")
+def varied():
+    return wb.GreyBoxModel(LAG, per_experiment="gain", updated="gain").fit(lags(0))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"per_experiment": "Gain"}, 'No fitted constant is named "Gain".*gain, rate'),
+        ({"per_experiment": "gain", "constants": {"gain": 2}}, "No fitted constant"),
+        ({"per_experiment": 3}, "per_experiment must be a name or a list"),
+        ({"per_experiment": "gain, rate"}, "a list of two or more Datasets"),
+        ({"updated": ["y"]}, 'No fitted constant, landmark or function is named "y"'),
+        ({"updated": {"gain": 1}}, "updated must be a name or a list"),
+    ],
+)
+def test_a_faulty_choice_of_constants_is_named(settings, message):
+    with pytest.raises(wb.WorkbenchError, match=message):
+        wb.GreyBoxModel(LAG, **settings).fit(lag(0))
+
+
+def test_a_constant_is_reported_for_each_experiment_and_the_model_runs_with_the_mean(varied):
+    own = [varied.values()[f"gain(experiment {i})"] for i in (1, 2, 3)]
+    assert own == pytest.approx([1.6, 2.0, 2.5], rel=0.03)
+    assert varied.values()["gain"] == pytest.approx(np.prod(own) ** (1 / 3))
+    assert varied.steady_state([1.0]) == pytest.approx(varied.values()["gain"], rel=1e-4)
+    assert "gain(experiment 3) = 2." in str(varied) and "The data say little" not in str(varied)
+    for number, data in enumerate(lags(0), 1):
+        assert varied.for_experiment(number).score(data).free_run.rmse[0] < 0.06
+    for number in (0, 4, 1.5):
+        with pytest.raises(wb.WorkbenchError, match=r"number|3 experiments"):
+            varied.for_experiment(number)
+
+
+def test_a_saved_model_keeps_each_experiment_and_what_may_be_updated(varied, tmp_path):
+    again, new = reopened(varied, tmp_path), lag(7, gain=3.0, rate=0.22)
+    assert again.recipe == varied.recipe and str(again) == str(varied)
+    assert again.for_experiment(3).parameters().equals(varied.for_experiment(3).parameters())
+    assert again.update(new).values() == varied.update(new).values()
+    assert again.update(new).values()["rate"] == varied.values()["rate"]
+
+
+@pytest.mark.slow
+def test_the_intervals_of_each_experiment_hold_the_truth():
+    truth = {f"R(experiment {i})": value for i, value in enumerate(RESISTANCES, 1)}
+    hits = []
+    for seed in range(8):
+        model = wb.GreyBoxModel(KNOWN, per_experiment=["R"]).fit(discharges(seed))
+        hits += covered(model, truth | {"capacity": 400})
+        assert np.ptp(model.for_experiment(2).parameters().loc["R"]) < 0.003
+    assert np.mean(hits) > 0.85
+
+
+@pytest.mark.slow
+def test_the_interval_of_the_mean_holds_the_value_of_a_new_experiment():
+    hits, widths = [], []
+    for seed in range(20):
+        gains = 2 * np.exp(0.1 * np.random.default_rng(seed).standard_normal(55))
+        model = wb.GreyBoxModel(LAG, per_experiment="gain").fit(lags(seed, gains[:5]))
+        _, low, high = model.parameters().loc["gain"]
+        hits.append(np.mean((low < gains[5:]) & (gains[5:] < high)))
+        widths.append(high - low)
+    assert np.mean(hits) > 0.88 and np.median(widths) < 1.5
+
+
+@pytest.mark.slow
+def test_an_experiment_that_does_not_show_a_constant_stays_out_of_the_mean():
+    still = lag(5, gain=0.0, start=1.0)
+    runs = [*lags(0, (1.9, 2.1)), still.replace(u=0 * still.u)]
+    model = wb.GreyBoxModel(LAG, per_experiment="gain", guesses={"gain": 10}).fit(runs)
+    assert model.values()["gain"] == pytest.approx(2, rel=0.03)
+    assert "gain(experiment 3)" in str(model)
+    assert np.isinf(model.parameters().high["gain(experiment 3)"])
+
+
+@pytest.mark.slow
+def test_an_experiment_keeps_one_value_across_a_gap_with_regions_curves_and_coloured_noise():
+    text = """
+        variable u, y
+        constant gain: 0 inf
+        increasing loss: (0, 0)
+        d(y) = gain*u - loss(y)
+        enter above: y > 0
+        region above
+        d(y) = gain*u - loss(y)
+        enter main: y < 0
+    """
+    runs = []
+    for seed, data in enumerate(lags(1)):
+        noise = np.convolve(np.random.default_rng(seed).normal(0, 0.02, 204), np.ones(5), "valid")
+        u = np.where(np.arange(200) == 90, np.nan, data.u[:, 0])
+        runs.append(data.replace(u=u, y=data.y[:, 0] + noise))
+    with pytest.warns(wb.WorkbenchWarning, match="gap"):
+        model = wb.GreyBoxModel(text, per_experiment="gain").fit(runs)
+    assert not model.noise.is_white
+    own = [model.values()[f"gain(experiment {i})"] for i in (1, 2, 3)]
+    assert own == pytest.approx([0.32, 0.4, 0.5], rel=0.08)
+    assert model.for_experiment(3).score(lag(9, 2.5)).free_run.rmse[0] < 0.08
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forgetting", [None, 0.98])
+def test_an_update_learns_the_constant_of_a_new_experiment(varied, forgetting):
+    for seed, gain in enumerate([1.2, 1.7, 2.4, 3.0]):
+        values = varied.update(lag(seed + 50, gain), forgetting).values()
+        assert values.pop("gain") == pytest.approx(gain, rel=0.03)
+        assert values.items() <= varied.values().items()
+
+
+FED = """
+    variable u, y
+    constant feed, loss: 0 inf
+    d(y) = feed*u - loss*y
+"""
+
+
+@pytest.mark.slow
+def test_a_change_that_two_constants_could_explain_goes_to_the_one_that_may_move():
+    for seed in range(5):
+        model = wb.GreyBoxModel(FED).fit(lag(seed, n=400))
+        y = 0.4 / 0.25 + np.random.default_rng(seed).normal(0, 0.05, 600)  # The loss has grown.
+        steady = wb.Dataset(np.ones(600), y, sample_time=1.0, held=True)
+        first, second = steady.split(0.5)
+        updated = model.update(first, 0.98, only="loss").update(second)
+        assert updated.values()["feed"] == model.values()["feed"]
+        assert updated.values()["loss"] == pytest.approx(0.25, rel=0.03)
+        assert updated.parameters().high["loss"] < 0.27
+        freed = updated.update(lag(seed + 9, gain=3.0, n=600), only=["feed", "loss"])
+        assert freed.values() == pytest.approx({"feed": 0.6, "loss": 0.2}, rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_restricted_update_agrees_with_a_fit_of_that_constant_to_all_the_data():
+    for seed in range(3):
+        old, new = lag(seed), lag(seed + 9, gain=2.1)
+        model = wb.GreyBoxModel(LAG).fit(old)
+        refitted = wb.GreyBoxModel(LAG, constants={"rate": model.values()["rate"]}).fit([old, new])
+        assert model.update(new, only="gain").values() == pytest.approx(refitted.values(), 5e-3)
+
+
+@pytest.mark.slow
+def test_an_update_may_move_a_curve_but_not_a_landmark_without_the_curve_through_it():
+    text = """
+        variable u
+        variable y: -inf 0 TOP inf
+        variable out: -inf 0 MOST inf
+        constant feed: 0 inf
+        increasing loss: (0, 0), (TOP, MOST)
+        out = loss(y)
+        d(y) = feed*u - out
+    """
+    model = wb.GreyBoxModel(text, landmarks={"TOP": 1.0}).fit(lag(0))
+    new = lag(1, gain=1.6, rate=0.25)
+    with pytest.raises(wb.WorkbenchError, match='"MOST" cannot move unless "loss"'):
+        model.update(new, only="MOST")
+    with pytest.raises(wb.WorkbenchError, match=r'cannot move "TOP".*feed'):
+        model.update(new, only="TOP")
+    updated = model.update(new, 0.98, only="MOST, loss")
+    assert updated.values()["feed"] == model.values()["feed"]
+    assert updated.curves()["loss"](1.0) == pytest.approx(0.25, rel=0.08)
+
+
+def test_a_model_without_named_values_has_none_to_choose():
+    model = wb.MultiModel(n_models=1, structure="narx").fit(lag(0))
+    with pytest.raises(wb.WorkbenchError, match="has no values"):
+        model.update(lag(1), only="gain")

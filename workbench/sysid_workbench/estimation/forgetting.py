@@ -4,6 +4,8 @@ Plain forgetting loosens every parameter. One that the new data do not show then
 of the others it was correlated with in training, and its covariance winds up.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sysid_workbench.arrays import Array
@@ -31,13 +33,17 @@ def span(forgetting: float, n_parameters: int) -> int:
     return int(np.clip(max(5 * n_parameters, 100), memory, 10 * memory))
 
 
-def unseen(information: Array, reference: Array) -> Array:
+def unseen(information: Array, reference: Array, fixed: Sequence[int] = ()) -> Array:
     """An orthonormal basis, in columns, of the directions that a sample's mean `information` does
-    not show. `reference` is the covariance that one sample of the training data would leave."""
-    variances, axes = np.linalg.eigh(reference)
+    not show. `reference` is the covariance that one sample of the training data would leave. The
+    parameters at the places `fixed` have no part in them."""
+    each = np.eye(len(reference))
+    free = np.delete(each, list(fixed), axis=1)
+    given = split(reference, each[:, list(fixed)])[0] if fixed else reference
+    variances, axes = np.linalg.eigh(free.T @ given @ free)
     root = axes * np.sqrt(np.maximum(variances, 0.0))
-    shares, directions = np.linalg.eigh(root.T @ information @ root)
-    return np.asarray(np.linalg.qr(root @ directions[:, shares < UNSEEN]).Q)
+    shares, directions = np.linalg.eigh(root.T @ free.T @ information @ free @ root)
+    return np.asarray(free @ np.linalg.qr(root @ directions[:, shares < UNSEEN]).Q)
 
 
 def capped(covariance: Array, before: Array, reference: Array, forgetting: float) -> Array:

@@ -39,7 +39,7 @@ class RLSState:
 
     Forgetting spares what the latest samples do not show. `information` is the mean of theirs, and
     `reference` the covariance that one sample of the training data would leave. `origin`
-    holds the parameters from before anything was forgotten.
+    holds the parameters from before anything was forgotten. Those at the places `fixed` never move.
     """
 
     free: tuple[str, ...]
@@ -53,6 +53,7 @@ class RLSState:
     information: Array | None = None
     reference: Array | None = None
     origin: Array | None = None
+    fixed: tuple[int, ...] = ()
 
     def uncertainty(self, system: System, noise: float) -> Array:
         """The covariance of the `system`'s free parameters, for errors of the variance `noise`.
@@ -61,7 +62,7 @@ class RLSState:
         """
         if self.information is None or self.reference is None or self.origin is None:
             return noise * self.covariance
-        held = forgetting.unseen(self.information, self.reference)
+        held = forgetting.unseen(self.information, self.reference, self.fixed)
         guessed = held * (np.abs(self.values(system) - self.origin) @ np.abs(held)) / 2
         return np.asarray(noise * self.covariance + guessed @ guessed.T)
 
@@ -168,8 +169,10 @@ def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) 
         simulator.learn(*rows(at), s, rule)
         return covariance.copy()
 
+    fixed = np.eye(len(rls.covariance))[:, list(rls.fixed)]
     if rls.forgetting == 1 or reference is None:
-        return replace(rls, covariance=learn(rls.covariance, slice(None)))
+        moving, kept = forgetting.split(rls.covariance, fixed) if rls.fixed else (rls.covariance, 0)
+        return replace(rls, covariance=learn(moving, slice(None)) + kept)
     state, theta = simulator.state.copy(), simulator.theta.copy()
     blocks = simulator.jacobians(*rows(slice(None)), s.copy())
     total = sum((jacobian.T @ jacobian for jacobian, _ in blocks), 0 * reference)
@@ -177,7 +180,8 @@ def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) 
     if rls.information is not None:  # Earlier rows make up a whole span.
         earlier = max(forgetting.span(rls.forgetting, len(theta)) - count, 0)
         total, count = total + earlier * rls.information, count + earlier
-    held = forgetting.unseen(information := total / max(count, 1), reference)
+    information = total / max(count, 1)
+    held = np.hstack([fixed, forgetting.unseen(information, reference, rls.fixed)])
     moving, kept = forgetting.split(rls.covariance, held)
     if rls.through_time:  # What training left vague must not leap when a few rows show it.
         moving = forgetting.capped(moving, 0 * moving, reference, forgetting=0.0)

@@ -57,7 +57,7 @@ def _advice(model: "DynamicModel") -> Iterator[str]:
     values, low, high = intervals.gain_intervals(model, model.typical_point.u, 0.95)
     sizes = np.abs(np.where(np.isinf(values), 0, values)) * channels.u.std / channels.y.std[:, None]
     vague = (high - low > np.abs(values)) & (sizes >= sizes.max(axis=1, keepdims=True) / 2)
-    if not (sizes * vague).any() or model.findings.unexcited:
+    if not (sizes * vague).any() or model.findings.unexcited or model.findings.varied:
         return
     i, j = np.unravel_index(np.argmax(sizes * vague), sizes.shape)
     hold = f'until "{model.outputs[i]}" has settled'

@@ -96,7 +96,7 @@ def parameters(model: "Model") -> tuple[list[str], Array, Array]:
     names = [f"{n}[{i}]" for n in system.trainable for i in range(system.parameters[n].values.size)]
     found = dict(zip(names, zip(theta, np.eye(len(theta)), strict=True), strict=True))
     if option(model.family, "values"):
-        found = _physical(model, theta)
+        found = physical(model, theta)
     elif model.n_models:
         from sysid_workbench.export.equations import local_coefficients
 
@@ -262,7 +262,7 @@ def _own_gains(
     return np.where(endless, np.copysign(np.inf, value), value), variance, by_parameter
 
 
-def _physical(model: "Model", theta: Array) -> dict[str, tuple[float, Array]]:
+def physical(model: "Model", theta: Array) -> dict[str, tuple[float, Array]]:
     """The family's own named values and curves, with gradients by central differences."""
 
     def named(at: Array) -> dict[str, float]:

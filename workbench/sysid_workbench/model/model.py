@@ -31,6 +31,7 @@ from sysid_workbench.model.matching import conformed
 from sysid_workbench.model.posterior import Posterior
 from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.model.regime_now import regime_now
+from sysid_workbench.model.restriction import as_names, fixed_parameters
 from sysid_workbench.model.running import Runner, default_window
 from sysid_workbench.model.training import Findings, Training, innovations
 from sysid_workbench.registry.kinds import option
@@ -181,13 +182,19 @@ class Model(DynamicModel):
             data = clocked(self, data)
         return data
 
-    def update(self, data: Dataset, forgetting: float | None = None) -> "Model":
+    def update(
+        self,
+        data: Dataset,
+        forgetting: float | None = None,
+        only: str | Sequence[str] | None = None,
+    ) -> "Model":
         """Returns a new model after one RLS pass over further `data`. Scaling and partition stay.
 
         If the data's times follow on from the last update, as the parts of a split do, the run goes
         on unbroken. Otherwise they are a new experiment. `forgetting` below 1 lets old samples
         fade, but only where the new ones can replace them; it stays in force for later updates.
-        Wild samples are left out, with a warning.
+        So does `only`, which names the `values` and `curves` that may move. Wild samples are left
+        out, with a warning.
         """
         if self.rls is None:
             raise WorkbenchError(
@@ -195,6 +202,8 @@ class Model(DynamicModel):
                 f"be stable on them, and have at most {updating.MAX_UPDATED} parameters."
             )
         data, state = self.align(data), self.rls
+        if only is not None:
+            state = replace(state, fixed=fixed_parameters(self, as_names(only, "only")))
         if self.channels.interpolates and self.sample_time:
             data = on_grid(data, self.sample_time)
         if forgetting is not None:
@@ -271,14 +280,19 @@ class Model(DynamicModel):
         """Returns the values of a grey box's landmarks and constants, by name."""
         return self._ask_family("values")
 
+    def for_experiment(self, number: int) -> "Model":
+        """Returns a grey box with the constants of one training experiment, by `number` from 1."""
+        model: Model = self._ask_family("for_experiment", number)
+        return model
+
     @property
     def _any_clock(self) -> bool:
         return self.system.timed or self.channels.interpolates
 
-    def _ask_family(self, what: str) -> Any:
+    def _ask_family(self, what: str, *arguments: Any) -> Any:
         if (method := option(self.family, what)) is None:
             raise WorkbenchError(f"This model ({self.description}) has no {what}.")
-        return method(self)
+        return method(self, *arguments)
 
     @property
     def singles(self) -> list["Model"]:

@@ -33,6 +33,7 @@ class Findings:
     undetermined : the hidden states whose offset or scale the data cannot tell, and the constants
         and curves that move with them
     idle : the inputs that do nothing, and were dropped
+    varied : the constants that have a value in each experiment, and stand at the mean of those
     """
 
     controlled: tuple[str, ...] = ()
@@ -43,6 +44,7 @@ class Findings:
     at_rest: bool = False
     undetermined: tuple[str, ...] = ()
     idle: tuple[str, ...] = ()
+    varied: tuple[str, ...] = ()
 
     def notes(self) -> Iterator[str]:
         """Yields what the user must be warned of."""
@@ -71,6 +73,11 @@ class Findings:
             yield f"No effect of {_listed(self.idle)} shows in the data, so the model has none."
         if self.at_rest:
             yield "The record starts at rest, which counted as an equilibrium."
+        if self.varied:
+            yield (
+                f"Each experiment has its own {_listed(self.varied)}. The model runs with the "
+                "mean, and its intervals are those of a new experiment."
+            )
         if self.undetermined:
             names = _listed(self.undetermined)
             yield f"The data fit as well with another offset or scale of {names}."

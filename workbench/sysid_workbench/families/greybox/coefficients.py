@@ -22,7 +22,12 @@ class Knots:
 @storable("workbench.Coefficients")
 @dataclass(frozen=True, eq=False)
 class Coefficients(Formula):
-    """From the parameters alone: the named landmarks and constants, and then the curves' knots."""
+    """From the parameters alone: the named landmarks and constants, and then the curves' knots.
+
+    For each constant that is `varied`, it lists the parameter with which the model runs, and then
+    that of each experiment.
+    """
 
     names: tuple[str, ...]
     curves: tuple[Knots, ...]
+    varied: tuple[tuple[int, ...], ...] = ()

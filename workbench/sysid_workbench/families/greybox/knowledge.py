@@ -1,6 +1,6 @@
 """A qualitative model matched to a data set: what is measured, what is known, what is fitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -30,6 +30,8 @@ class Knowledge:
         guesses: Mapping[str, float],
         bounds: Mapping[str, tuple[float, float]],
         initial: Mapping[str, Start] | None = None,
+        per_experiment: Sequence[str] = (),
+        updated: Sequence[str] = (),
     ) -> None:
         self.qde, self.forms = scenario.qde, regions.forms_of(scenario.qde)
         self.form = regions.merged(self.forms, bool(self.qde.transitions))
@@ -57,6 +59,13 @@ class Knowledge:
         self._check_bounds({**self.given, **guesses})
         self.starts = self._starts(written, initial or {})
         """The known starts by name: one for all experiments or one for each, or NaN."""
+        self.per_experiment = per_experiment
+        free = (c for c in self.form.constants if not self.magnitude(c).is_landmark)
+        fitted = [each.name for each in free if each.name not in self.given]
+        _check_names(per_experiment, fitted, "fitted constant")
+        fitted += [name for name in free_marks if name not in self.given]
+        fitted += dict.fromkeys(curve.function.name for curve in self.qde.curves)
+        _check_names(updated, fitted, "fitted constant, landmark or function")
 
     def magnitude(self, constant: q.Variable) -> q.Magnitude:
         """Where a constant lies: at its initial value if it has one, else anywhere in its space."""
@@ -129,9 +138,18 @@ class Knowledge:
 
 
 class Problem:
-    """The part of the knowledge that bears on some measured channels."""
+    """The part of the knowledge that bears on some measured channels, in `n_experiments`.
 
-    def __init__(self, knowledge: Knowledge, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    `varied` names the value in each experiment of each constant that has one of its own there.
+    """
+
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        n_experiments: int = 1,
+    ) -> None:
         self.knowledge, form = knowledge, knowledge.form
         computed = {each.name: each for each in (*form.states, *form.definitions)}
         drivers = {each.name: each for each in (*form.inputs, *form.constants)}
@@ -168,6 +186,7 @@ class Problem:
             for each in form.constants
             if each not in self.inputs and any(e.has(each) for e in expressions)
         ]
+        self.varied = {name: self._varied(name, n_experiments) for name in knowledge.per_experiment}
         calls = sorted({c for e in expressions for c in e.atoms(sympy.Function)}, key=str)
         self.calls: list[Any] = [call for call in calls if q.function_of(call)]
         used = set(map(q.function_of, self.calls))
@@ -180,6 +199,18 @@ class Problem:
         function = self.curves[name].function
         points = dict.fromkeys(function.corners + function.through)
         return [pair for pair in points if all(map(is_finite, pair))]
+
+    def _varied(self, name: str, n_experiments: int) -> list[str]:
+        if name not in (each.name for each in self.constants):
+            raise WorkbenchError(
+                f'"{name}" cannot be fitted for each experiment: it is an input of the data, or '
+                "no output depends on it."
+            )
+        if n_experiments < 2:
+            raise WorkbenchError(
+                f'To fit "{name}" for each experiment, give a list of two or more Datasets.'
+            )
+        return [f"{name}(experiment {i + 1})" for i in range(n_experiments)]
 
     def _landmarks(self) -> list[str]:
         """The landmarks that the numbers depend on: bounds, anchors and the values of constants."""
@@ -213,8 +244,8 @@ def is_finite(landmark: str) -> bool:
     return landmark not in ("inf", "-inf")
 
 
-def _check_names(given: Mapping[str, Any], known: Sequence[str], what: str) -> None:
-    for name in sorted(given.keys() - set(known)):
+def _check_names(given: Iterable[str], known: Sequence[str], what: str) -> None:
+    for name in sorted(set(given) - set(known)):
         raise WorkbenchError(
             f'No {what} is named "{name}". The equations have: {", ".join(known) or "none"}.'
         )

@@ -1,7 +1,7 @@
 """The grey-box recipe. It holds its equations as text, so SymPy is imported only when needed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from textwrap import dedent
@@ -12,6 +12,7 @@ import numpy as np
 from sysid_workbench.analysis.curves import LearnedCurve, curve_chart
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.families.greybox import pooling
 from sysid_workbench.families.greybox.curves import (
     constants_of,
     curves_of,
@@ -21,12 +22,14 @@ from sysid_workbench.families.greybox.limits import MAX_STEPS
 from sysid_workbench.model.headline import with_intervals
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data
+from sysid_workbench.model.restriction import as_names
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import View
 from sysid_workbench.remedies import Remedy
 from sysid_workbench.selection.family import Family
 
 Numbers = Mapping[Any, float] | None
+Names = str | Sequence[Any] | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,14 @@ class GreyBoxModel(Family):
     )
     initial: Mapping[Any, Any] | None = setting(
         None, help="The states' known values at the start of every experiment, or of each."
+    )
+    per_experiment: Names = setting(
+        None, help="The constants that have a value of their own in each experiment."
+    )
+    updated: Names = setting(
+        None,
+        advanced=True,
+        help="The constants, landmarks and functions that update may move; by default all.",
     )
     pieces: int = setting(5, at_least=1, at_most=50, help="Straight pieces in each curve.")
     smoothness: float = setting(1.0, above=0.0, help="The weight of the penalty on bends.")
@@ -79,7 +90,8 @@ class GreyBoxModel(Family):
         numbers = {n: _numbers(getattr(self, n), n) for n in ("landmarks", "constants", "guesses")}
         text = self.qde if isinstance(self.qde, str) else q.to_text(q.as_scenario(self.qde))
         vars(self).update(numbers, bounds=_bounds(self.bounds), qde=text)
-        vars(self).update(initial=_initial(self.initial))
+        names = {n: as_names(getattr(self, n), n) or None for n in ("per_experiment", "updated")}
+        vars(self).update(names, initial=_initial(self.initial))
         knowledge_of(self)  # Report a faulty name or value now, not at the fit.
 
     def estimate(self, data: Data) -> Model:
@@ -114,6 +126,10 @@ class GreyBoxModel(Family):
     def values(self, model: Model) -> dict[str, float]:
         """Returns the landmarks and constants of the `model`, by name."""
         return constants_of(model.system)
+
+    def for_experiment(self, model: Model, number: int) -> Model:
+        """Returns the `model` with the constants of the experiment of this `number`."""
+        return pooling.for_experiment(model, number)
 
     def views(self, model: Model) -> list[View]:
         """Returns what the panels show of the `model` beyond that of any other."""

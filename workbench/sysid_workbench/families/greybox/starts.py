@@ -12,6 +12,8 @@ from sysid_workbench.families.greybox.knowledge import Problem
 
 Columns = dict[str, Array]
 """By name, a state's value in each row of one experiment; NaN where it is unknown."""
+EXPERIMENT = "the experiment"
+"""The state that tells the experiments apart, from 0. No variable can have this name."""
 
 
 def known_states(problem: Problem, experiments: Sequence[Dataset]) -> list[Columns]:
@@ -26,6 +28,8 @@ def known_states(problem: Problem, experiments: Sequence[Dataset]) -> list[Colum
         for i, (columns, experiment) in enumerate(zip(known, experiments, strict=True)):
             columns[name] = np.full(len(experiment), np.nan)
             columns[name][0] = values[i % len(values)]
+    for i, experiment in enumerate(experiments if problem.varied else ()):
+        known[i][EXPERIMENT] = np.full(len(experiment), float(i))
     return known
 
 
@@ -42,7 +46,7 @@ def unused_starts(known: Sequence[Columns], objective: Objective) -> Iterator[st
     first, begins = 0, {rows.start - 1 for rows in objective.segments}
     for number, columns in enumerate(known, 1):
         if first not in begins:
-            for name in (name for name, column in columns.items() if np.isfinite(column[0])):
+            for name in (n for n in columns if n != EXPERIMENT and np.isfinite(columns[n][0])):
                 yield (
                     f'The known start of "{name}" was not used in experiment {number}, whose '
                     "first row has a gap."

@@ -12,6 +12,7 @@ from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.families.greybox.curves import constants_of
 from sysid_workbench.families.greybox.domains import restrictions
 from sysid_workbench.families.greybox.regions import REGION
+from sysid_workbench.families.greybox.starts import EXPERIMENT
 from sysid_workbench.families.greybox.trials import Attempt
 from sysid_workbench.families.greybox.unknowns import Draft
 from sysid_workbench.families.greybox.wiring import Wiring
@@ -80,6 +81,8 @@ def _along(
         u = record.u[at.start - 1 : at.stop]
         table = np.hstack([np.vstack(states), u[:, : len(wiring.problem.inputs)]])
         table = np.hstack([table, np.repeat(coefficients, len(table), axis=0)])
+        if wiring.varied:
+            table = np.column_stack([table, record.known[EXPERIMENT][at.start - 1 : at.stop]])
         for k in np.flatnonzero(np.isnan(table[1:]).any(axis=1))[:1]:
             rates = wiring.tape(wiring.problem.rates, wiring.units).evaluate(table[k : k + 1])[0]
             table[k + 1, :n] = table[k, :n] + u[k + 1, -1] * rates / wiring.units[:n]

@@ -71,7 +71,8 @@ def _without_idle_stops(system: System, record: Record, starts: Array) -> System
         objective = _objective(system, record, starts)
         return objective.cost(objective.start)
 
-    hidden = [state.signal - system.spans[1].start for state in system.states]
+    flowing = system.spans[1]
+    hidden = [flowing.index(state.signal) for state in system.states if state.signal in flowing]
     for i, side in product(hidden, (0, 1)):
         coefficients, node, *readings = system.nodes
         assert isinstance(node.block, Flow)

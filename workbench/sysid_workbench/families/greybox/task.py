@@ -22,16 +22,19 @@ from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.shooting import Starts, horizons
 from sysid_workbench.families.greybox.domains import check_measurements, restrictions
 from sysid_workbench.families.greybox.knowledge import Knowledge, Problem
+from sysid_workbench.families.greybox.pooling import pooled
 from sysid_workbench.families.greybox.sizes import typical_sizes
 from sysid_workbench.families.greybox.starts import Columns, joined, known_states, unused_starts
 from sysid_workbench.families.greybox.survey import faults, surveyed
 from sysid_workbench.families.greybox.symmetries import undetermined
 from sysid_workbench.families.greybox.trials import Attempt, Trials
 from sysid_workbench.families.greybox.unknowns import Draft, Scheme
+from sysid_workbench.families.greybox.wiring import GROUP, Wiring
 from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.matching import aligned, experiments_of
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, prepare
+from sysid_workbench.model.restriction import restricted
 from sysid_workbench.progress import stage
 
 if TYPE_CHECKING:
@@ -53,6 +56,8 @@ def knowledge_of(recipe: "GreyBoxModel") -> Knowledge:
         recipe.guesses or {},
         recipe.bounds or {},
         recipe.initial,
+        recipe.per_experiment or (),
+        recipe.updated or (),
     )
 
 
@@ -71,14 +76,21 @@ def _restricted(text: str, constants: tuple[tuple[str, float], ...]) -> Knowledg
 
 
 class GreyBoxTask:
-    """If the `data` are cut from longer experiments, their `known` states are given with them."""
+    """If the `data` are cut from longer experiments, the `problem` of those is given, with what is
+    `known` of the states in each piece."""
 
     def __init__(
-        self, recipe: "GreyBoxModel", data: Data, known: Sequence[Columns] | None = None
+        self,
+        recipe: "GreyBoxModel",
+        data: Data,
+        problem: Problem | None = None,
+        known: Sequence[Columns] = (),
     ) -> None:
         self.recipe, experiments = recipe, experiments_of(data, regular=False)
         first = experiments[0]
-        self.problem = problem = Problem(knowledge_of(recipe), first.inputs, first.outputs)
+        self.problem = problem = problem or Problem(
+            knowledge_of(recipe), first.inputs, first.outputs, len(experiments)
+        )
         inputs = tuple(each.name for each in problem.inputs) or first.inputs
         outputs = tuple(each.name for each in problem.outputs)
         self.experiments = [aligned(each, inputs, outputs) for each in experiments]
@@ -239,7 +251,7 @@ class GreyBoxTask:
             for at in (slice(k, k + length) for k in range(0, len(each) - length // 2, length)):
                 parts.append((each[at], {name: column[at] for name, column in columns.items()}))
         stretches, known = zip(*parts[:: len(parts) // 24 + 1], strict=True)
-        task = GreyBoxTask(self.recipe, list(stretches), known)
+        task = GreyBoxTask(self.recipe, list(stretches), self.problem, known)
         task.data.notes.append(
             "The plant is unstable or chaotic, so no run follows the record for long. The "
             f"equations were fitted to stretches of {length} samples."
@@ -269,9 +281,23 @@ class GreyBoxTask:
         assert model.training
         starts = outcome.step.theta[model.n_parameters :]
         names = undetermined(outcome.system, best.wiring.unknowns, outcome.objective.record, starts)
-        findings = replace(model.findings, undetermined=tuple(names))
+        findings = replace(
+            model.findings, undetermined=tuple(names), varied=tuple(self.problem.varied)
+        )
         training = replace(model.training, findings=findings)
-        return replace(model, system=_with_visited(model.system, best), training=training)
+        model = self._for_new_experiments(model, best) if self.problem.varied else model
+        model = replace(model, system=_with_visited(model.system, best), training=training)
+        return restricted(model, self.recipe.updated) if self.recipe.updated else model
+
+    def _for_new_experiments(self, model: Model, best: Attempt) -> Model:
+        """Without the state that told the training experiments apart."""
+        wiring = Wiring(self.problem, self.channels, best.wiring.unknowns, training=False)
+        values = {GROUP: model.system.parameters[GROUP].values}
+        system, start = wiring.system(self.trials.longest).with_values(values), model.start
+        if start:
+            number = model.predictor.entries("discrete")[-1]
+            start = replace(start, guide=np.delete(start.guide, number, axis=1))
+        return pooled(replace(model, system=system, start=start))
 
 
 def _distinct(attempts: list[Attempt]) -> list[Attempt]:

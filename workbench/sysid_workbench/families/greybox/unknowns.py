@@ -72,13 +72,19 @@ class Unknowns:
         self._values: dict[str, Term] = dict(self.knowledge.given)
         named = {name: self._landmark(name) for name in problem.landmarks}
         named |= {constant.name: self._constant(constant) for constant in problem.constants}
+        varied = []
+        for constant in (each for each in problem.constants if each.name in problem.varied):
+            name, first = constant.name, len(self.keys)
+            named |= {label: self._fitted(constant, label) for label in problem.varied[name]}
+            varied.append((self.keys.index((name,)), *range(first, len(self.keys))))
         outputs, curves = list(named.values()), []
         for name, curve in problem.curves.items():
             xs, ys = zip(*self._knots(name), strict=True)
             shape = bool(curve.function.corners), draft.visited.get(name, (0.0, 0.0))
             curves.append(Knots(name, str(curve.argument), len(outputs), len(xs), *shape))
             outputs += [*xs, *ys]
-        self.block = Coefficients(self._writer.finish(outputs), tuple(named), tuple(curves))
+        tape = self._writer.finish(outputs)
+        self.block = Coefficients(tape, tuple(named), tuple(curves), tuple(varied))
 
     def _parameter(self, deviation: float, *key: Any) -> Term:
         self.keys.append(key)
@@ -99,7 +105,10 @@ class Unknowns:
             inner, outer = places.pop()
             base, guess = self._landmark(inner), math.copysign(self.draft.sizes[name], outer)
             doubt = GUESS_DOUBT if name in self.knowledge.guesses else LANDMARK_DOUBT
-            self._between(name, base, self._starts[inner], outer, guess, doubt)
+            growth = self._factor(doubt, name)
+            self._values[name] = self._between(
+                name, base, self._starts[inner], outer, guess, growth
+            )
         return self._values[name]
 
     def _neighbours(self, name: str, owner: q.Variable) -> tuple[str, float]:
@@ -115,29 +124,31 @@ class Unknowns:
             return self._values[name]
         if place.is_landmark:
             return self._landmark(place.low)
+        return self._fitted(constant)
+
+    def _fitted(self, constant: q.Variable, *experiment: str) -> Term:
+        name = constant.name
         size, (low, high) = self.draft.sizes[constant], self.knowledge.range_of(constant)
         guess = self.draft.signs.get(name, -1.0 if high <= 0 else 1.0) * size
         if np.isinf([low, high]).all():
             guess = self.knowledge.guesses.get(name, guess)
-            return self._parameter(DOUBT * size, name) + guess
+            return self._parameter(DOUBT * size, name, *experiment) + guess
         base, outer = (low, high) if np.isfinite(low) else (high, low)
-        self._between(name, base, base, outer, guess, DOUBT)
-        return self._values[name]
+        return self._between(name, base, base, outer, guess, self._factor(DOUBT, name, *experiment))
 
     def _between(
-        self, name: str, base: Term, base_start: float, outer: float, guess: float, doubt: float
-    ) -> None:
-        """Fit a value between `base` and `outer`, which may be on either side, and infinite."""
+        self, name: str, base: Term, base_start: float, outer: float, guess: float, growth: Term
+    ) -> Term:
+        """A value between `base` and `outer`, which may be on either side, and infinite."""
         guess = self.knowledge.guesses.get(name, guess)
         if not min(base_start, outer) < guess < max(base_start, outer):
             away = math.copysign(abs(base_start) / 2 or abs(guess) or 1.0, outer)
             guess = (base_start + outer) / 2 if np.isfinite(outer) else base_start + away
-        growth, self._starts[name] = self._factor(doubt, name), guess
+        self._starts[name] = guess
         if np.isinf(outer):
-            self._values[name] = base + growth * (guess - base_start)
-        else:
-            odds = growth * ((guess - base_start) / (outer - guess))
-            self._values[name] = outer + (base - outer) / (odds + 1.0)
+            return base + growth * (guess - base_start)
+        odds = growth * ((guess - base_start) / (outer - guess))
+        return outer + (base - outer) / (odds + 1.0)
 
     def _knots(self, name: str) -> list[tuple[Term, Term]]:
         curve, sizes = self.problem.curves[name], self.draft.sizes

@@ -22,6 +22,7 @@ from sysid_workbench.families.greybox.regions import (
     first_event,
     in_region,
 )
+from sysid_workbench.families.greybox.starts import EXPERIMENT
 from sysid_workbench.families.greybox.unknowns import Draft, Unknowns
 from sysid_workbench.model.channels import Channels
 
@@ -30,11 +31,24 @@ _LAGS = {0: (1, 1), 1: (1, 0), 3: (1, 0, 2, 3)}
 """For each degree, the inputs that a flow reads."""
 
 
+class _Experiment(Formula):
+    """Carries the number of the experiment on, from the start that the record gives it."""
+
+    quantities = ((EXPERIMENT, 1.0),)
+
+
 class Wiring:
     """A measured state is its output's past value, so a run starts from the measurement. Any other
-    is a hidden state, divided by its typical size."""
+    is a hidden state, divided by its typical size.
 
-    def __init__(self, problem: Problem, channels: Channels, unknowns: Unknowns) -> None:
+    In `training`, the number of the experiment follows the coefficients if any depend on it.
+    """
+
+    def __init__(
+        self, problem: Problem, channels: Channels, unknowns: Unknowns, training: bool = True
+    ) -> None:
+        self.varied = problem.varied if training else {}
+        self.n_coefficients = len(unknowns.block.tape.outputs) + bool(self.varied)
         self.problem, self.channels, self.unknowns = problem, channels, unknowns
         self.draft: Draft = unknowns.draft
         self.hidden = [state for state in problem.states if state not in problem.outputs]
@@ -49,13 +63,18 @@ class Wiring:
         """`longest` is the longest interval between training samples."""
         problem, block, flow = self.problem, self.unknowns.block, self._flow(longest)
         circuit, inputs = Circuit(len(self.channels.u.names)), range(len(problem.inputs))
-        values = np.array([self.draft.values.get(key, 0.0) for key in self.unknowns.keys])
-        coefficients = circuit.add(block, [], GROUP, Parameters(values, decay=True))
+        reached = self.draft.values  # Each experiment starts from its constant's common value.
+        values = np.array([reached.get(k, reached.get(k[:1], 0.0)) for k in self.unknowns.keys])
+        coefficients: list[Signal] = [
+            *circuit.add(block, [], GROUP, Parameters(values, decay=True))
+        ]
         channel = {output: j for j, output in enumerate(problem.outputs)}
         past = {state: Lagged("y", j, 1) for state, j in channel.items()}
         for s in self.hidden:
             form = ("region", "discrete") if s == REGION else (f"{s.name}_scaled", "hidden")
             past[s] = circuit.state(*form, initial=self._usual_start(s))
+        if self.varied:
+            coefficients.append(number := circuit.state(EXPERIMENT, "discrete"))
         reads: list[Signal] = [past[state] for state in problem.states]
         reads += [Lagged("u", j, lag) for lag in _LAGS[self.draft.scheme.degree] for j in inputs]
         reads += [Lagged("dt", 0, lag) for lag in range(flow.degree)]
@@ -70,13 +89,18 @@ class Wiring:
             tape = self.tape([expression / self.channels.y.std[j]], self.units, len(lead))
             reads = [*states, *(Lagged("u", i, 0) for i in inputs), *coefficients, *lead]
             signals[output] = circuit.add(Formula(tape), reads, channels=[j])[0]
+        if self.varied:
+            writer = Writer(1)
+            circuit.store(
+                [number], circuit.add(_Experiment(writer.finish(writer.inputs)), [number])
+            )
         return circuit.finish(signals[output] for output in problem.outputs)
 
     def tape(self, expressions: Sequence[Any], units: Array | None = None, unused: int = 0) -> Tape:
         """From states, inputs, coefficients and so many `unused` signals. With `units`, the first
         two come in scaled."""
         n = len(self.variables)
-        writer = Writer(n + len(self.unknowns.block.tape.outputs) + unused)
+        writer = Writer(n + self.n_coefficients + unused)
         own = (
             writer.inputs[:n]
             if units is None
@@ -121,7 +145,7 @@ class Wiring:
 
     def _events(self) -> Tape:
         n, knowledge = len(self.variables), self.problem.knowledge
-        writer = Writer(2 * n + len(self.unknowns.block.tape.outputs))
+        writer = Writer(2 * n + self.n_coefficients)
         ends = (
             self._values(writer, writer.inputs[i : i + n], writer.inputs[2 * n :]) for i in (0, n)
         )
@@ -131,6 +155,9 @@ class Wiring:
     def _values(self, writer: Writer, variables: Any, coefficients: Sequence[Any]) -> Values:
         block, given = self.unknowns.block, self.problem.knowledge.given
         known = dict(zip(block.names, coefficients, strict=False))
+        for name, labels in self.varied.items():
+            cases = [known[label] for label in labels]
+            known[name] = in_region(writer, coefficients[self.n_coefficients - 1], cases)
         own = dict(zip(self.variables, variables, strict=True))
         curves = {knots.name: knots for knots in block.curves}
 
