@@ -75,6 +75,18 @@ def test_the_script_repeats_a_search_and_its_results_are_saved(study, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_search_takes_the_equations_when_asked_and_keeps_their_model(study, tmp_path):
+    study.write_equations("variable pump, level\nconstant a, b\nd(level) = a*pump - b*level")
+    study.edit("greybox", {"guesses": {"a": 0.1}}, turn=False)
+    study.search("quick", equations=True)
+    again = wb.Study().open(study.dumps().encode())
+    again.choose(own := again.fits[0])
+    assert own.model.recipe.guesses == {"a": 0.1} and again.single() is own
+    assert "model = result.grey_box" in again.script()
+    assert_same(again, rerun(again, tmp_path))
+
+
+@pytest.mark.slow
 def test_a_cancelled_search_keeps_its_best_and_does_not_claim_to_repeat(study):
     def cancel(share, text):
         if share > 0.2:

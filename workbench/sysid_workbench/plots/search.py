@@ -13,6 +13,7 @@ from sysid_workbench.plots.style import (
     GREEN,
     GREY,
     ORANGE,
+    PURPLE,
     VERMILION,
     new_figure,
     plain,
@@ -23,6 +24,7 @@ _ROLES = {
     "": ("other candidates", GREY, ".", 30),
     "member": ("committee members", BLUE, "o", 30),
     "baseline": ("linear ARX", ORANGE, "s", 70),
+    "equations": ("your equations", PURPLE, "^", 70),
     "best single": ("best single model", GREEN, "D", 70),
     "best": ("best", VERMILION, "*", 200),
 }

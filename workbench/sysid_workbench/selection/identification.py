@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -22,9 +23,11 @@ from sysid_workbench.registry.loading import families_with
 from sysid_workbench.selection import stages
 from sysid_workbench.selection.conclusion import committee, single_model
 from sysid_workbench.selection.description import describe
+from sysid_workbench.selection.equations import chosen, cross_validated, fitted, objection
 from sysid_workbench.selection.linear import linear_model, shortfall
 from sysid_workbench.selection.result import Identification, table
 from sysid_workbench.selection.search import Search
+from sysid_workbench.selection.trial import Trial
 from sysid_workbench.selection.weights import Weighed, weigh
 
 EFFORTS = {"quick": 0.12, "normal": 1.0, "thorough": 6.0}
@@ -38,6 +41,7 @@ def identify(
     *,
     progress: reporting.Callback | bool = True,
     n_jobs: int = -1,
+    equations: Any = None,
     at_rest: ArrayLike | None = None,
     delay: int | tuple[int, int] | None = None,
     linear: bool = False,
@@ -58,6 +62,8 @@ def identify(
     seed : the same one gives the same result
     progress : True for a progress bar, False for none, or a callback as for `MultiModel.fit`
     n_jobs : the number of joblib workers; -1 is all that the backend has
+    equations : the plant's equations, as a `GreyBoxModel` takes them, or such a recipe
+        Their model is the best unless another clearly beats it.
     at_rest : shape (inputs,), the inputs at which the plant rested before the first row
     delay : the samples before it answers an input, or the least and the most
     linear : whether to try linear models only
@@ -80,7 +86,11 @@ def identify(
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
     with _receiver(progress) as callback, reporting.watch(_ignore), one_thread():
-        with reporting.watch(callback), reporting.stage(0.0, 0.1):
+        grey_box, begun = None, 0.0 if equations is None else 0.1
+        if equations is not None:  # First, so that a fault in them does not cost a search.
+            with reporting.watch(callback), reporting.stage(0.0, begun, "Fitting the equations"):
+                grey_box = fitted(equations, experiments, known)
+        with reporting.watch(callback), reporting.stage(begun, begun + 0.1):
             tamed, wild = without_wild(experiments)
             prepared = prepare(informed(tamed, known))
             prepared.lags(
@@ -92,42 +102,55 @@ def identify(
             families = families_with("candidates")
             search = Search(prepared, model, EFFORTS[effort], seed, n_jobs, families)
             noted = partial(with_data_notes, experiments=experiments, wild=wild)
+        own = grey_box and Trial(grey_box.recipe, (grey_box,), fault="The search was interrupted.")
         try:
             with reporting.watch(callback):
                 weighed = Weighed([search.reference])
+                if grey_box:
+                    with reporting.stage(begun + 0.1, 3 * begun + 0.1, "Judging the equations"):
+                        own = cross_validated(search, grey_box)
                 if left.leaves_room:
-                    with reporting.stage(0.1, 0.95):
+                    with reporting.stage(3 * begun + 0.1, 0.95):
                         stages.run(search)
                         reporting.report(text="Trying the best models on unseen thirds")
                         weighed = weigh(search, left.misfits)
                 with reporting.stage(0.95, 1.0, "Fitting the winner to all the data"):
-                    result = _conclude(search, weighed, noted, interrupted=False)
+                    result = _conclude(search, weighed, own, noted, interrupted=False)
                 reporting.report(1.0)
         except (KeyboardInterrupt, Cancelled):
             weighed = weigh(search, left.misfits, retest=False)
-            result = _conclude(search, weighed, noted, interrupted=True)
+            result = _conclude(search, weighed, own, noted, interrupted=True)
     for note in result.notes:
         warnings.warn(note, WorkbenchWarning, stacklevel=2)
     return result
 
 
 def _conclude(
-    search: Search, weighed: Weighed, noted: Callable[[Model], Model], interrupted: bool
+    search: Search,
+    weighed: Weighed,
+    own: Trial | None,
+    noted: Callable[[Model], Model],
+    interrupted: bool,
 ) -> Identification:
+    """`own` is the trial of any equations."""
     members, source = weighed.credible[: 1 if interrupted else None], weighed.credible[0]
     best: Model | Committee
-    if members[1:]:
+    grey_box, against = (own.models[0], objection(search, weighed, own)) if own else (None, "")
+    if own and not against:
+        best = grey_box = chosen(search, own)
+        source, weighed = own, Weighed([own])
+    elif members[1:]:
         source, best = committee(search, members, weighed.held_back)
         best = replace(best, best_single=noted(best.best_single))
     else:
         best = noted(single_model(search, source, weighed.held_back, finish=not interrupted))
-    notes = [*best.notes, *search.offers.notes]
+    notes = [*best.notes, *search.offers.notes, *([against] if against else [])]
     if weighed.held_back is not None:
         notes += unexplained_outputs(search.data, weighed.held_back / search.validator.std)
     if interrupted:
         notes.append("The search was interrupted; this is the best model so far.")
-    frame = table(search, weighed, source, best)
-    return Identification(best, best.best_single, frame, tuple(dict.fromkeys(notes)), interrupted)
+    frame, unique = table(search, weighed, source, best, own), tuple(dict.fromkeys(notes))
+    return Identification(best, best.best_single, frame, unique, interrupted, grey_box)
 
 
 def _ignore(share: float, text: str) -> None:

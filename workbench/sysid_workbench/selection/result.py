@@ -11,6 +11,7 @@ from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.model import Model
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.settings import changed_settings
+from sysid_workbench.selection.equations import refits
 from sysid_workbench.selection.search import Search
 from sysid_workbench.selection.trial import Trial
 from sysid_workbench.selection.weights import Weighed
@@ -35,6 +36,7 @@ class Identification:
         learned those rows too, and its name says so.
     notes : what the user should know
     interrupted : whether the search was stopped early
+    grey_box : the model of any equations that were given, whether or not it is the best
     """
 
     best: Model | Committee
@@ -42,6 +44,7 @@ class Identification:
     table: "pd.DataFrame"
     notes: tuple[str, ...]
     interrupted: bool
+    grey_box: Model | None = None
 
     @property
     def ranked_by(self) -> str:
@@ -49,7 +52,9 @@ class Identification:
         return str(self.table.columns[2])
 
     def __repr__(self) -> str:
-        shown = self.table[self.table["role"].isin(["best", "best single", "baseline"])]
+        shown = self.table[
+            self.table["role"].isin(["best", "best single", "baseline", "equations"])
+        ]
         lines = [
             f"Best of {len(self.table)} candidates; {self.ranked_by}, as a share of the deviation:"
         ]
@@ -64,14 +69,15 @@ class Identification:
 
 
 def table(
-    search: Search, weighed: Weighed, single: Trial, best: Model | Committee
+    search: Search, weighed: Weighed, single: Trial, best: Model | Committee, own: Trial | None
 ) -> "pd.DataFrame":
-    """`single` is the candidate from which the best single model comes."""
+    """`single` is the candidate from which the best single model comes, and `own` that of any
+    equations."""
     import pandas as pd
 
     rows, members = [], weighed.credible if isinstance(best, Committee) else []
-    for tried in search.trials:
-        role = "member" if tried in members else ""
+    for tried in [*search.trials, *([own] if own else [])]:
+        role = "member" if tried in members else "equations" if tried is own else ""
         role = "baseline" if tried is search.baseline else role
         role = ("best single" if members else "best") if tried is single else role
         whole = tried.estimates is not None and len(tried.estimates) == len(
@@ -81,6 +87,7 @@ def table(
         cells = summary() if summary else {"model": changed_settings(tried.recipe)}
         name = "linear ARX" if tried is search.baseline else cells["model"]
         name = search.described.description + LEARNED if tried is search.reference else name
+        name += LEARNED if tried is own and not refits(search) else ""
         rows.append(
             {"model": name, "role": role, **_figures(search, tried.estimates if whole else None)}
             | {"parameters": tried.models[0].n_parameters if tried.models else None}

@@ -5,9 +5,8 @@ from typing import Any
 from sysid_workbench.registry.kinds import KINDS
 from sysid_workbench.registry.loading import plugins
 from sysid_workbench.registry.settings import settings_of
+from sysid_workbench.selection.equations import SETTING as SETTING
 from sysid_workbench.study.settings import Choice, Draft
-
-SETTING = "qde"
 
 
 def with_equations(kind: str, choice: Choice, text: str) -> Draft:

@@ -15,6 +15,7 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model import saving
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.model import Model
+from sysid_workbench.model.recipe import ModelRecipe
 from sysid_workbench.model.validating import ARX, joined
 from sysid_workbench.remedies import Message
 from sysid_workbench.storable import storable
@@ -38,6 +39,7 @@ class SearchAccount:
     table: Sequence[Sequence[str]]
     notes: Sequence[str]
     knowledge: Mapping[str, Any] = field(default_factory=dict)
+    equations: ModelRecipe | None = None
 
 
 @dataclass(eq=False, repr=False)

@@ -141,8 +141,11 @@ def _model(fit: Fit) -> list[str]:
             'model = wb.load("model.json")',
         ]
     options = {"effort": fit.search.effort, "seed": fit.search.seed, **fit.search.knowledge}
+    own = _recipe(fit.search.equations) if fit.search.equations else []
+    arguments = ", ".join([*_arguments([], options), *(["equations=recipe"] if own else [])])
     return [
-        f"result = wb.identify(train, {', '.join(_arguments([], options))})",
+        *own,
+        f"result = wb.identify(train, {arguments})",
         f"model = result.{_identifier(fit.search.pick)}",
     ]
 

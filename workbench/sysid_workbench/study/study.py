@@ -22,6 +22,7 @@ from sysid_workbench.model import saving
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.recipe import ModelRecipe
+from sysid_workbench.selection.equations import family_of_equations
 from sysid_workbench.selection.identification import identify
 from sysid_workbench.study import storage
 from sysid_workbench.study.comparison import Comparison
@@ -149,20 +150,31 @@ class Study(ControlState):
         return self._keep(fit)
 
     def search(
-        self, effort: str = "normal", seed: int = 0, progress: reporting.Callback | None = None
+        self,
+        effort: str = "normal",
+        seed: int = 0,
+        progress: reporting.Callback | None = None,
+        equations: bool = False,
     ) -> Fit:
-        """Run `identify` with its `effort`, `seed` and `progress`. Returns the best fit."""
+        """Run `identify` with its `effort`, `seed` and `progress`. Returns the best fit.
+
+        With `equations`, those of the study take part, with the grey box's present settings.
+        """
         experiment, known = self.require_data(), Knowledge(**self.knowledge).given
+        own = build(family := family_of_equations(), self.draft(family)) if equations else None
         with reporting.watch(progress):
             receiver = partial(copy_context().run, reporting.report)  # Whoever is watching now.
-            result = identify(experiment.train, effort, seed, progress=receiver, **known)
+            result = identify(
+                experiment.train, effort, seed, progress=receiver, equations=own, **known
+            )
         table = storage.as_rows(result.table)
         picks = (["best_single"] if result.best_single is not result.best else []) + ["best"]
+        picks = (["grey_box"] if own and result.grey_box is not result.best else []) + picks
         fits = []
         with reporting.watch(lambda share, text: None):  # A cancelled search keeps its best so far.
             for pick in picks:
                 account = SearchAccount(
-                    effort, seed, pick, result.interrupted, table, result.notes, known
+                    effort, seed, pick, result.interrupted, table, result.notes, known, own
                 )
                 fits.append(Fit(0, getattr(result, pick), experiment, account))
             self._score(fits)
@@ -185,7 +197,7 @@ class Study(ControlState):
     def single(self) -> Fit:
         """Returns the chosen fit or, for a committee, the best single model of its search."""
         chosen = self.require_fit()
-        table = chosen.search and chosen.search.table
+        table = isinstance(chosen.model, Committee) and chosen.search and chosen.search.table
         singles = (f for f in self.fits if f.search and f.search.pick == "best_single")
         return next((f for f in singles if f.search and f.search.table == table), chosen)
 

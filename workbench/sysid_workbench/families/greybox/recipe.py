@@ -100,6 +100,10 @@ class GreyBoxModel(Family):
 
         return GreyBoxTask(self, data).fit()
 
+    def summary(self) -> dict[str, Any]:
+        """Returns the cells of this recipe in the table of a search."""
+        return {"model": "grey box"}
+
     def describe(self, model: Model) -> str:
         """Returns the `model` in a few words."""
         flow = _flow(model)
