@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
@@ -272,6 +273,15 @@ def test_an_update_learns_the_constant_of_a_new_experiment(varied, forgetting):
         assert values.items() <= varied.values().items()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("noise", "forgetting"), [("auto", None), ("auto", 0.98), ("none", None)])
+def test_a_hidden_start_does_not_take_up_the_change_of_a_constant(noise, forgetting):
+    model = wb.GreyBoxModel(KNOWN, per_experiment="R", updated="R", noise=noise).fit(discharges(0))
+    for seed, resistance in enumerate([0.03, 0.045, 0.07, 0.09]):
+        updated = model.update(discharge(0.8, seed + 50, resistance), forgetting)
+        assert updated.values()["R"] == pytest.approx(resistance, abs=0.004)
+
+
 FED = """
     variable u, y
     constant feed, loss: 0 inf
@@ -323,6 +333,37 @@ def test_an_update_may_move_a_curve_but_not_a_landmark_without_the_curve_through
     updated = model.update(new, 0.98, only="MOST, loss")
     assert updated.values()["feed"] == model.values()["feed"]
     assert updated.curves()["loss"](1.0) == pytest.approx(0.25, rel=0.08)
+
+
+@pytest.mark.slow
+def test_a_process_model_may_update_its_gain_alone():
+    model = wb.ProcessModel().fit(lag(0))
+    values = model.update(lag(9, gain=3.0, n=600), 0.98, only="K").values()
+    assert values["K"] == pytest.approx(3, rel=0.05) and values["tau1"] == model.values()["tau1"]
+
+
+@pytest.mark.slow
+def test_the_stretches_of_a_chaotic_plant_keep_the_constant_of_their_experiment():
+    text = """
+        variable x, y, z
+        constant s, r, b: 0 inf
+        d(x) = s*(y - x)
+        d(y) = x*(r - z) - y
+        d(z) = x*y - b*z
+    """
+
+    def rates(_, v, r):
+        return 10 * (v[1] - v[0]), v[0] * (r - v[2]) - v[1], v[0] * v[1] - 8 / 3 * v[2]
+
+    time, runs = 0.02 * np.arange(1400), []
+    for r in (28, 34):
+        y = solve_ivp(rates, (0, 28), [-5, -7, 20], t_eval=time, args=(r,), rtol=1e-9).y.T
+        y += np.random.default_rng(r).normal(0, 0.05, y.shape)
+        runs.append(wb.Dataset(None, y, 0.02, outputs=["x", "y", "z"]))
+    recipe = wb.GreyBoxModel(text, per_experiment="r", guesses={"s": 8, "r": 25, "b": 2})
+    with pytest.warns(wb.WorkbenchWarning, match="chaotic"):
+        values = recipe.fit(runs).values()
+    assert [values[f"r(experiment {i})"] for i in (1, 2)] == pytest.approx([28, 34], rel=0.01)
 
 
 def test_a_model_without_named_values_has_none_to_choose():

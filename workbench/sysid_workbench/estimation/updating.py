@@ -6,14 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.estimation import forgetting
-from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, start
-from sysid_workbench.estimation.least_squares import regularised
+from sysid_workbench.estimation.initial_state import (
+    START_ROWS,
+    StartPrior,
+    estimated_entries,
+    start,
+)
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt, regularised
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.online import RecursiveLeastSquares
 from sysid_workbench.estimation.training import Step, Trainer
@@ -125,6 +131,8 @@ def update(
                 stop = min(rows.start + 10 * len(estimated_entries(system)), rows.stop)
                 lead = slice(rows.start - system.lag, stop)
                 start(simulator, record.u[lead], record.y[lead], variance, prior)
+                if rls.fixed and system.hidden:
+                    _start_jointly(simulator, rls, record, rows[:START_ROWS])
             yield rows, s
 
     def learned(new: RLSState) -> RLSState:
@@ -155,6 +163,23 @@ def update(
                 new = replace(new, covariance=new.covariance / weight)
                 return simulator.with_theta(simulator.theta.copy()), new
     raise DivergenceError("The model diverged.")
+
+
+def _start_jointly(simulator: Simulator, rls: RLSState, record: Record, rows: range) -> None:
+    """Fit the state again, with the parameters that may move left free on these `rows`.
+
+    Otherwise it takes up their change, and a slow state keeps that error for good.
+    """
+    system = simulator.with_theta(simulator.theta.copy())
+    entries, n = system.hidden + system.entries("estimate", "noise"), len(simulator.theta)
+    objective = Objective(
+        system, record, measured=rls.measured, free=rls.free, estimated=entries, segments=[rows]
+    )
+    objective.start[n:], objective.decays[:] = simulator.state[entries], False
+    objective.movable = np.diag(1.0 * ~np.isin(np.arange(len(objective.start)), rls.fixed))
+    with suppress(DivergenceError), progress.stage(0.0, 0.0):
+        *_, step = LevenbergMarquardt(iterations=30).steps(objective)
+        simulator.state[entries] = step.theta[n:]
 
 
 def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) -> RLSState:
