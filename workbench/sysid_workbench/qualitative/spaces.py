@@ -149,7 +149,7 @@ class Space:
         return self.ranks[2 * self.landmarks.index(landmark)]
 
     def ranks_at(self, value: str, owner: str) -> range:
-        """Returns the ranks at which a `value` may lie: a landmark, or any number in the space."""
+        """Returns the ranks at which the `owner` may have a `value`: a landmark, or a number."""
         if value in self.landmarks or (number := numeric(value)) is None:
             return range(rank := self.rank(value, owner), rank + 1)
         low, high = self.ranks.start, self.ranks.stop
