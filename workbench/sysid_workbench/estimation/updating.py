@@ -6,14 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.estimation import forgetting
-from sysid_workbench.estimation.initial_state import StartPrior, estimated_entries, start
-from sysid_workbench.estimation.least_squares import regularised
+from sysid_workbench.estimation.initial_state import (
+    START_ROWS,
+    StartPrior,
+    estimated_entries,
+    start,
+)
+from sysid_workbench.estimation.least_squares import LevenbergMarquardt, regularised
 from sysid_workbench.estimation.objective import Objective
 from sysid_workbench.estimation.online import RecursiveLeastSquares
 from sysid_workbench.estimation.training import Step, Trainer
@@ -39,7 +45,7 @@ class RLSState:
 
     Forgetting spares what the latest samples do not show. `information` is the mean of theirs, and
     `reference` the covariance that one sample of the training data would leave. `origin`
-    holds the parameters from before anything was forgotten.
+    holds the parameters from before anything was forgotten. Those at the places `fixed` never move.
     """
 
     free: tuple[str, ...]
@@ -53,6 +59,7 @@ class RLSState:
     information: Array | None = None
     reference: Array | None = None
     origin: Array | None = None
+    fixed: tuple[int, ...] = ()
 
     def uncertainty(self, system: System, noise: float) -> Array:
         """The covariance of the `system`'s free parameters, for errors of the variance `noise`.
@@ -61,7 +68,7 @@ class RLSState:
         """
         if self.information is None or self.reference is None or self.origin is None:
             return noise * self.covariance
-        held = forgetting.unseen(self.information, self.reference)
+        held = forgetting.unseen(self.information, self.reference, self.fixed)
         guessed = held * (np.abs(self.values(system) - self.origin) @ np.abs(held)) / 2
         return np.asarray(noise * self.covariance + guessed @ guessed.T)
 
@@ -124,6 +131,8 @@ def update(
                 stop = min(rows.start + 10 * len(estimated_entries(system)), rows.stop)
                 lead = slice(rows.start - system.lag, stop)
                 start(simulator, record.u[lead], record.y[lead], variance, prior)
+                if rls.fixed and system.hidden:
+                    _start_jointly(simulator, rls, record, rows[:START_ROWS])
             yield rows, s
 
     def learned(new: RLSState) -> RLSState:
@@ -156,6 +165,23 @@ def update(
     raise DivergenceError("The model diverged.")
 
 
+def _start_jointly(simulator: Simulator, rls: RLSState, record: Record, rows: range) -> None:
+    """Fit the state again, with the parameters that may move left free on these `rows`.
+
+    Otherwise it takes up their change, and a slow state keeps that error for good.
+    """
+    system = simulator.with_theta(simulator.theta.copy())
+    entries, n = system.hidden + system.entries("estimate", "noise"), len(simulator.theta)
+    objective = Objective(
+        system, record, measured=rls.measured, free=rls.free, estimated=entries, segments=[rows]
+    )
+    objective.start[n:], objective.decays[:] = simulator.state[entries], False
+    objective.movable = np.diag(1.0 * ~np.isin(np.arange(len(objective.start)), rls.fixed))
+    with suppress(DivergenceError), progress.stage(0.0, 0.0):
+        *_, step = LevenbergMarquardt(iterations=30).steps(objective)
+        simulator.state[entries] = step.theta[n:]
+
+
 def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) -> RLSState:
     """RLS over some rows. With forgetting, the directions that they do not show stand still."""
     trainer, reference = RecursiveLeastSquares(rls.forgetting), rls.reference
@@ -168,8 +194,10 @@ def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) 
         simulator.learn(*rows(at), s, rule)
         return covariance.copy()
 
+    fixed = np.eye(len(rls.covariance))[:, list(rls.fixed)]
     if rls.forgetting == 1 or reference is None:
-        return replace(rls, covariance=learn(rls.covariance, slice(None)))
+        moving, kept = forgetting.split(rls.covariance, fixed) if rls.fixed else (rls.covariance, 0)
+        return replace(rls, covariance=learn(moving, slice(None)) + kept)
     state, theta = simulator.state.copy(), simulator.theta.copy()
     blocks = simulator.jacobians(*rows(slice(None)), s.copy())
     total = sum((jacobian.T @ jacobian for jacobian, _ in blocks), 0 * reference)
@@ -177,7 +205,8 @@ def _learned(simulator: Simulator, rls: RLSState, u: Array, y: Array, s: Array) 
     if rls.information is not None:  # Earlier rows make up a whole span.
         earlier = max(forgetting.span(rls.forgetting, len(theta)) - count, 0)
         total, count = total + earlier * rls.information, count + earlier
-    held = forgetting.unseen(information := total / max(count, 1), reference)
+    information = total / max(count, 1)
+    held = np.hstack([fixed, forgetting.unseen(information, reference, rls.fixed)])
     moving, kept = forgetting.split(rls.covariance, held)
     if rls.through_time:  # What training left vague must not leap when a few rows show it.
         moving = forgetting.capped(moving, 0 * moving, reference, forgetting=0.0)

@@ -1,6 +1,6 @@
 """A qualitative model matched to a data set: what is measured, what is known, what is fitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,8 +8,12 @@ import numpy as np
 import sympy
 
 from sysid_workbench import qualitative as q
+from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.families.greybox import regions
+
+Start = float | Sequence[float | None] | None
+"""A state's value in the first row of every experiment, or of each. None is unknown."""
 
 
 class Knowledge:
@@ -25,6 +29,9 @@ class Knowledge:
         constants: Mapping[str, float],
         guesses: Mapping[str, float],
         bounds: Mapping[str, tuple[float, float]],
+        initial: Mapping[str, Start] | None = None,
+        per_experiment: Sequence[str] = (),
+        updated: Sequence[str] = (),
     ) -> None:
         self.qde, self.forms = scenario.qde, regions.forms_of(scenario.qde)
         self.form = regions.merged(self.forms, bool(self.qde.transitions))
@@ -41,13 +48,24 @@ class Knowledge:
         _check_names(guesses, free_marks + names, "landmark or constant")
         _check_names(bounds, names, "constant")
         spelt = {name: value for name in marks if (value := q.numeric(name)) is not None}
-        self.given: dict[str, float] = {**spelt, **landmarks, **constants}
+        written = _written_numbers(scenario)
+        fixed = {name: value for name, value in written.items() if name in names}
+        self.given: dict[str, float] = {**spelt, **fixed, **landmarks, **constants}
         self.guesses, self.bounds = dict(guesses), dict(bounds)
         for name in sorted(self.given.keys() & guesses.keys()):
             raise WorkbenchError(f'"{name}" is both given and guessed. Choose one.')
-        self._initial = {key: value.magnitude for key, value in scenario.initial}
+        self._initial = {k: v.magnitude for k, v in scenario.initial if _state_name(k) not in fixed}
         self._check_order({**self.given, **guesses})
         self._check_bounds({**self.given, **guesses})
+        self.starts = self._starts(written, initial or {})
+        """The known starts by name: one for all experiments or one for each, or NaN."""
+        self.per_experiment = per_experiment
+        free = (c for c in self.form.constants if not self.magnitude(c).is_landmark)
+        fitted = [each.name for each in free if each.name not in self.given]
+        _check_names(per_experiment, fitted, "fitted constant")
+        fitted += [name for name in free_marks if name not in self.given]
+        fitted += dict.fromkeys(curve.function.name for curve in self.qde.curves)
+        _check_names(updated, fitted, "fitted constant, landmark or function")
 
     def magnitude(self, constant: q.Variable) -> q.Magnitude:
         """Where a constant lies: at its initial value if it has one, else anywhere in its space."""
@@ -70,6 +88,23 @@ class Knowledge:
 
     def owners(self, landmark: str) -> list[q.Variable]:
         return [each for each in self.variables if landmark in each.space.landmarks]
+
+    def _starts(
+        self, written: Mapping[str, float], initial: Mapping[str, Start]
+    ) -> dict[str, Array]:
+        states = {each.name: each for each in self.form.states if each != regions.REGION}
+        _check_names(initial, list(states), "state")
+        starts = {}
+        for name, state in states.items():
+            values = np.array(initial.get(name, written.get(name)), dtype=float, ndmin=1)
+            low, high = self.limits(state, state.space.landmarks[0], state.space.landmarks[-1])
+            for value in values[(values < low) | (values > high)]:
+                raise WorkbenchError(
+                    f'"{name}" cannot start at {value:g}: its space allows {low:g} to {high:g}.'
+                )
+            if np.isfinite(values).any():
+                starts[name] = values
+        return starts
 
     def _check_order(self, numbers: Mapping[str, float]) -> None:
         for variable in self.variables:
@@ -103,9 +138,18 @@ class Knowledge:
 
 
 class Problem:
-    """The part of the knowledge that bears on some measured channels."""
+    """The part of the knowledge that bears on some measured channels, in `n_experiments`.
 
-    def __init__(self, knowledge: Knowledge, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    `varied` names the value in each experiment of each constant that has one of its own there.
+    """
+
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        n_experiments: int = 1,
+    ) -> None:
         self.knowledge, form = knowledge, knowledge.form
         computed = {each.name: each for each in (*form.states, *form.definitions)}
         drivers = {each.name: each for each in (*form.inputs, *form.constants)}
@@ -142,6 +186,7 @@ class Problem:
             for each in form.constants
             if each not in self.inputs and any(e.has(each) for e in expressions)
         ]
+        self.varied = {name: self._varied(name, n_experiments) for name in knowledge.per_experiment}
         calls = sorted({c for e in expressions for c in e.atoms(sympy.Function)}, key=str)
         self.calls: list[Any] = [call for call in calls if q.function_of(call)]
         used = set(map(q.function_of, self.calls))
@@ -155,6 +200,18 @@ class Problem:
         points = dict.fromkeys(function.corners + function.through)
         return [pair for pair in points if all(map(is_finite, pair))]
 
+    def _varied(self, name: str, n_experiments: int) -> list[str]:
+        if name not in (each.name for each in self.constants):
+            raise WorkbenchError(
+                f'"{name}" cannot be fitted for each experiment: it is an input of the data, or '
+                "no output depends on it."
+            )
+        if n_experiments < 2:
+            raise WorkbenchError(
+                f'To fit "{name}" for each experiment, give a list of two or more Datasets.'
+            )
+        return [f"{name}(experiment {i + 1})" for i in range(n_experiments)]
+
     def _landmarks(self) -> list[str]:
         """The landmarks that the numbers depend on: bounds, anchors and the values of constants."""
         knowledge = self.knowledge
@@ -166,12 +223,29 @@ class Problem:
         return list(filter(is_finite, dict.fromkeys(["0", *ends, *points, *values, *named])))
 
 
+def _written_numbers(scenario: q.Scenario) -> dict[str, float]:
+    """The initial values that are numbers, and not landmarks of the quantity's space."""
+    network, numbers = scenario.qde.network, {}
+    for key, value in scenario.initial:
+        place, space = value.magnitude, network.spaces[network.find(key)]
+        if place and place.is_landmark and place.low not in space.landmarks:
+            numbers[_state_name(key)] = float(place.low)
+    return numbers
+
+
+def _state_name(key: Any) -> str:
+    """In the explicit form, the state that stands for d(x) is named x'."""
+    if isinstance(key, q.d):
+        return f"{_state_name(key.args[0])}'"
+    return str(key.name if isinstance(key, q.Variable) else key)
+
+
 def is_finite(landmark: str) -> bool:
     return landmark not in ("inf", "-inf")
 
 
-def _check_names(given: Mapping[str, Any], known: Sequence[str], what: str) -> None:
-    for name in sorted(given.keys() - set(known)):
+def _check_names(given: Iterable[str], known: Sequence[str], what: str) -> None:
+    for name in sorted(set(given) - set(known)):
         raise WorkbenchError(
             f'No {what} is named "{name}". The equations have: {", ".join(known) or "none"}.'
         )

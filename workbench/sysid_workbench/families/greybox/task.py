@@ -22,15 +22,19 @@ from sysid_workbench.estimation.least_squares import LevenbergMarquardt
 from sysid_workbench.estimation.shooting import Starts, horizons
 from sysid_workbench.families.greybox.domains import check_measurements, restrictions
 from sysid_workbench.families.greybox.knowledge import Knowledge, Problem
+from sysid_workbench.families.greybox.pooling import pooled
 from sysid_workbench.families.greybox.sizes import typical_sizes
+from sysid_workbench.families.greybox.starts import Columns, joined, known_states, unused_starts
 from sysid_workbench.families.greybox.survey import faults, surveyed
 from sysid_workbench.families.greybox.symmetries import undetermined
 from sysid_workbench.families.greybox.trials import Attempt, Trials
 from sysid_workbench.families.greybox.unknowns import Draft, Scheme
+from sysid_workbench.families.greybox.wiring import GROUP, Wiring
 from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.matching import aligned, experiments_of
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, prepare
+from sysid_workbench.model.restriction import restricted
 from sysid_workbench.progress import stage
 
 if TYPE_CHECKING:
@@ -45,8 +49,16 @@ it."""
 
 
 def knowledge_of(recipe: "GreyBoxModel") -> Knowledge:
-    numbers = (recipe.landmarks, recipe.constants, recipe.guesses, recipe.bounds)
-    return Knowledge(q.from_text(recipe.qde), *(dict(each or {}) for each in numbers))
+    return Knowledge(
+        q.from_text(recipe.qde),
+        recipe.landmarks or {},
+        recipe.constants or {},
+        recipe.guesses or {},
+        recipe.bounds or {},
+        recipe.initial,
+        recipe.per_experiment or (),
+        recipe.updated or (),
+    )
 
 
 def check_inputs(recipe: "GreyBoxModel", data: Dataset) -> None:
@@ -64,10 +76,21 @@ def _restricted(text: str, constants: tuple[tuple[str, float], ...]) -> Knowledg
 
 
 class GreyBoxTask:
-    def __init__(self, recipe: "GreyBoxModel", data: Data) -> None:
+    """If the `data` are cut from longer experiments, the `problem` of those is given, with what is
+    `known` of the states in each piece."""
+
+    def __init__(
+        self,
+        recipe: "GreyBoxModel",
+        data: Data,
+        problem: Problem | None = None,
+        known: Sequence[Columns] = (),
+    ) -> None:
         self.recipe, experiments = recipe, experiments_of(data, regular=False)
         first = experiments[0]
-        self.problem = problem = Problem(knowledge_of(recipe), first.inputs, first.outputs)
+        self.problem = problem = problem or Problem(
+            knowledge_of(recipe), first.inputs, first.outputs, len(experiments)
+        )
         inputs = tuple(each.name for each in problem.inputs) or first.inputs
         outputs = tuple(each.name for each in problem.outputs)
         self.experiments = [aligned(each, inputs, outputs) for each in experiments]
@@ -79,7 +102,8 @@ class GreyBoxTask:
         self.channels = replace(
             prepared.channels, sample_time=steps.pop() if len(steps) == 1 else None
         )
-        self.data = replace(prepared, channels=self.channels)
+        self.known = known or known_states(problem, self.experiments)
+        self.data = replace(prepared, channels=self.channels, states=joined(self.known))
         self.trials, self.degrees = Trials(recipe, problem, self.data), self._degrees()
         self.data.notes.extend(self._doubts())
 
@@ -125,7 +149,9 @@ class GreyBoxTask:
             raise WorkbenchError("The inputs are held in some experiments and not in others.")
         moves = np.diff(self.data.record.u[:, : len(self.problem.inputs)], axis=0) != 0
         restless = bool((moves.mean(axis=0) > 0.5).any())
-        smooth = [1, 3] if restless and self.channels.sample_time else [1]
+        # A cubic reads earlier samples, so its run would begin after the row of a known start.
+        cubic = restless and self.channels.sample_time and not self.problem.knowledge.starts
+        smooth = [1, 3] if cubic else [1]
         return [0] if True in told or not moves.any() else smooth if told else [0, *smooth]
 
     def _drafts(self) -> Iterator[Draft]:
@@ -220,10 +246,12 @@ class GreyBoxTask:
     def _in_parts(self, best: Attempt) -> Model:
         """A chaotic or an unstable plant leaves any model behind, however right it is."""
         assert best.horizon
-        length, parts = best.horizon, list[Dataset]()
-        for each in self.experiments:
-            parts += [each[k : k + length] for k in range(0, len(each) - length // 2, length)]
-        task = GreyBoxTask(self.recipe, parts[:: len(parts) // 24 + 1])
+        length, parts = best.horizon, list[tuple[Dataset, Columns]]()
+        for each, columns in zip(self.experiments, self.known, strict=True):
+            for at in (slice(k, k + length) for k in range(0, len(each) - length // 2, length)):
+                parts.append((each[at], {name: column[at] for name, column in columns.items()}))
+        stretches, known = zip(*parts[:: len(parts) // 24 + 1], strict=True)
+        task = GreyBoxTask(self.recipe, list(stretches), self.problem, known)
         task.data.notes.append(
             "The plant is unstable or chaotic, so no run follows the record for long. The "
             f"equations were fitted to stretches of {length} samples."
@@ -245,6 +273,7 @@ class GreyBoxTask:
         outcome = best.outcome
         for fault in faults(best.wiring, outcome.objective, outcome.step.theta, self.recipe.qde):
             self.data.notes.append(f"{fault} The fitted run takes that root as 0.")
+        self.data.notes.extend(unused_starts(self.known, outcome.objective))
         data = replace(
             self.data, channels=replace(self.channels, held=not best.draft.scheme.degree)
         )
@@ -252,9 +281,23 @@ class GreyBoxTask:
         assert model.training
         starts = outcome.step.theta[model.n_parameters :]
         names = undetermined(outcome.system, best.wiring.unknowns, outcome.objective.record, starts)
-        findings = replace(model.findings, undetermined=tuple(names))
+        findings = replace(
+            model.findings, undetermined=tuple(names), varied=tuple(self.problem.varied)
+        )
         training = replace(model.training, findings=findings)
-        return replace(model, system=_with_visited(model.system, best), training=training)
+        model = self._for_new_experiments(model, best) if self.problem.varied else model
+        model = replace(model, system=_with_visited(model.system, best), training=training)
+        return restricted(model, self.recipe.updated) if self.recipe.updated else model
+
+    def _for_new_experiments(self, model: Model, best: Attempt) -> Model:
+        """Without the state that told the training experiments apart."""
+        wiring = Wiring(self.problem, self.channels, best.wiring.unknowns, training=False)
+        values = {GROUP: model.system.parameters[GROUP].values}
+        system, start = wiring.system(self.trials.longest).with_values(values), model.start
+        if start:
+            number = model.predictor.entries("discrete")[-1]
+            start = replace(start, guide=np.delete(start.guide, number, axis=1))
+        return pooled(replace(model, system=system, start=start))
 
 
 def _distinct(attempts: list[Attempt]) -> list[Attempt]:
