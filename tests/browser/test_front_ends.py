@@ -222,3 +222,49 @@ def test_a_plot_comes_even_if_the_page_stalls_as_it_starts(launch, tmp_path, exp
         screen.drag(0.5, 0.6)
         expect(screen.find("whole")).to_be_enabled()
         assert screen.page.evaluate("window.stalled")
+
+
+def write_two_heaters(path):
+    """A simulated twin of the classroom's two-heater log, with its idle setpoint columns."""
+    from scipy.signal import lfilter
+
+    time = np.arange(600.0)
+    first = np.select([time < 10, time < 200, time < 400], [0, 100, 5], 70)
+    second = np.select([time < 100, time < 300, time < 500], [0, 50, 80], 10)
+    heat = np.column_stack([first, second]) @ [[0.36, 0.08], [0.06, 0.22]]
+    for lag in (120, 15):
+        heat = lfilter([0, 1 / lag], [1, 1 / lag - 1], heat, axis=0)
+    temperatures = 21 + heat + 0.08 * np.random.default_rng(0).standard_normal(heat.shape)
+    header = (
+        "Time (sec), Heater 1 (%), Heater 2 (%), Temperature 1 (degC), Temperature 2 (degC), "
+        "Set Point 1 (degC), Set Point 2 (degC)"
+    )
+    table = np.column_stack([time, first, second, temperatures, np.full((600, 2), 23)])
+    np.savetxt(path, table, delimiter=",", header=header, comments="")
+    return path
+
+
+def test_five_clicks_lead_from_a_two_heater_log_to_a_pid_and_an_mpc(launch, tmp_path):
+    with launch("app") as screen:
+        screen.arrives_at("Data")
+        screen.upload(write_two_heaters(tmp_path / "heaters.txt"))
+        screen.sees("message", '"Heater 1", "Heater 2" drive "Temperature 1", "Temperature 2"')
+        screen.press("use")
+        screen.press("to-summary")
+        screen.arrives_at("Summary")
+        screen.sees("cards", "Heater 2 → Temperature 2")
+        screen.press("to-control")
+        screen.arrives_at("Control")
+        screen.sees("result", "Heater 2 holds Temperature 2")
+        screen.toggle("kind", "MPC")
+        screen.sees("result", "samples ahead")
+        screen.find("graph", ".scatterlayer path").wait_for()
+
+
+def test_a_plot_shows_its_lines_while_no_kernel_answers(launch, tmp_path, expect):
+    with launch("app") as screen:
+        screen.arrives_at("Data")
+        screen.page.evaluate("() => { window.sysidPlotly = new Promise(() => {}) }")
+        screen.use_file(write_log(tmp_path / "log.csv", 1000))
+        expect(screen.panel.locator(".sysid-sketch path")).to_have_count(2)
+        assert screen.find("sketch", "path").bounding_box()["height"] > 100

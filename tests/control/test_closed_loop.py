@@ -2,9 +2,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import sysid_workbench as wb
 from sysid_workbench import plugin_api as api
+from sysid_workbench.control.notes import unreachable
 from sysid_workbench.plots.loop import loop_timeline
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
@@ -24,6 +26,38 @@ class Open(api.ControllerRecipe):
 
     def step(self, y, setpoint, u):
         return setpoint
+
+
+def two_inputs(gains):
+    """Two lags with these gains, fitted to inputs from 0 to 1."""
+    u = np.repeat(np.random.default_rng(0).uniform(0, 1, (40, 2)), 10, axis=0)
+    y = lfilter([0, 0.2], [1, -0.8], u @ np.transpose(gains), axis=0)
+    data = wb.Dataset(u, y + 1e-3 * np.random.default_rng(1).standard_normal(y.shape))
+    return wb.MultiModel(na=1, nb=1, nk=1, n_models=1).fit(data)
+
+
+def test_the_default_setpoints_can_be_reached_on_a_strongly_coupled_plant():
+    model = two_inputs([[1, 0.9], [0.9, 1]])
+    controller = wb.MPC().design(model)
+    assert any(note for each in controller.loop.tour for note in unreachable(controller.loop, each))
+    run = wb.closed_loop(model, controller)
+    inputs = np.linalg.solve([[1, 0.9], [0.9, 1]], run.setpoints.T)
+    assert np.ptp(run.setpoints, axis=0).all() and -0.1 < inputs.min() < inputs.max() < 1.1
+    assert not any("unreachable" in note for note in run.notes)
+
+
+def test_the_default_trial_moves_a_measured_disturbance_and_visits_given_levels():
+    model = two_inputs([[1, 0.5]])
+    controller = wb.PID(disturbances=["u2"]).design(model)
+    run = wb.closed_loop(model, controller, tour={model.outputs[0]: [0.9, 0.6]})
+    assert [*dict.fromkeys(run.setpoints[:, 0])][1:] == [0.9, 0.6]
+    assert np.ptp(run.u[:, 1]) == pytest.approx(
+        0.1 * np.ptp(model.channels.u.across(np.c_[[0, 1]]), 0)[1]
+    )
+    assert "u2, a measured disturbance" in [strip.label for strip in loop_timeline(run).strips]
+    for bad in ({"u1": [1]}, {model.outputs[0]: []}, {model.outputs[0]: [np.nan]}):
+        with pytest.raises(wb.WorkbenchError, match="tour"):
+            wb.closed_loop(model, controller, tour=bad)
 
 
 def first_order(pole):

@@ -21,7 +21,7 @@ def fitted(bench):
 def test_a_controller_is_designed_follows_the_knob_and_is_saved(fitted, press, words, capsys):
     panel, study = fitted.tab("Control"), fitted.study
     assert "press Design" in words(panel.text) and not study.chosen.controllers
-    panel.limits.cells["pump"]["high"].value = "7"
+    panel.limits.cells["pump"]["high"].box.value = "7"
     press(panel, panel.design)
     assert "to 7." in words(panel.text) and "design model itself" in words(panel.text)
     assert "Kc" in words(panel.tables) and "controller.c" in words(panel.links)
@@ -73,10 +73,10 @@ def test_a_bad_limit_is_named_and_the_controller_is_kept(fitted, press, words):
     panel = fitted.tab("Control")
     press(panel, panel.design)
     kept = fitted.study.chosen.controllers["pid"]
-    panel.limits.cells["pump"]["low"].value = "none"
+    panel.limits.cells["pump"]["low"].box.value = "none"
     assert "rising pair" in words(panel.message) and "not this controller's" in words(panel._stale)
     assert fitted.study.chosen.controllers["pid"] is kept
-    assert panel.limits.cells["pump"]["low"].value == "none"
+    assert panel.limits.cells["pump"]["low"].box.value == "none"
 
 
 @pytest.mark.slow
@@ -100,21 +100,21 @@ def test_roles_and_other_data(coupled, press, words):
 @pytest.mark.parametrize("same_channels", [False, True])
 def test_each_data_set_keeps_its_limits(fitted, same_channels):
     panel, study, first = fitted.tab("Plan"), fitted.study, fitted.study.chosen
-    panel.limits.cells["pump"]["high"].value = "7"
+    panel.limits.cells["pump"]["high"].box.value = "7"
     study.use(
         wb.examples.tanks.drive(n=200, seed=5) if same_channels else wb.examples.gas_furnace()
     )
     second = study.fit(QUICK)
     cell = panel.limits.cells[name := second.model.inputs[0]]["high"]
-    assert cell.value == ("7" if same_channels else "")
-    cell.value = "2"
+    assert cell.box.value == ("7" if same_channels else "")
+    cell.box.value = "2"
     study.split(0.6)
     third = study.fit(QUICK)
     assert panel.limits.cells[name]["high"] is cell  # A new cell would drop what is being typed.
     study.choose(first)
-    assert panel.limits.cells["pump"]["high"].value == "7"
+    assert panel.limits.cells["pump"]["high"].box.value == "7"
     study.choose(third)
-    assert panel.limits.cells[name]["high"].value == "2"
+    assert panel.limits.cells[name]["high"].box.value == "2"
     again = wb.Study().open(study.dumps().encode())
     for fit, limits in zip(again.fits[:2], [{"pump": (None, 7)}, {name: (None, 2)}], strict=True):
         again.choose(fit)
@@ -127,13 +127,13 @@ def test_a_model_with_fewer_channels_leaves_the_settings_of_the_others(coupled):
     bench.study.edit_control(None, draft)
     text = "variable u1, y1\nconstant a, b: 0 inf\nd(y1) = a*u1 - b*y1"
     bench.study.fit(wb.GreyBoxModel(qde=text))
-    bench.tab("Plan").limits.cells["u1"]["high"].value = "5"
+    bench.tab("Plan").limits.cells["u1"]["high"].box.value = "5"
     assert bench.study.control.settings == draft | {"limits": {"u1": (None, 5), "u2": (0, 1)}}
 
 
 def test_a_new_design_is_undone_with_its_settings(fitted, press, words):
     panel = fitted.tab("Control")
-    panel.limits.cells["pump"]["high"].value = "7"
+    panel.limits.cells["pump"]["high"].box.value = "7"
     for _ in range(2):  # The same design again replaces nothing.
         press(panel, panel.design)
     first = fitted.study.chosen.controllers["pid"]
@@ -144,7 +144,7 @@ def test_a_new_design_is_undone_with_its_settings(fitted, press, words):
     for _ in range(2):
         press(panel, panel.undo)
     assert fitted.study.chosen.controllers == {"pid": first} and not words(panel._stale)
-    assert (panel.speed.value, panel.limits.cells["pump"]["high"].value) == (0.5, "7.0")
+    assert (panel.speed.value, panel.limits.cells["pump"]["high"].box.value) == (0.5, "7.0")
 
 
 def test_an_opened_controller_stands_beside_the_page_s_own(fitted, press, words):
@@ -169,13 +169,13 @@ def test_an_opened_controller_stands_beside_the_page_s_own(fitted, press, words)
 
 def test_a_plan_shares_the_limits_and_goes_when_they_change(fitted, press, words):
     panel = fitted.tab("Plan")
-    panel.samples.value, panel.limits.cells["pump"]["high"].value = "80", "6"
+    panel.samples.value, panel.limits.cells["pump"]["high"].box.value = "80", "6"
     press(panel, panel.plan)
-    assert "80 samples" in words(panel.text) and "experiment.csv" in words(panel.link)
+    assert "80 samples" in words(panel.text) and "experiment.csv" in words(panel.file)
     assert np.max(fitted.study.plan(80)) == 6
-    assert fitted.tab("Control").limits.cells["pump"]["high"].value == "6"
+    assert fitted.tab("Control").limits.cells["pump"]["high"].box.value == "6"
     fitted.tab("Plan").samples.value = "many"
-    assert not panel.link.value and "whole number" in press(panel, panel.plan)
+    assert not panel.file.value and "whole number" in press(panel, panel.plan)
 
 
 def test_a_new_controller_takes_away_the_old_script(fitted, press, words):
@@ -195,7 +195,7 @@ def test_spans_give_per_cent_and_are_saved(fitted, press, words):
     for name, ends in {"pump": ("0", "10"), "level": ("0", "40")}.items():
         for cell, end in zip(panel.plc.spans[name], ends, strict=True):
             assert "band %" not in words(panel.tables)
-            cell.value = end
+            cell.box.value = end
             panel.wait(120)
     panel.plc.time_unit.value = "min"
     panel.wait(120)

@@ -98,7 +98,7 @@ def test_the_split_and_the_step(bench, words):
     panel.step.value = "-1"
     panel.wait(60)
     assert "above 0" in words(panel.message)
-    assert panel.step.value == "8"
+    assert panel.step.box.value == "8"
 
 
 def test_a_dataset_of_the_notebook_is_offered_by_name(monkeypatch, press):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sysid_workbench as wb
+from sysid_workbench.panels.qualitative import SUGGESTED
 from sysid_workbench.study.qualitative import starter
 from sysid_workbench.study.settings import Choice
 from sysid_workbench.study.views import FitView
@@ -46,8 +47,8 @@ def test_every_family_has_controls_with_the_advanced_ones_folded(bench):
     panel = bench.tab("Model")
     for _, family in panel.family.options:
         panel.family.value = family
-        assert panel.form.children[-1].titles == ("Advanced",)
-        assert panel.form.children[-1].selected_index is None
+        assert panel.form.children[-2].titles == ("Advanced",)
+        assert panel.form.children[-2].selected_index is None
         assert "sysid-intro" in panel.message.value
 
 
@@ -120,7 +121,7 @@ def test_regimes_share_their_settings_and_go_stale(bench, press, words):
     assert "changed" in words(panel.text)
     controls = bench.tab("Model").form.controls
     chosen = [controls[name].value for name in ("n_models", "validity", "structure")]
-    assert chosen == ["2", panel.finding.validities.winner, "noe"]
+    assert chosen == [2, panel.finding.validities.winner, "noe"]
     assert bench.study.fit().model.can_simulate
     assert {"Regime table", "Regime map"} <= dict(bench.tab("Validate").view.options).keys()
 
@@ -210,7 +211,7 @@ def test_what_the_user_knows_reaches_the_search_the_script_and_the_file(press, w
     time = np.arange(120) / 10
     bench = wb.Workbench(wb.Dataset(np.full(120, 2.0), 3 * (1 - np.exp(-time)), time=time))
     panel = bench.tab("Model")
-    assert "at_rest under “What you know of the plant”" in press(panel, panel.search)
+    assert "inputs at rest under “What you know of the plant”" in press(panel, panel.search)
     panel.knowledge.controls["at_rest"].value = "0"
     panel.knowledge.controls["linear"].value = True
     press(panel, panel.search)
@@ -348,11 +349,13 @@ def test_a_plugin_registered_again_with_other_choices_can_be_reset(bench, words,
     panel = bench.tab("Model")
     panel.form.controls["clusterer"].value = "again"
     panel.form.inner("clusterer").controls["mode"].value = "b"
-    for default, choices in (("c", ("c", "d")), (0.5, ())):
-        register(default, choices)
-        form = bench.tab("Model").form.inner("clusterer")
-        assert "sysid-intro" in panel.message.value
-        assert words(form._notice) == "mode can no longer be 'b'."
+    register("c", ("c", "d"))
+    form = bench.tab("Model").form.inner("clusterer")
+    assert "sysid-intro" in panel.message.value
+    assert words(form._notice) == "mode can no longer be 'b'."
+    register(0.5, ())
+    form = bench.tab("Model").form.inner("clusterer")
+    assert words(form.controls["mode"].problem) == "Mode takes one number, and not “b”."
     form.reset.click()
     assert bench.study.recipe().clusterer.mode == 0.5 and not form._notice.value
 
@@ -365,5 +368,15 @@ def test_labels_typed_as_a_list_are_named(bench, press):
     labels.value = "['low', 'high']"
     message = press(panel, panel.fit)
     assert "labels" in message and "AttributeError" not in message
-    labels.value = labels.placeholder
+    labels.value = labels.box.placeholder
     assert bench.study.recipe().rule_builder.labels == {"level": ("low", "high")}
+
+
+@pytest.mark.slow
+def test_typed_equations_take_part_in_the_search_on_request(bench, press):
+    panel = bench.tab("Model")
+    assert panel.equations.layout.display == "none"
+    bench.study.write_equations(SUGGESTED)
+    panel.equations.value = True
+    press(panel, panel.search)
+    assert any(fit.model.description.startswith("grey box") for fit in bench.study.fits)

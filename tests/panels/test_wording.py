@@ -21,9 +21,9 @@ def read(text, **options):
 @pytest.mark.parametrize(
     ("fail", "control"),
     [
-        (lambda: wb.MultiModel().fit(UNEVEN), "“resample to” under Data"),
+        (lambda: wb.MultiModel().fit(UNEVEN), "“Resample to” under Data"),
         (lambda: wb.FuzzyModel().fit(UNEVEN), "give the rules a step"),
-        (lambda: wb.Study(EVEN, test=EVEN.resample(4)), "Set “resample to” under Data to 2."),
+        (lambda: wb.Study(EVEN, test=EVEN.resample(4)), "Set “Resample to” under Data to 2."),
         (lambda: wb.FuzzyModel(memberships=3), "level = [0, 5, 10], 3"),
         (lambda: wb.FuzzyModel(rule_builder="qsim").fit(EVEN), "under Qualitative"),
         (read("u\ty\n1,250\t2,500\n3,250\t4,500\n"), "set decimal under Reading options"),
@@ -42,7 +42,7 @@ def test_a_refusal_names_the_control(fail, control, words):
 
 
 def test_warnings_name_the_control_too(words):
-    assert "Set “resample to” under Data" in words(wb.panels.DataPanel(UNEVEN).summary)
+    assert "Set “Resample to” under Data" in words(wb.panels.DataPanel(UNEVEN).summary)
 
 
 def test_a_model_worse_than_linear_arx_is_not_called_ready(bench, press):

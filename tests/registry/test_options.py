@@ -18,7 +18,7 @@ def structure(**members):
         ({"freerun": False}, 'Did you mean "free_run"'),
         ({"FREE_RUN": False}, 'Did you mean "free_run"'),
         ({"__annotations__": {"seperate": bool}, "seperate": True}, 'Did you mean "separate"'),
-        ({"criterion": "one step"}, "no option of its kind. Options: needs"),
+        ({"criterion": "one step"}, "no option of its kind. Options: title, needs"),
         ({"free_run": "no"}, "must be True or False"),
     ],
 )

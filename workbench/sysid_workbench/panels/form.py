@@ -23,6 +23,9 @@ _EXAMPLES = {
     "constants": "k = 0.5",
     "guesses": "FULL = 10",
     "bounds": "k = 0.1, 2",
+    "initial": "soc = 0.95",
+    "per_experiment": "R, k",
+    "updated": "R, k",
     "at_rest": "unknown",
     "delay": "unknown",
     "gain_sign": "unknown",
@@ -141,7 +144,8 @@ class _Field:
             return w.Checkbox(indent=False)
         if self.declared.type is str:
             return w.Text(continuous_update=False)
-        is_share = self.declared.type is float and 1 in (self.declared.at_most, self.declared.below)
+        most = self.declared.at_most or self.declared.below
+        is_share = self.declared.type is float and most is not None and most <= 1
         return Entry(self.label, SHARE * is_share, f"{self.declared.default:.4g}")
 
     def frame(self, help: str) -> Any:

@@ -1,5 +1,6 @@
 """The Model panel: the automatic search, and models assembled from the registry."""
 
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
@@ -52,7 +53,9 @@ class ModelPanel(Panel):
         self.search = self.button("Find a model for me", "search", self._search, main=True)
         self.effort = styled(w.ToggleButtons(options=list(EFFORTS), value="quick"), "effort")
         pitch = w.HTML("Tries delays, orders, noise models and families, and keeps the best.")
-        hero = styled(row(self.search, self.effort, styled(pitch, "grow"), wrap=True), "hero")
+        self.equations = w.Checkbox(description="Try my equations too", indent=False)
+        offers = self.search, self.effort, styled(self.equations, "with-equations")
+        hero = styled(row(*offers, styled(pitch, "grow"), wrap=True), "hero")
         self.knowledge = Form(settings_of(Knowledge), self.guarded(self.study.know))
         self._known = styled(folded(KNOWN, self.knowledge), "knowledge")
 
@@ -93,6 +96,7 @@ class ModelPanel(Panel):
         self.form.show(study.draft(study.family), study.experiment)
         self._settings.children = [self.form]
         self.knowledge.show(study.knowledge)
+        show(self.equations, study.equations.strip())
         told = [
             declared.label.lower()
             for name, declared in settings_of(Knowledge).items()
@@ -140,8 +144,9 @@ class ModelPanel(Panel):
 
     def _search(self) -> None:
         self.study.require_data()
-        effort = self.effort.value
-        self.start("Searching", lambda: self.study.search(effort), self._announce, True)
+        own = self.equations.value and bool(self.study.equations.strip())
+        search = partial(self.study.search, self.effort.value, equations=own)
+        self.start("Searching", search, self._announce, keeps_partial=True)
 
     def _announce(self, fit: Fit) -> None:
         if fit.search and fit.search.interrupted:

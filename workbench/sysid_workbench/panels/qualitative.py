@@ -32,6 +32,7 @@ from sysid_workbench.study.recordings import TRAIN
 from sysid_workbench.study.settings import Choice, build
 from sysid_workbench.study.views import outputs_of
 
+_GREY = ["landmarks", "constants", "guesses", "initial", "per_experiment", "pieces"]
 _MAX_TREE = 40
 _MAX_SENTENCES = 8
 _OWN = "Your data's channels"
@@ -81,7 +82,7 @@ class QualitativePanel(Panel):
             )
             for family, recipe, names in (
                 ("fuzzy", FuzzyModel, ["memberships", "step", "tuning", "loops"]),
-                ("greybox", GreyBoxModel, ["landmarks", "constants", "guesses", "pieces"]),
+                ("greybox", GreyBoxModel, _GREY),
             )
         }
         side = [
@@ -275,6 +276,6 @@ class QualitativePanel(Panel):
                 self._fitted[text] = fit
                 offer(self.view, ["Fit"])
             self.refresh()
-            self.announce(fit, "Look closer under Validate.")
+            self.announce(fit, "Next, see it under Check.")
 
         self.start("Fitting", lambda: self.study.fit(recipe), done)

@@ -10,7 +10,7 @@ _CONTROLS = {
     "qde": "type them as Equations, or under Qualitative",
     "step": "give the rules a step",
     "order_estimator": "choose an order estimator",
-    "at_rest": "give the inputs at rest under “What you know of the plant”, and fit again",
+    "at_rest": "give the inputs at rest under “What you know of the plant”",
     "baseline": "",
     "free_run": "",
 }

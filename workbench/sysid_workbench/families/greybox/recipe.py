@@ -42,41 +42,63 @@ class GreyBoxModel(Family):
 
     name: ClassVar[str] = "greybox"
     title: ClassVar[str] = "Grey box"
-    qde: Any = setting(None, help="The equations.")
+    qde: Any = setting(None, label="Equations", help="The equations.")
     _: KW_ONLY
-    landmarks: Numbers = setting(None, help="The landmarks whose values are known.")
-    constants: Numbers = setting(None, help="The constants whose values are known.")
-    guesses: Numbers = setting(None, help="Starting values for fitted landmarks and constants.")
+    landmarks: Numbers = setting(
+        None, label="Known landmarks", help="The landmarks whose values are known."
+    )
+    constants: Numbers = setting(
+        None, label="Known constants", help="The constants whose values are known."
+    )
+    guesses: Numbers = setting(
+        None, label="First guesses", help="Starting values for fitted landmarks and constants."
+    )
     bounds: Mapping[Any, tuple[float, float]] | None = setting(
         None, help="The least and the most that fitted constants may be."
     )
     initial: Mapping[Any, Any] | None = setting(
-        None, help="The states' known values at the start of every experiment, or of each."
+        None,
+        label="Known starts",
+        help="The states' known values at the start of every experiment, or of each.",
     )
     per_experiment: Names = setting(
-        None, help="The constants that have a value of their own in each experiment."
+        None,
+        label="Differ from run to run",
+        help="The constants that have a value of their own in each experiment.",
     )
     updated: Names = setting(
         None,
         advanced=True,
+        label="An update may move",
         help="The constants, landmarks and functions that update may move; by default all.",
     )
-    pieces: int = setting(5, at_least=1, at_most=50, help="Straight pieces in each curve.")
+    pieces: int = setting(
+        5, at_least=1, at_most=50, label="Pieces per curve", help="Straight pieces in each curve."
+    )
     smoothness: float = setting(1.0, above=0.0, help="The weight of the penalty on bends.")
     restarts: int = setting(
         8,
         at_least=1,
         at_most=1000,
+        label="Starts",
         help="Starts from different time constants and values; the best is kept.",
     )
-    iterations: int = setting(100, at_least=1, advanced=True, help="The most LM steps in one fit.")
+    iterations: int = setting(
+        100, at_least=1, advanced=True, label="Most steps", help="The most LM steps in one fit."
+    )
     tolerance: float = setting(
         1e-3,
         above=0.0,
         advanced=True,
         help="Halving the step may change the run by this share of the outputs' deviation.",
     )
-    seed: int = setting(0, at_least=0, advanced=True, help="The same seed gives the same model.")
+    seed: int = setting(
+        0,
+        at_least=0,
+        advanced=True,
+        label="Random seed",
+        help="The same seed gives the same model.",
+    )
 
     def __post_init__(self) -> None:
         from sysid_workbench import qualitative as q
