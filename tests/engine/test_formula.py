@@ -57,3 +57,28 @@ def test_an_empty_tank_has_no_outflow_and_a_finite_slope(root, level):
 def test_a_damaged_tape_is_refused(row):
     with pytest.raises(wb.WorkbenchError, match="reads what it lacks"):
         Tape(1, np.array([row], dtype=float), (1,))
+
+
+def product(factor):
+    writer = Writer(1)
+    return Formula(writer.finish([writer.inputs[0] * factor(writer)]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        (("gain",), 'the Formula "gain" needs 1 parameter, and was given none'),
+        ((), "the Formula needs 1 parameter, and was given none"),
+        (("gain", Parameters([1.0, 2.0])), 'the Formula "gain" needs 1 parameter, and was given 2'),
+    ],
+)
+def test_a_formula_without_its_parameters_says_how_to_give_them(arguments, fault):
+    block, circuit = product(lambda writer: writer.parameter(0)), Circuit(1)
+    with pytest.raises(wb.WorkbenchError, match=rf"{fault}\. .*Parameters\(values\)"):
+        circuit.finish(circuit.add(block, [Lagged("u", 0, 1)], *arguments))
+
+
+def test_a_formula_that_reads_no_parameters_may_have_a_name():
+    circuit = Circuit(1)
+    system = circuit.finish(circuit.add(product(lambda _: 2.0), [Lagged("u", 0, 1)], "double"))
+    assert system.n_parameters == 0 and system.values(system.nodes[0]).size == 0

@@ -59,6 +59,8 @@ class Circuit:
             values = np.array(parameters.values, dtype=float).ravel()
             self._parameters[name] = replace(parameters, values=values)
         signals = list(inputs)
+        if name not in self._parameters and not block.sizes(len(signals))[1]:
+            name = ""  # The block has no parameters to look up under it.
         key = id(block), name, label, *signals
         if key not in self._outputs:
             self._nodes.append((Node(block, (), name, label, tuple(channels), role), signals))

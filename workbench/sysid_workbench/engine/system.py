@@ -144,8 +144,7 @@ class System:
             self._check_tap(tap)
         for node, span in zip(self.nodes, self.spans, strict=True):
             _require(all(0 <= i < span.start for i in node.inputs), "a block reads a later signal")
-            expected = node.block.sizes(len(node.inputs))[1]
-            _require(self.values(node).shape == (expected,), f"a block needs {expected} parameters")
+            self._check_parameters(node)
         computed = range(len(self.taps), self.spans[-1].stop if self.nodes else 0)
         for signal in (*self.outputs, *(state.signal for state in self.states)):
             _require(signal in computed, "each output and state must come from a block")
@@ -155,6 +154,19 @@ class System:
                 "a state has no known kind",
             )
             _require(0 <= state.channel < len(self.outputs), "a state follows no output")
+
+    def _check_parameters(self, node: Node) -> None:
+        expected, name = node.block.sizes(len(node.inputs))[1], node.parameters
+        known = name in self.parameters
+        if (known or not name) and self.values(node).shape == (expected,):
+            return
+        block = f"the {type(node.block).__name__}" + (f' "{name}"' if name else "")
+        given = self.parameters[name].values.size if known else "none"
+        raise WiringError(
+            f"The model is wired wrongly: {block} needs {expected} "
+            f"parameter{'s' * (expected != 1)}, and was given {given}. Give a name and the "
+            "starting values, as in circuit.add(block, inputs, name, Parameters(values))."
+        )
 
     def _check_tap(self, tap: Lagged) -> None:
         n_y = len(self.outputs)
