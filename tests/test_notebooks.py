@@ -24,4 +24,6 @@ def test_a_notebook_runs_and_draws(path, tmp_path):
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
+    streams = [output["text"] for output in outputs if output.get("name") == "stderr"]
+    assert not any("\r" in text for text in streams), "An erased line leaves an empty band."
     assert 'class=\\"sysid-error' not in json.dumps(notebook.metadata.get("widgets", {}))

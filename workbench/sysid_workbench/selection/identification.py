@@ -1,8 +1,8 @@
 """`identify`: from data to a model in one call."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -23,6 +23,7 @@ from sysid_workbench.selection import stages
 from sysid_workbench.selection.conclusion import committee, single_model
 from sysid_workbench.selection.description import describe
 from sysid_workbench.selection.linear import linear_model, shortfall
+from sysid_workbench.selection.progress_bar import progress_bar
 from sysid_workbench.selection.result import Identification, table
 from sysid_workbench.selection.search import Search
 from sysid_workbench.selection.weights import Weighed, weigh
@@ -79,7 +80,8 @@ def identify(
     )
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
-    with _receiver(progress) as callback, reporting.watch(_ignore), one_thread():
+    receiver = progress_bar(progress) if isinstance(progress, bool) else nullcontext(progress)
+    with receiver as callback, reporting.watch(_ignore), one_thread():
         with reporting.watch(callback), reporting.stage(0.0, 0.1):
             tamed, wild = without_wild(experiments)
             prepared = prepare(informed(tamed, known))
@@ -132,20 +134,3 @@ def _conclude(
 
 def _ignore(share: float, text: str) -> None:
     """Concluding after an interrupt must not reach a callback that would cancel again."""
-
-
-@contextmanager
-def _receiver(progress: reporting.Callback | bool) -> Iterator[reporting.Callback]:
-    if not isinstance(progress, bool):
-        yield progress
-        return
-    from tqdm import tqdm  # Its widget would be left in a saved notebook, with no model behind it.
-
-    shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=100, bar_format=shape, leave=False, disable=not progress) as bar:
-
-        def show(share: float, text: str) -> None:
-            bar.set_description_str(text, refresh=False)
-            bar.update(int(100 * share) - bar.n)
-
-        yield show
