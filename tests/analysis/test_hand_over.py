@@ -37,5 +37,5 @@ def test_casadi_takes_measurements_where_the_model_needs_them(residual):
 
 def test_a_missing_casadi_is_named(second_order, monkeypatch):
     monkeypatch.setitem(sys.modules, "casadi", None)
-    with pytest.raises(wb.WorkbenchError, match=r"sysid-workbench\[casadi\]"):
+    with pytest.raises(wb.WorkbenchError, match='pip install "casadi"'):
         second_order.to_casadi()

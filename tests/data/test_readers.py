@@ -197,18 +197,18 @@ def test_no_other_file_is_opened(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "extra"),
+    ("name", "module", "library"),
     [
-        ("lvm", "lvm_read", "labview"),
-        ("tdms", "nptdms", "labview"),
-        ("hdf5", "h5py", "hdf5"),
-        ("matlab 7.3", "h5py", "hdf5"),
-        ("parquet", "pyarrow.parquet", "parquet"),
+        ("lvm", "lvm_read", "lvm_read"),
+        ("tdms", "nptdms", "npTDMS"),
+        ("hdf5", "h5py", "h5py"),
+        ("matlab 7.3", "h5py", "h5py"),
+        ("parquet", "pyarrow.parquet", "pyarrow"),
     ],
 )
-def test_a_missing_library_gives_the_install_command(name, module, extra, monkeypatch):
+def test_a_missing_library_gives_the_install_command(name, module, library, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(WorkbenchError, match=rf'pip install "sysid-workbench\[{extra}\]"'):
+    with pytest.raises(WorkbenchError, match=f'pip install "{library}"'):
         read_table(FILES[name])
 
 

@@ -64,7 +64,7 @@ class Hdf5:
 @contextmanager
 def opened(content: bytes) -> Iterator[dict[str, Any]]:
     """A file's groups and datasets by path, if their data are within the file and the limits."""
-    h5py = import_extra("h5py", "sysid-workbench[hdf5]")
+    h5py = import_extra("h5py", "h5py")
     with h5py.File(io.BytesIO(content), "r") as file:
         nodes = {"": file}
         file.visititems(nodes.__setitem__)

@@ -96,7 +96,7 @@ def _starts(segment: dict[str, Any], times: Any) -> dict[int, float | None]:
 
 def _segments(text: str) -> list[dict[str, Any]]:
     """Each segment's settings and `rows`. The library, slow on rows, gets only the settings."""
-    lvm_read = import_extra("lvm_read", "sysid-workbench[labview]")
+    lvm_read = import_extra("lvm_read", "lvm_read")
     settings, blocks, at = [], [], 0
     while names := _NAMES.search(text, at):
         end = _SEGMENT_END.search(text, names.end() - 1)

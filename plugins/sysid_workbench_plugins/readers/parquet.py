@@ -21,7 +21,7 @@ class Parquet:
         return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:200])
 
     def read(self, content: bytes) -> Recording:
-        parquet = import_extra("pyarrow.parquet", "sysid-workbench[parquet]")
+        parquet = import_extra("pyarrow.parquet", "pyarrow")
         file = parquet.ParquetFile(io.BytesIO(content))
         about = file.metadata
         groups = [about.row_group(i) for i in range(about.num_row_groups)]
@@ -58,8 +58,8 @@ def _values(column: Any) -> Any:
     """A structure's field, or lists as a matrix with gaps for the empty ones; None if unfit."""
     if not column.type.num_fields:
         return column.to_pandas()
-    arrow = import_extra("pyarrow", "sysid-workbench[parquet]")
-    compute = import_extra("pyarrow.compute", "sysid-workbench[parquet]")
+    arrow = import_extra("pyarrow", "pyarrow")
+    compute = import_extra("pyarrow.compute", "pyarrow")
     kind = getattr(column.type, "value_type", arrow.null())
     if not any(
         test(kind)

@@ -20,7 +20,7 @@ class Tdms:
         return content.startswith(b"TDSm") and b"\0" in content[:28]
 
     def read(self, content: bytes) -> Recording:
-        nptdms = import_extra("nptdms", "sysid-workbench[labview]")
+        nptdms = import_extra("nptdms", "npTDMS")
         outline = nptdms.TdmsFile.read_metadata(io.BytesIO(content))
         lengths = [len(channel) for group in outline.groups() for channel in group.channels()]
         check_shape(max(lengths, default=0), len(lengths), "The table of channels")

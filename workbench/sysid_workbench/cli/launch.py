@@ -127,7 +127,7 @@ def free_port(asked: int | None, usual: int) -> int:
 def _require(module: str, title: str) -> None:
     if find_spec(module) is None:
         raise WorkbenchError(
-            f'{title} is not installed. Add the "lab" extra: in the project\'s folder, run '
+            f"{title} is not installed. Run python -m pip install {module}, or in a clone "
             'python -m pip install ".[lab]"'
         )
 

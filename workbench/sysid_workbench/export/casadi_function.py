@@ -16,7 +16,7 @@ _RELATIONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "n
 
 
 def casadi_function(view: DynamicsView) -> Any:
-    casadi = import_extra("casadi", "sysid-workbench[casadi]")
+    casadi = import_extra("casadi", "casadi")
     form = symbolic_form(view, measured=not view.can_simulate)
     sides = {"x": form.states, "u": form.inputs} | (
         {"measured": form.measured} if form.measured else {}

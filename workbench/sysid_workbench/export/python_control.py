@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.export.view import DynamicsView
+from sysid_workbench.registry.loading import import_extra
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,4 @@ def _labels(*groups: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _control() -> Any:
-    try:
-        import control
-    except ImportError as error:
-        raise WorkbenchError(
-            'to_control needs python-control: pip install "sysid-workbench[control]".'
-        ) from error
-    return control
+    return import_extra("control", "control")
