@@ -90,6 +90,10 @@ def divides_by_the_rows(solution):
     return [estimate]
 
 
+def one_round(solution):
+    return lambda x, c, m: solution["move_centres"](x, solution["memberships"](x, c, m), m)
+
+
 def on_a_linear_model(solution):
     return [wb.PID().design(wb.ProcessModel(poles=1).fit(solution["lab"].data))]
 
@@ -105,19 +109,25 @@ MISTAKES = [
         "This is a simulation",
         lambda s: [lambda t, u, y: np.r_[np.nan, np.nan, s["simulate"](t, u, y[:2])[2:]]],
     ),
-    (1, "theta", "Other coefficients", lambda s: [s["theta"][[0, 2, 1, 3, 4]]]),
-    (1, "errors", "free-run RMSE", lambda s: [s["theta"], s["one_step"], s["one_step"]]),
+    (1, "theta", "Other coefficients", lambda s: [s["least_squares"], s["theta"][[0, 2, 1, 3, 4]]]),
+    (1, "theta", "the check's record", lambda s: [lambda u, y: s["theta"], s["theta"]]),
+    (1, "theta", "without calling it", lambda s: [s["theta"], s["theta"]]),
+    (1, "errors", "free-run RMSE", lambda s: [s["errors_of"], s["theta"], *[s["one_step"]] * 2]),
     (1, "model", "97 % is needed", lambda s: [wb.MultiModel(n_models=1).fit(s["lab"].data)]),
     (1, "model", "fitted model", lambda s: [wb.MultiModel()]),
     (2, "memberships", "exponent", lambda s: [lambda x, c, m: s["memberships"](x, c, 2.0)]),
     (2, "centres", "what weight", lambda s: [lambda x, mu, m: s["move_centres"](x, mu, 1.0)]),
-    (2, "points", "number of regimes", lambda s: [s["points"][1:]]),
+    (2, "points", "number of regimes", lambda s: [s["cluster"], s["points"][1:]]),
+    (2, "points", "until nothing changes", lambda s: [one_round(s), s["points"]]),
+    (2, "orders", "The BIC differs", lambda s: [lambda *rows: s["bic"](*rows) + 1, s["orders"]]),
+    (2, "gains", "a unit step", lambda s: [lambda theta: theta[-1], s["gains"]]),
     (2, "regressors", "row 5", lambda s: [lambda u, y, n: s["regressors"](y, u, n)]),
     (2, "model", "may have 30", lambda s: [wb.MultiModel(n_models=7).fit(s["lab"].data[:300])]),
     (3, "simple", "exactly right", lambda s: [unguarded]),
     (3, "reinforced", "left out", lambda s: [s["simple"]]),
     (3, "blend", "reads the sample", lambda s: [same_sample]),
-    (3, "scores", "honest figure first", lambda s: [np.fliplr(s["scores"])]),
+    (3, "scores", "honest figure first", lambda s: [s["leaking"], np.fliplr(s["scores"])]),
+    (3, "scores", "not the same-sample", lambda s: [s["blend"], s["scores"]]),
     (3, "leaks", "accused an honest", lambda s: [lambda *_: True]),
     (3, "leaks", "What else is forbidden", lambda s: [watches_only_the_same_sample]),
     (
@@ -156,7 +166,7 @@ MISTAKES = [
     (7, "coverage", "from 0 to 1", lambda s: [100 * s["covered"], s["widths"]]),
     (7, "coverage", "A width", lambda s: [s["covered"], s["widths"] / 2]),
     (7, "band", "share for lab.test", lambda s: [s["model"], [s["inside"][0], 0.95]]),
-    (8, "process", "Count seconds", lambda s: [np.divide(s["process"], [1, 2, 2])]),
+    (8, "process", "Count seconds", lambda s: [s["read_step"], np.divide(s["process"], [1, 2, 2])]),
     (8, "tune", "Kc differs", lambda s: [lambda k, tau, theta, tau_c: (tau / (k * tau_c), tau)]),
     (8, "margin", "decibels", lambda s: [lambda *case: 20 * np.log10(s["gain_margin"](*case))]),
     (8, "law", "What has the integral", lambda s: [winds_up]),
@@ -185,9 +195,9 @@ def test_a_hint_on_a_number_is_the_same_for_every_student():
 
 def test_orders_cannot_be_guessed_from_the_self_check(solved):
     lab, wrong = solved(2)["lab"], [5] * len(solved(2)["orders"])
-    lab.check("orders", wrong)
+    lab.check("orders", solved(2)["bic"], wrong)
     with pytest.raises(NotYet):
-        lab.mark("orders", wrong)
+        lab.mark("orders", solved(2)["bic"], wrong)
 
 
 def test_an_identifier_gives_the_same_data_whatever_its_case_and_spacing():

@@ -1,6 +1,6 @@
 """The plants and checks of the stock assignments, and the means to write more."""
 
-from sysid_workbench.classroom.answers import NotYet, array, expect, near
+from sysid_workbench.classroom.answers import NotYet, array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.classroom.control import Control
 from sysid_workbench.classroom.excitation import Excitation
@@ -23,6 +23,7 @@ __all__ = [
     "Uncertainty",
     "Validities",
     "array",
+    "by_hand",
     "expect",
     "near",
 ]

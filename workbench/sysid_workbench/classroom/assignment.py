@@ -21,6 +21,7 @@ from sysid_workbench.classroom.answers import NotYet, expect
 from sysid_workbench.data import Dataset, signals
 from sysid_workbench.data.dataset import as_columns
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.families.multimodel import MultiModel
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.model import Model
 
@@ -136,6 +137,19 @@ class Assignment(ABC):
         result = f"In free run on new inputs the fit is {errors.fit[0]:.1f} %"
         expect(errors.fit[0] >= fit, f"{result}, and {fit:g} % is needed. {hint}")
         return f"passed. {result}."
+
+    def expect_scheduled(self, model: Model, fit: float, hint: str, parameters: int) -> str:
+        """As `expect_fit`, for a multimodel whose one indexing variable the student has named."""
+        expect(
+            isinstance(model, Model) and isinstance(model.recipe, MultiModel),
+            "Give a fitted model: wb.MultiModel(...).fit(data) returns one.",
+        )
+        verdict = self.expect_fit(model, fit, hint, parameters)
+        expect(
+            isinstance(model.recipe, MultiModel) and len(model.recipe.index_on or ()) == 1,
+            "Name one signal in index_on: the one that makes this plant nonlinear.",
+        )
+        return verdict
 
     def _record(self, u: Array, noise: Array) -> Dataset:
         return Dataset(

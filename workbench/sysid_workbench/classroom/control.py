@@ -1,5 +1,6 @@
 """Assignment 8: closing the loop."""
 
+import copy
 from collections import deque
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.control.controller import Controller
 from sysid_workbench.control.simulation import closed_loop
@@ -17,6 +18,8 @@ from sysid_workbench.model.model import Model
 
 HOLD = 120
 """The samples for which each setpoint of a trial lasts."""
+RATE = 3.0
+"""The most that the valve may move in a trial, in per cent a second."""
 
 
 class Control(Assignment):
@@ -64,25 +67,18 @@ class Control(Assignment):
         """Temperatures to follow from a half-open valve: small steps, low and high in the range."""
         return self._setpoints(self.own("setpoints"))
 
-    def task_process(self, process: Any) -> None:
-        gain, lag, delay = array(process, (3,), "process")
-        expect(
-            near(gain, (self._settled(55) - self._settled(45)) / 10, 0.05),
-            "K is over 5 % out. It is in °C for each per cent of the valve, from 45 to 55 %. Has "
-            "the temperature settled?",
-        )
-        expect(
-            abs(delay - self._delay * self.sample_time) < 2.0,
-            "theta is over 2 s out. Count seconds from the step until the temperature first moves.",
-        )
-        expect(
-            near(lag, self._lag, 0.12),
-            "tau is over 12 % out. It is in seconds, and begins when the dead time is over.",
-        )
+    def task_process(self, read_step: Callable[..., Any], process: Any) -> None:
+        rng, other = self.fresh(), copy.copy(self)
+        other.prepare(rng)
+        low, high = rng.uniform([20, 50], [40, 70])
+        u = np.repeat([low, high], [rng.integers(10, 40), 200])
+        found = by_hand(read_step)(u.copy(), other.respond(u, np.zeros(len(u))))
+        other._expect_process(array(found, (3,), "The result"), low, high, "From read_step")
+        self._expect_process(array(process, (3,), "process"), 45, 55, "In process")
 
     def task_tune(self, tune: Callable[..., Any]) -> None:
         gain, lag, delay, wanted = self.fresh().uniform([2, 20, 2, 6], [5, 50, 5, 15])
-        kc, ti = array(tune(gain, lag, delay, wanted), (2,), "The result")
+        kc, ti = array(by_hand(tune)(gain, lag, delay, wanted), (2,), "The result")
         expect(near(ti, lag), "Return Kc and then Ti. Which Ti cancels the plant's pole?")
         expect(
             near(kc * gain * (wanted + delay), ti),
@@ -95,7 +91,7 @@ class Control(Assignment):
             gain, lag, delay, kc, ti = case
             s = 1j * np.linspace(1e-3, np.pi / delay, 20_000)
             loop = kc * (1 + 1 / (ti * s)) * gain * np.exp(-delay * s) / (1 + lag * s)
-            margin = array(gain_margin(*case), (), "The margin")
+            margin = array(by_hand(gain_margin)(*case), (), "The margin")
             expect(
                 np.abs(1 + margin * loop).min() < 0.02,
                 "With that much more gain, L does not pass through -1. Give a factor, not "
@@ -106,7 +102,7 @@ class Control(Assignment):
         kc, ti, integral, error = self.fresh().uniform([2, 10, 30, 1], [4, 30, 60, 3])
 
         def step(error: float, integral: float) -> Array:
-            return array(pi_step(error, integral, kc, ti), (2,), "The result")
+            return array(by_hand(pi_step)(error, integral, kc, ti), (2,), "The result")
 
         valve, summed = step(error, integral)
         expect(
@@ -128,7 +124,7 @@ class Control(Assignment):
 
     def task_model(self, model: Model) -> str:
         hint = "Which signal sets the gain, and how many samples ago? Is the dead time right?"
-        return self.expect_fit(model, 96, hint)
+        return self.expect_scheduled(model, 96, hint, parameters=15)
 
     def task_controller(self, controller: Controller) -> str:
         expect(isinstance(controller, Controller), "Give what a recipe's design(model) returns.")
@@ -139,8 +135,32 @@ class Control(Assignment):
         result = f"The overshoot is {run.overshoot[0]:.0f} %"
         expect(run.overshoot[0] <= 15, f"{result}, and may be 15 %. At which level is it worst?")
         expect(lag <= 3, "The loop is too slow: its integrated error is too large.")
+        rate = np.abs(np.diff(run.u[:, 0])).max() / self.sample_time
+        expect(
+            rate <= 1.001 * RATE,
+            f"The valve moves by up to {rate:.1f} % a second, and may move by {RATE:g} %. Does the "
+            "controller know that?",
+        )
         self.expect_fit(controller.model, 90, "Design the controller on your model of this plant.")
         return f"passed. {result}, and the integrated error {run.iae[0]:.0f} °C·s."
+
+    def _expect_process(self, found: Array, low: float, high: float, where: str) -> None:
+        gain, lag, delay = found
+        expect(
+            near(gain, (self._settled(high) - self._settled(low)) / (high - low), 0.05),
+            f"{where}, K is over 5 % out. It is in °C for each per cent of the valve, from "
+            f"{low:.0f} to {high:.0f} %. Has the temperature settled?",
+        )
+        expect(
+            abs(delay - self._delay * self.sample_time) < 2.0,
+            f"{where}, theta is 2 s out, or more. Count seconds from the step to the last sample "
+            "at which the temperature has not moved.",
+        )
+        expect(
+            near(lag, self._lag, 0.12),
+            f"{where}, tau is over 12 % out. It is in seconds, and begins when the dead time is "
+            "over. The 63 % may lie between two samples.",
+        )
 
     def _settled(self, valve: Any) -> Any:
         return self._inlet + self._span * (self._ratio ** (valve / 100) - 1) / (self._ratio - 1)

@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.signal import lfilter
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.data import Dataset, signals
 from sysid_workbench.families.multimodel import MultiModel
 from sysid_workbench.model.model import Model
+
+LEVELS = 8
+"""How often the heater may be set in the student's experiment."""
 
 
 class Excitation(Assignment):
@@ -69,12 +72,18 @@ class Excitation(Assignment):
             "happens there?",
         )
         hint = "Does the signal both change quickly, and stay long enough for the oven to follow?"
-        return self.expect_fit(model, 96, hint)
+        verdict = self.expect_fit(model, 98, hint)
+        expect(
+            (levels := 1 + np.count_nonzero(np.diff(u))) <= LEVELS,
+            f"The heater is set {levels} times, and may be set {LEVELS} times. Which levels, and "
+            "which jumps between them, say most?",
+        )
+        return verdict
 
     def task_predict(self, predict: Callable[..., Any]) -> None:
         theta, data = self._arx_case()
         u, y, model = data.u[:, 0], data.y[:, 0], self._arx(theta)
-        found = array(predict(theta.copy(), u.copy(), y.copy()), y.shape, "The prediction")
+        found = array(by_hand(predict)(theta.copy(), u.copy(), y.copy()), y.shape, "The prediction")
         expect(np.isnan(found[:2]).all(), "The first two samples have no full past. Make them NaN.")
         expect(
             not near(found[2:], model.free_run(data)[2:, 0]),
@@ -88,40 +97,53 @@ class Excitation(Assignment):
     def task_simulate(self, simulate: Callable[..., Any]) -> None:
         theta, data = self._arx_case()
         u, y0 = data.u[:, 0], data.y[:2, 0]
-        found = array(simulate(theta.copy(), u.copy(), y0.copy()), u.shape, "The simulation")
+        found = by_hand(simulate)(theta.copy(), u.copy(), y0.copy())
+        found = array(found, u.shape, "The simulation")
         expect(near(found[:2], y0), "The run must begin with the two values in y0.")
         expect(
             near(found, self._arx(theta).simulate(u, y0)[:, 0]),
             "The values differ. Each sample must be computed from the two that you computed last.",
         )
 
-    def task_theta(self, theta: Any) -> None:
-        own = self._arx(array(theta, (5,), "theta")).score(self.data).one_step.rmse
-        least = (
-            MultiModel(n_models=1, nk=1, structure="narx").fit(self.data).score(self.data).one_step
-        )
-        expect(
-            own[0] <= 1.0001 * least.rmse[0],
-            "Other coefficients predict your lab.data better. Does each row of the table hold the "
-            "past of its own target, in the order of theta?",
-        )
+    def task_theta(self, least_squares: Callable[..., Any], theta: Any) -> None:
+        case = self.experiment(self.excite(200, self.fresh()))
+        found = by_hand(least_squares)(case.u[:, 0].copy(), case.y[:, 0].copy())
+        self._expect_least(array(found, (5,), "The result"), case, "the check's record")
+        self._expect_least(array(theta, (5,), "theta"), self.data, "your lab.data")
 
-    def task_errors(self, theta: Any, one_step: float, free_run: float) -> None:
-        self.task_theta(theta)
-        score = self._arx(array(theta, (5,), "theta")).score(self.test)
-        for name, answer, errors in (
-            ("one-step", one_step, score.one_step),
-            ("free-run", free_run, score.free_run),
-        ):
-            expect(
-                errors and near(array(answer, (), f"The {name} error"), errors.rmse[0], 0.01),
-                f"The {name} RMSE differs. Use lab.test from its third sample on, and take care "
-                "not to subtract a column from a flat array.",
-            )
+    def task_errors(
+        self, errors_of: Callable[..., Any], theta: Any, one_step: float, free_run: float
+    ) -> None:
+        other, case = self._arx_case()
+        found = by_hand(errors_of)(other.copy(), case.u[:, 0].copy(), case.y[:, 0].copy())
+        self._expect_errors(other, case, *array(found, (2,), "The result"))
+        self._expect_least(theta := array(theta, (5,), "theta"), self.data, "your lab.data")
+        self._expect_errors(theta, self.test, one_step, free_run)
 
     def task_model(self, model: Model) -> str:
         hint = "Which variable does the gain depend on? Does the steady-state curve bend smoothly?"
-        return self.expect_fit(model, 97, hint)
+        return self.expect_scheduled(model, 97, hint, parameters=12)
+
+    def _expect_least(self, theta: Array, data: Dataset, name: str) -> None:
+        least = MultiModel(n_models=1, nk=1, structure="narx").fit(data).score(data).one_step
+        expect(
+            self._arx(theta).score(data).one_step.rmse[0] <= 1.0001 * least.rmse[0],
+            f"Other coefficients predict {name} better. Does each row of the table hold the past "
+            "of its own target, in the order of theta?",
+        )
+
+    def _expect_errors(self, theta: Array, data: Dataset, one_step: Any, free_run: Any) -> None:
+        model = self._arx(theta)
+        for name, answer, estimate in (
+            ("one-step", one_step, model.predict(data)),
+            ("free-run", free_run, model.simulate(data.u, data.y[:2])),
+        ):
+            rmse = np.sqrt(np.mean((estimate - data.y)[2:] ** 2))
+            expect(
+                near(array(answer, (), f"The {name} error"), rmse, 0.01),
+                f"The {name} RMSE differs. Count from the third sample on, and take care not to "
+                "subtract a column from a flat array. Your two figures are for lab.test.",
+            )
 
     def _trained_on(self, u: ArrayLike) -> Model:
         recipe = MultiModel(n_models=2, validity="softmax", index_on=["heater[k-1]"])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.families.greybox import GreyBoxModel
 from sysid_workbench.model.model import Model
@@ -39,7 +39,7 @@ class Qualitative(Assignment):
         return self.limit * (shares + 0.005 * noise)
 
     def task_add(self, add: Callable[..., Any]) -> None:
-        allowed = {(a, b): add(a, b) for a, b in product(SIGNS, repeat=2)}
+        allowed = {(a, b): by_hand(add)(a, b) for a, b in product(SIGNS, repeat=2)}
         expect(
             all(isinstance(signs, set | frozenset) for signs in allowed.values()),
             'Return a set, such as {"+"}.',
@@ -51,7 +51,7 @@ class Qualitative(Assignment):
 
     def task_episodes(self, episodes: Callable[..., Any]) -> None:
         """The series is made from a random list of episodes, which the function must recover."""
-        rng = self.fresh()
+        rng, episodes = self.fresh(), by_hand(episodes)
         for _ in range(5):
             moves = (np.cumsum(rng.integers(1, 3, rng.integers(3, 9))) % 3).tolist()
             tolerance = 10 ** rng.uniform(-2, 1)
@@ -104,7 +104,12 @@ class Qualitative(Assignment):
             isinstance(model, Model) and isinstance(model.recipe, GreyBoxModel),
             "Give a fitted GreyBoxModel.",
         )
-        return self.expect_fit(model, 95, "Does the model know where the speed must stop?")
+        known = model.recipe.landmarks if isinstance(model.recipe, GreyBoxModel) else None
+        expect(
+            near((known or {}).get("LIMIT", np.nan), self.limit, 0.001),
+            "You know where the governor acts. Build that in, so that the data need not teach it.",
+        )
+        return self.expect_fit(model, 95, "Are these the equations that passed the last task?")
 
     def task_border(self, critical: float, half_speed: float) -> None:
         expect(

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.engine.blocks import Dense
 from sysid_workbench.engine.circuit import Circuit
@@ -41,7 +41,7 @@ class Recurrent(Assignment):
     def task_sensitivity(self, sensitivity: Callable[..., Any]) -> None:
         rng = self.fresh()
         a, b, u = rng.uniform(0.5, 0.9), rng.uniform(0.5, 2), rng.standard_normal(30)
-        found = array(sensitivity(a, b, u.copy()), (30,), "The sensitivity")
+        found = array(by_hand(sensitivity)(a, b, u.copy()), (30,), "The sensitivity")
         below, at, above = (lfilter([0, b], [1, -a - h], u) for h in (-1e-6, 0, 1e-6))
         expect(
             not near(found[1:], at[:-1]),
@@ -66,16 +66,15 @@ class Recurrent(Assignment):
             system = circuit.finish(circuit.add(Dense(1), units, "output", Parameters(v)))
             truth = Simulator(system).run(u[:, None].copy())[:, 0]
             expect(
-                near(array(elman(w, context, b, v, u), (20,), "The output"), truth),
+                near(array(by_hand(elman)(w, context, b, v, u), (20,), "The output"), truth),
                 "Even one unit differs. Is the output read after the state is updated?"
                 if n == 1
                 else "One unit works, and several do not. Which way round does C multiply?",
             )
 
     def task_multimodel(self, model: Model) -> str:
-        expect(_is(model, MultiModel), "Give a fitted MultiModel.")
         hint = "Noise on past outputs biases one kind of training. And which signal saturates?"
-        return self.expect_fit(model, 95, hint, parameters=25)
+        return self.expect_scheduled(model, 95, hint, parameters=16)
 
     def task_network(self, model: Model) -> str:
         expect(

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
+from scipy.signal import lfilter
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.engine.record import Record
 from sysid_workbench.model.model import Model
@@ -51,7 +52,7 @@ class Regimes(Assignment):
         return y[2:]
 
     def task_memberships(self, memberships: Callable[..., Any]) -> None:
-        rng = self.fresh()
+        rng, memberships = self.fresh(), by_hand(memberships)
         x, centres = rng.standard_normal((30, 2)), rng.standard_normal((4, 2))
         distances = np.linalg.norm(x[:, None] - centres, axis=2)
         for m in (2.0, rng.uniform(1.3, 1.8)):
@@ -76,14 +77,24 @@ class Regimes(Assignment):
     def task_centres(self, move_centres: Callable[..., Any]) -> None:
         rng = self.fresh()
         x, shares, m = rng.standard_normal((30, 2)), rng.dirichlet(np.ones(3), 30), 2 + rng.random()
-        found = array(move_centres(x.copy(), shares.copy(), m), (3, 2), "The result")
+        found = array(by_hand(move_centres)(x.copy(), shares.copy(), m), (3, 2), "The result")
         expect(
             near(np.einsum("ki,kij->ij", shares**m, x[:, None] - found), 0.0),
             "J would fall if these centres moved. Set its derivative by one centre to zero: what "
             "weight does each sample get?",
         )
 
-    def task_points(self, points: Any) -> None:
+    def task_points(self, cluster: Callable[..., Any], points: Any) -> None:
+        rng = self.fresh()
+        groups, m = 3 * np.eye(3, 2), rng.uniform(1.6, 2.4)
+        x = np.repeat(groups, 30, axis=0) + 0.8 * rng.standard_normal((90, 2))
+        centres = array(by_hand(cluster)(x.copy(), 1 + groups / 4, m), (3, 2), "The result")
+        nudges = 0.03 * np.r_[np.eye(6), -np.eye(6)].reshape(12, 3, 2)
+        expect(
+            all(_least_cost(x, centres, m) < _least_cost(x, centres + n, m) for n in nudges),
+            "J would fall if these centres moved. Alternate both steps, with the m that is given, "
+            "until nothing changes.",
+        )
         expect(
             np.size(points) == len(self._points),
             "That is not the number of regimes. Look at the feed along time, and see what an extra "
@@ -100,7 +111,7 @@ class Regimes(Assignment):
         u, y = self.fresh().standard_normal((2, 25))
         for order in (1, 3, 2):
             shape, what = (25, 2 * order + 1), f"The table of order {order}"
-            found = array(regressors(u.copy(), y.copy(), order), shape, what)[order:]
+            found = array(by_hand(regressors)(u.copy(), y.copy(), order), shape, what)[order:]
             lags = Lags((order,), (order,), (1,)).regressors()
             past = Record(u[:, None], y[:, None]).columns(lags, np.arange(order, 25))
             expect(near(found[:, 0], 1.0), "The first column belongs to the constant.")
@@ -109,18 +120,35 @@ class Regimes(Assignment):
                 f"{what} differs. Try u = 100, 101, … and y = 0, 1, …, and read row 5 aloud.",
             )
 
-    def task_orders(self, orders: Any) -> str | None:
+    def task_orders(self, bic: Callable[..., Any], orders: Any) -> str | None:
+        for n, p in ((40, 3), (25, 7)):
+            rows = self.fresh().standard_normal((n, p + 1))
+            value = array(by_hand(bic)(rows[:, :p].copy(), rows[:, p].copy()), (), "The BIC")
+            squares = np.linalg.qr(rows, mode="r")[p, p] ** 2
+            expect(
+                near(value, n * np.log(squares / n) + p * np.log(n)),
+                "The BIC differs. V is the mean of the squared residuals of least squares, p "
+                "counts the table's columns, and the logarithms are natural.",
+            )
         found = array(orders, (np.size(orders),), "orders")
         expect(
             len(found) == len(self._points) and np.isin(found, range(1, 6)).all(),
             "Give one order from 1 to 5 for each regime, from the lowest feed to the highest.",
         )
         if not self.marking:  # There are so few answers that a verdict would invite guessing.
-            return "the form is right. The values are judged only in marking."
+            return "bic is right, and so is the form of orders. Only marking judges their values."
         expect((found == self._orders).all(), "Is each order judged on its regime's rows alone?")
         return None
 
-    def task_gains(self, gains: Any) -> None:
+    def task_gains(self, gain_of: Callable[..., Any], gains: Any) -> None:
+        for order in (1, 3):
+            theta = self.fresh().uniform(0.1, 0.3, 2 * order + 1)
+            step = lfilter(theta[order + 1 :], np.r_[1, -theta[1 : order + 1]], np.ones(1000))
+            expect(
+                near(array(by_hand(gain_of)(theta), (), "The gain"), step[-1]),
+                f"At order {order}, a unit step moves the output by another amount. Let every y "
+                "be the same, and every u. Does the constant matter?",
+            )
         expect(np.size(gains) == len(self._gains), "Give one gain for each regime.")
         expect(
             near(array(gains, self._gains.shape, "gains"), self._gains, 0.1),
@@ -130,4 +158,10 @@ class Regimes(Assignment):
 
     def task_model(self, model: Model) -> str:
         hint = "Look at the validities along time: does one local model take each regime?"
-        return self.expect_fit(model, 99, hint, parameters=30)
+        return self.expect_scheduled(model, 99, hint, parameters=30)
+
+
+def _least_cost(x: Array, centres: Array, m: float) -> float:
+    """The cost J of fuzzy c-means, at the best memberships for these centres."""
+    squares = ((x[:, None] - centres) ** 2).sum(axis=2)
+    return float(((squares ** (1 / (1 - m))).sum(axis=1) ** (1 - m)).sum())

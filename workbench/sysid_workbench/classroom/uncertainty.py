@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.data import Dataset, examples
 from sysid_workbench.model.model import Model
@@ -70,7 +70,8 @@ class Uncertainty(Assignment):
 
     def task_estimate(self, estimate: Callable[..., Any]) -> None:
         table, target = self._case(20)
-        theta, covariance = _pair(estimate(table.copy(), target.copy()), "theta and its covariance")
+        found = by_hand(estimate)(table.copy(), target.copy())
+        theta, covariance = _pair(found, "theta and its covariance")
         residuals = target - table @ array(theta, (4,), "theta")
         expect(near(table.T @ residuals, 0.0), "Another theta has smaller residuals.")
         scatter = array(covariance, (4, 4), "The covariance") @ table.T @ table
@@ -87,7 +88,7 @@ class Uncertainty(Assignment):
     def task_gain(self, gain_of: Callable[..., Any]) -> None:
         rng = self.fresh()
         theta, root = rng.standard_normal(5), rng.standard_normal((5, 5))
-        gain, deviation = array(gain_of(theta.copy(), root @ root.T), (2,), "The result")
+        gain, deviation = array(by_hand(gain_of)(theta.copy(), root @ root.T), (2,), "The result")
         expect(
             near(gain + theta[0], theta.sum()),
             "The gain differs. Let every past input be 1, then 0: how far does the output move?",
@@ -112,6 +113,7 @@ class Uncertainty(Assignment):
         )
 
     def task_jackknife(self, jackknife: Callable[..., Any]) -> None:
+        jackknife = by_hand(jackknife)
         for rows, blocks in ((40, 5), (43, 8)):
             table, target = self._case(rows)
             found = array(jackknife(table.copy(), target.copy(), blocks), (), "The deviation")

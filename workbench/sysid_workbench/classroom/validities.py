@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sysid_workbench.arrays import Array
-from sysid_workbench.classroom.answers import array, expect, near
+from sysid_workbench.classroom.answers import array, by_hand, expect, near
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.data import signals
 from sysid_workbench.families.multimodel import MultiModel
@@ -55,7 +55,7 @@ class Validities(Assignment):
         self._judge(reinforced, "reinforced", "Which v enters the product, and which is left out?")
 
     def task_blend(self, blend: Callable[..., Any]) -> None:
-        data = self.experiment(self.excite(80, self.fresh()))
+        data, blend = self.experiment(self.excite(80, self.fresh())), by_hand(blend)
         for name in ("simple", "reinforced"):
             model, y = self.bank(name), data.y[1:, 0]
             estimates = model.local_outputs(data)[1:, :, 0]
@@ -70,7 +70,15 @@ class Validities(Assignment):
                 "of residuals is the newest that is known? Residuals have no sign.",
             )
 
-    def task_scores(self, scores: Any) -> None:
+    def task_scores(self, leaking: Callable[..., Any], scores: Any) -> None:
+        data, bank = self.experiment(self.excite(80, self.fresh())), self.bank("simple")
+        estimates, measured = bank.local_outputs(data)[1:, :, 0], data.y[1:, 0].copy()
+        blended = by_hand(leaking)(estimates, measured, _weights("simple"))
+        expect(
+            near(array(blended, measured.shape, "The result"), same_sample(bank, data)[1:, 0]),
+            "This is not the same-sample form. Row k of the estimates is weighted by the "
+            "validities of row k of the residuals.",
+        )
         found, y = array(scores, (2, 2), "scores"), self.test.y
         for row, name, model in zip(
             found, ("bank", "guesses"), (self.bank(), self.guesses()), strict=True
@@ -87,7 +95,7 @@ class Validities(Assignment):
         data, cases = self.experiment(self.excite(60, rng)), self._predictors()
         for i in rng.permutation(len(cases)):
             predictor, leaky, hint = cases[i]
-            verdict = leaks(predictor, data.u[:, 0].copy(), data.y[:, 0].copy())
+            verdict = by_hand(leaks)(predictor, data.u[:, 0].copy(), data.y[:, 0].copy())
             expect(isinstance(verdict, bool | np.bool_), "Return True or False.")
             expect(
                 verdict == leaky,
@@ -114,6 +122,7 @@ class Validities(Assignment):
         )
 
     def _judge(self, function: Callable[..., Any], name: str, hint: str) -> None:
+        function = by_hand(function)
         for n in (3, 5, 2):
             residuals = self.fresh().uniform(0.01, 2, (12, n))
             found = array(function(residuals.copy()), residuals.shape, "The result")
