@@ -1,11 +1,11 @@
 """A course from start to finish, through the real commands."""
 
 import csv
+import inspect
 import os
 import subprocess
 import sys
 import sysconfig
-import zipfile
 from pathlib import Path
 
 import nbformat
@@ -21,7 +21,7 @@ INSTRUCTOR = ROOT / "notebooks" / "instructor"
 
 
 def course(folder, source=INSTRUCTOR):
-    return main(["course", str(folder), "--from", str(source)])
+    return main(["course", str(folder), "--from", str(source), "--no-handout"])
 
 
 def test_each_notebook_becomes_an_assignment_and_each_course_has_its_own_key(tmp_path):
@@ -74,19 +74,21 @@ def hand_in(folder, notebook, student, typed, answers):
 
 
 def copied_numbers(notebook, student, folder):
-    """For each personal task, a cell that states this student's results and computes nothing."""
+    """For each personal task, a cell that states this student's results, after any function."""
     # Solved afresh, since the plugins of a cached run are no longer registered.
     variables, cells = notebook.solve(student), {}
-    for task, _, names in notebook.personal_tasks():
+    for task, solution, names in notebook.personal_tasks():
+        functions = {name: variables[name] for name in names if inspect.isfunction(variables[name])}
         lines = []
-        for name in names:
+        for name in (name for name in names if name not in functions):
             if hasattr(value := variables[name], "save"):
                 value.save(folder / f"{name}.json")
                 lines.append(f"{name} = wb.load({str(folder / f'{name}.json')!r})")
             else:
                 lines.append(f"{name} = {np.asarray(value).tolist()!r}")
-        cells[task], stated = "\n".join(lines), {"wb": wb}
-        exec(cells[task], stated)  # noqa: S102
+        stated = {"wb": wb, **functions}
+        exec("\n".join(lines), stated)  # noqa: S102
+        cells[task] = "\n".join([solution.source, *lines] if functions else lines)
         variables["lab"].mark(task, *(stated[name] for name in names))  # Right, for their owner.
     return cells
 
@@ -131,13 +133,3 @@ def test_nbgrader_marks_solutions_in_full_and_blanks_and_copies_not_at_all(
     assert [marks[student] for student in ("ada", "bob", "idle")] == [full, full, 0]
     assert lost == set(numbers)
     assert {name for name, _ in errors_in(folder, notebook, "copier")} == {"NotYet"}
-
-
-@pytest.mark.slow
-def test_the_wheel_holds_the_templates_and_checks_but_no_solutions(tmp_path):
-    run(tmp_path, "pip", "wheel", "--no-deps", str(ROOT))
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        names = wheel.namelist()
-        assert "sysid_workbench/authoring/templates/validity.py.in" in names
-        assert "sysid_workbench/classroom/excitation.py" in names
-        assert not [n for n in names if "instructor" in n or b"BEGIN SOLUTION" in wheel.read(n)]

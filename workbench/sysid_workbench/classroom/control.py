@@ -71,7 +71,7 @@ class Control(Assignment):
         rng, other = self.fresh(), copy.copy(self)
         other.prepare(rng)
         low, high = rng.uniform([20, 50], [40, 70])
-        u = np.repeat([low, high], [rng.integers(10, 40), 200])
+        u = np.repeat([low, high], [int(rng.integers(10, 40)), 200])
         found = by_hand(read_step)(u.copy(), other.respond(u, np.zeros(len(u))))
         other._expect_process(array(found, (3,), "The result"), low, high, "From read_step")
         self._expect_process(array(process, (3,), "process"), 45, 55, "In process")

@@ -124,7 +124,7 @@ class Regimes(Assignment):
         for n, p in ((40, 3), (25, 7)):
             rows = self.fresh().standard_normal((n, p + 1))
             value = array(by_hand(bic)(rows[:, :p].copy(), rows[:, p].copy()), (), "The BIC")
-            squares = np.linalg.qr(rows, mode="r")[p, p] ** 2
+            squares = np.linalg.lstsq(rows[:, :p], rows[:, p])[1].item()
             expect(
                 near(value, n * np.log(squares / n) + p * np.log(n)),
                 "The BIC differs. V is the mean of the squared residuals of least squares, p "

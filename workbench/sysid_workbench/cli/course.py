@@ -3,11 +3,15 @@
 import re
 import secrets
 import shutil
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from sysid_workbench.cli.handout import PAGE, write_handout
 from sysid_workbench.errors import WorkbenchError
+
+HANDOUT = "handout"
 
 CONFIG = '''\
 """Settings for nbgrader. Run its commands in this folder, and keep this file from students."""
@@ -38,7 +42,7 @@ The last command writes grades.csv."""
 
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser("course", help="lay out a course for nbgrader")
+    parser = commands.add_parser("course", help="lay out a course, and the wheel for its students")
     parser.add_argument("folder", metavar="DIR", type=Path, help="a new or empty folder")
     parser.add_argument(
         "--from",
@@ -48,20 +52,42 @@ def add_to(commands: Any) -> None:
         required=True,
         help="the notebooks with solutions: notebooks/instructor in the repository, or your own",
     )
+    handout = parser.add_mutually_exclusive_group()
+    handout.add_argument(
+        "--wheel",
+        metavar="FILE",
+        type=Path,
+        help="the wheel for students; by default that of this installation, which pip builds",
+    )
+    handout.add_argument("--no-handout", action="store_true", help="write no wheel for students")
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
+    folder = options.folder
     try:
-        names = lay_out(options.folder, options.source)
+        assignments = find_assignments(options.source)
+        if folder.exists() and any(folder.iterdir()):
+            raise WorkbenchError(
+                f'"{folder}" is not empty. Choose a new folder, so that no work is lost.'
+            )
+        if not options.no_handout:
+            # Made aside and first, so that after a failure the same command can be run again.
+            with tempfile.TemporaryDirectory() as scratch:
+                write_handout(Path(scratch, HANDOUT), options.wheel)
+                shutil.copytree(Path(scratch, HANDOUT), folder / HANDOUT)
+        lay_out(folder, assignments)
     except OSError as error:
         raise WorkbenchError(f"Cannot lay out the course: {error}") from error
-    print(f"Wrote {options.folder}, with {', '.join(names)}.")
+    names = sorted(assignments)
+    print(f"Wrote {folder}, with {', '.join(names)}.")
+    if not options.no_handout:
+        print(f"Give students the wheel and {PAGE} in {folder / HANDOUT}, and not the clone.")
     print(NEXT.format(first=names[0]))
 
 
-def lay_out(folder: Path, source: Path) -> list[str]:
-    """Make an assignment of each notebook in `source`, and of each folder that holds some."""
+def find_assignments(source: Path) -> dict[str, list[Path]]:
+    """The files of each: it is a notebook in `source`, or a folder there that holds some."""
     assignments = {path.stem: [path] for path in source.glob("[!.]*.ipynb")}
     for inner in {path.parent for path in source.glob("[!.]*/[!.]*.ipynb")}:
         if inner.name in assignments:
@@ -72,10 +98,10 @@ def lay_out(folder: Path, source: Path) -> list[str]:
             f'"{source}" is no folder of notebooks. The stock assignments hold their solutions, so '
             "they are not installed: they are in notebooks/instructor in the project's repository."
         )
-    if folder.exists() and any(folder.iterdir()):
-        raise WorkbenchError(
-            f'"{folder}" is not empty. Choose a new folder, so that no work is lost.'
-        )
+    return assignments
+
+
+def lay_out(folder: Path, assignments: dict[str, list[Path]]) -> None:
     for name, paths in assignments.items():
         (folder / "source" / name).mkdir(parents=True)
         for path in paths:
@@ -86,4 +112,3 @@ def lay_out(folder: Path, source: Path) -> list[str]:
     config = folder / "nbgrader_config.py"
     config.touch(mode=0o600)
     config.write_text(CONFIG.format(course=course, key=secrets.token_hex(16)), encoding="utf-8")
-    return sorted(assignments)
