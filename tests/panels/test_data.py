@@ -195,7 +195,7 @@ def test_a_second_file_of_the_same_name_keeps_its_own_clock(press):
     panel.step.value = "6"
     panel.wait(60)
     press(panel, panel.file.intake.use)
-    assert (panel.study.data.sample_time, panel.step.value) == (6, "6")
+    assert (panel.study.data.sample_time, panel.step.value) == (6, 6)
 
 
 def test_a_whole_number_field_refuses_a_fraction(bench, press):

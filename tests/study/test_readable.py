@@ -3,6 +3,7 @@
 from datetime import datetime
 
 import numpy as np
+import pytest
 
 import sysid_workbench as wb
 from sysid_workbench.plots.series import outputs_timeline
@@ -57,15 +58,15 @@ def test_candidates_are_told_apart_and_show_no_tuples():
         assert f">{cell}<" in html
 
 
-def test_clusters_keep_their_numbers_under_other_lags():
-    data = wb.examples.tanks.drive(n=400)
+@pytest.mark.parametrize("seed", range(5))
+def test_clusters_keep_their_numbers_under_other_lags(seed):
+    data = wb.examples.tanks.drive(n=400, seed=seed)
     first, *others = (
-        wb.MultiModel(n_models=4, na=na, seed=na).regimes(data).partition.centres
-        for na in (1, 2, 4)
+        wb.MultiModel(n_models=3, na=na).regimes(data).partition.centres for na in (1, 2, 4)
     )
     for centres in others:
         distances = np.linalg.norm(first[:, None] - centres, axis=2)
-        assert distances.argmin(axis=1).tolist() == [0, 1, 2, 3]
+        assert distances.argmin(axis=1).tolist() == [0, 1, 2]
 
 
 def test_export_shows_the_path_of_a_study_that_has_one(tmp_path):

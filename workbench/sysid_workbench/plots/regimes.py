@@ -74,7 +74,7 @@ def plot_regime_now(
 ) -> Figure:
     """Returns the first output of the `data` over any `span`, and the `model`'s `regime_now`.
 
-    `memory` and `noise` are those of `regime_now`.
+    `memory` and `noise`, one number or of shape (outputs,), are those of `regime_now`.
     """
     return regime_now_timeline(data, model.regime_now(data, memory, noise)).figure(span)
 

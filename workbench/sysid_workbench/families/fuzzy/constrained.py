@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import linalg, optimize
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.estimation.objective import Objective
@@ -147,6 +146,8 @@ class ConstrainedGaussNewton:
         scales: Sequence[float] | None,
         variance: float | None = None,
     ) -> Iterator[Step]:
+        from scipy import linalg
+
         pairs = list(zip(self.outputs, scales or [0.0] * len(self.outputs), strict=True))
         basis = linalg.block_diag(*(rules.basis(scale) for rules, scale in pairs))
         prior = np.eye(basis.shape[1])
@@ -182,6 +183,8 @@ def _programme(hessian: Array, slope: Array, limits: Array, bounds: Array) -> Ar
 
     This is Lawson and Hanson's reduction to non-negative least squares.
     """
+    from scipy import linalg, optimize
+
     root = linalg.cholesky(hessian)
     free = linalg.cho_solve((root, False), slope)
     rows = np.vstack([linalg.solve_triangular(root, limits.T, trans="T"), bounds - limits @ free])
