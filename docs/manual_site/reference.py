@@ -26,6 +26,7 @@ MODULES = {
     "sysid_workbench.plots": "Plots",
     "sysid_workbench.qualitative": "Qualitative simulation",
     "sysid_workbench.qualitative.examples": "Qualitative examples",
+    "sysid_workbench.panels": "Panels",
     "sysid_workbench.plugin_api": "Plugin interface",
 }
 LAZY = ("Study", "Workbench", "check_plugin")

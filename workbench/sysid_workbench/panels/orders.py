@@ -100,7 +100,7 @@ class OrdersPanel(Panel):
             ran = finding.ran(self.choice)
         except WorkbenchError:
             return True
-        # Other lags may number the clusters otherwise, so they outdate the finding too.
+        # Other lags may change the clusters, so they outdate the finding too.
         return not (ran and recipe == finding.recipe and self.study.is_current(finding.experiment))
 
     def _estimate(self, then: str = "") -> None:
