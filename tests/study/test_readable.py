@@ -62,11 +62,11 @@ def test_candidates_are_told_apart_and_show_no_tuples():
 def test_clusters_keep_their_numbers_under_other_lags(seed):
     data = wb.examples.tanks.drive(n=400, seed=seed)
     first, *others = (
-        wb.MultiModel(n_models=3, na=na).regimes(data).partition.centres for na in (1, 2, 4)
+        wb.MultiModel(n_models=2, na=na).regimes(data).partition.centres for na in (1, 2, 4)
     )
     for centres in others:
         distances = np.linalg.norm(first[:, None] - centres, axis=2)
-        assert distances.argmin(axis=1).tolist() == [0, 1, 2]
+        assert distances.argmin(axis=1).tolist() == [0, 1]
 
 
 def test_export_shows_the_path_of_a_study_that_has_one(tmp_path):

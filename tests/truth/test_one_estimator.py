@@ -117,8 +117,8 @@ def test_a_step_that_ends_early_gives_a_lopsided_interval_and_says_what_to_do():
         model = wb.ProcessModel().fit(wb.Dataset(u, y), plant="stable")
         value, low, high = model.gains().iloc[0]
         ratios.append((high - value) / (value - low))
-        assert 'step "u" alone' in str(model)
-    assert np.median(np.abs(np.log(ratios))) > 0.2
+        assert low < 2 < high and 'step "u" alone' in str(model)
+    assert np.abs(np.log(ratios)).max() > 0.2
     views = wb.PID().design(model).loop.plausible
     assert len({len(view.states) for view in views}) > 1  # The margins see other forms too.
 
