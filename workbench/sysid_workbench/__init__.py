@@ -23,6 +23,10 @@ from sysid_workbench.families.neural import NeuralModel
 from sysid_workbench.families.neural.depth import depth_study
 from sysid_workbench.families.process import ProcessModel
 from sysid_workbench.families.statespace import StateSpaceModel
+from sysid_workbench.history.candidates import rank_inputs
+from sysid_workbench.history.experiments import find_experiments
+from sysid_workbench.history.reviewing import review_loop
+from sysid_workbench.history.unit import review_loops
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.frequency import frequency_response
@@ -58,6 +62,7 @@ __all__ = [
     "closed_loop",
     "depth_study",
     "examples",
+    "find_experiments",
     "frequency_response",
     "identify",
     "linear_baseline",
@@ -65,9 +70,12 @@ __all__ = [
     "next_experiment",
     "plugin",
     "plugins",
+    "rank_inputs",
     "read",
     "read_table",
     "register",
+    "review_loop",
+    "review_loops",
     "setting",
     "signals",
     "trainer",

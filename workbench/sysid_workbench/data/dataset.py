@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.data.changes import Role, Tag, are_on_change, on_one_clock
 from sysid_workbench.data.clock import JITTER, check_increasing, regular_step
 from sysid_workbench.data.limits import MAX_COLUMNS
+from sysid_workbench.data.modes import as_mode
 from sysid_workbench.data.names import arrow
 from sysid_workbench.data.resampling import resampled
+from sysid_workbench.data.stretches import Moment, rows_between, runs
 from sysid_workbench.data.summary import Summary, summarize
 from sysid_workbench.data.units import same_unit, seconds_in
 from sysid_workbench.errors import WorkbenchError
@@ -38,6 +41,11 @@ class Dataset:
         The date at time 0, by which plots show dates. Timestamps in `time` supply their own.
     inputs, outputs : sequence of str, optional
         Channel names; by default ``u`` and ``y``, or ``u1``, ``u2`` and so on.
+    setpoints : array_like, shape (samples,) or (samples, outputs), optional
+        What a controller was asked to hold each output at; NaN for an output that has none.
+    mode : array_like, shape (samples,), optional
+        Whether that controller acted, as "AUTO", "CAS" and "MAN", or as 1 and 0. It is kept as 1
+        and 0, with NaN where it is unknown.
     units : mapping, optional
         The unit of each channel by name, and of the clock under ``"time"``.
     held : bool, optional
@@ -64,6 +72,8 @@ class Dataset:
         start: datetime | None = None,
         inputs: Sequence[str] | None = None,
         outputs: Sequence[str] | None = None,
+        setpoints: ArrayLike | None = None,
+        mode: ArrayLike | None = None,
         units: Mapping[str, str] | None = None,
         held: bool | None = None,
         name: str = "",
@@ -89,6 +99,8 @@ class Dataset:
         for channel, count in Counter(self.inputs + self.outputs).items():
             if count > 1:
                 raise WorkbenchError(f'Two channels are named "{channel}". Give each its own name.')
+        self.setpoints = None if setpoints is None else _beside(setpoints, "setpoints", self.y)
+        self.mode = None if mode is None else _beside(as_mode(mode), "mode", self.y[:, :1])[:, 0]
         time = _indexed_time(u, y, sample_time) if time is None else time
         self.timed = time is not None or sample_time is not None
         self.units = dict(units or {})
@@ -110,9 +122,9 @@ class Dataset:
         """A stretch of consecutive rows, which keep their times."""
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise WorkbenchError("Select consecutive rows, as in data[100:200], or use resample.")
-        part = self.replace(
-            u=self.u[rows], y=self.y[rows], **self._clock_at(self.time[rows], self.sample_time)
-        )
+        tables = {"u": self.u, "y": self.y, "setpoints": self.setpoints, "mode": self.mode}
+        cut = {name: table[rows] for name, table in tables.items() if table is not None}
+        part = self.replace(**cut, **self._clock_at(self.time[rows], self.sample_time))
         part.timed = self.timed
         return part
 
@@ -138,13 +150,41 @@ class Dataset:
         return f"{channel} ({self.units[channel]})" if self.units.get(channel) else channel
 
     def replace(self, **changes: Any) -> "Dataset":
-        """Returns a copy with these `changes` to the constructor's arguments."""
+        """Returns a copy with these `changes` to the constructor's arguments.
+
+        The setpoints and the mode stay, unless the rows are others.
+        """
         kept = ("u", "y", "inputs", "outputs", "units", "name", "simulated", "notes")
         arguments = {key: getattr(self, key) for key in kept}
         arguments["held"] = self.held_as_given
         if self.timed and not changes.keys() & {"time", "sample_time"}:
             arguments |= self._clock_at(self.time, self.sample_time)
-        return Dataset(**arguments | changes)
+        new = Dataset(**arguments | changes)
+        if len(new) == len(self) and "mode" not in changes:
+            new.mode = self.mode
+        if len(new) == len(self) and "setpoints" not in changes and self.setpoints is not None:
+            if "y" in changes and set(new.outputs) <= set(self.outputs):
+                new.setpoints = self.setpoints[:, [*map(self.outputs.index, new.outputs)]]
+            elif new.y.shape == self.y.shape:
+                new.setpoints = self.setpoints
+        return new
+
+    def between(self, start: Moment = None, end: Moment = None) -> "Dataset":
+        """Returns the rows from `start` to `end`, both included; None is the record's own end.
+
+        Each is a time on the record's clock, or a date such as "2026-03-04 12:00" in its own zone.
+        """
+        return self[rows_between(self, start, end)]
+
+    def where(self, condition: ArrayLike) -> list["Dataset"]:
+        """Returns each unbroken stretch in which the `condition`, shape (samples,), is True."""
+        mask = np.asarray(condition)
+        if mask.dtype != bool or mask.shape not in ((len(self),), (len(self), 1)):
+            raise WorkbenchError(
+                f"where needs True or False for each of the {len(self)} rows, as in "
+                f"data.where(data.y[:, 0] > 5), and not {mask.dtype} of shape {mask.shape}."
+            )
+        return [self[first:stop] for first, stop in runs(mask.ravel())]
 
     def split(self, at: float) -> tuple["Dataset", "Dataset"]:
         """Returns the earlier and the later part. `at` is a share, or a number of samples."""
@@ -164,9 +204,11 @@ class Dataset:
 
         Outputs are interpolated linearly, and inputs too unless they are `held`. For a step longer
         than the usual one, every channel first passes the same low-pass filter, which has no delay
-        and keeps it within its range. An outage of an irregular log becomes a gap.
+        and keeps it within its range. An outage of an irregular log becomes a gap. A table that has
+        values only where they changed is first filled, as `read` fills a file.
         """
-        return self.replace(**resampled(self, sample_time), start=self.start)
+        data = filled(self)
+        return data.replace(**resampled(data, sample_time), start=data.start)
 
     def in_time_unit(self, unit: str) -> "Dataset":
         """Returns the record with its clock converted to this `unit`, such as "s" or "min".
@@ -204,6 +246,39 @@ class Dataset:
     def _clock_at(self, time: Array, step: float | None) -> dict[str, Any]:
         """The arguments for other times on this record's clock."""
         return {"time": time, "sample_time": step, "start": self.start}
+
+
+def filled(data: Dataset) -> Dataset:
+    """The `data` on a regular clock if they hold only changes, with NaN between."""
+    sides: list[tuple[Role, Array, Sequence[str]]] = [
+        ("input", data.u, data.inputs),
+        ("output", data.y, data.outputs),
+    ]
+    if data.setpoints is not None:
+        sides.append(("setting", data.setpoints, [f"setpoint of {name}" for name in data.outputs]))
+    if data.mode is not None:
+        sides.append(("setting", data.mode[:, None], ["mode"]))
+    known = ~np.isnan(table := np.hstack([values for _, values, _ in sides]))
+    if known[:, (used := known.any(axis=0))].mean(axis=0).min(initial=1) > 0.5:
+        return data
+    named = [(name, role) for role, _, names in sides for name in names]
+    tags = [
+        Tag(*named[j], data.time[known[:, j]], table[known[:, j], j]) for j in np.flatnonzero(used)
+    ]
+    if not are_on_change(tags):
+        return data
+    time, step, values, note = on_one_clock(tags)
+    table = np.full((len(time), len(named)), np.nan)
+    table[:, used] = values
+    u, y, *rest = np.split(table, np.cumsum([len(names) for *_, names in sides])[:-1], axis=1)
+    return data.replace(
+        u=u,
+        y=y,
+        setpoints=None if data.setpoints is None else rest[0],
+        mode=None if data.mode is None else rest[-1],
+        notes=(*data.notes, note),
+        **data._clock_at(time, step),
+    )
 
 
 def split_row(length: int, at: float) -> int:
@@ -261,6 +336,17 @@ def _indexed_time(u: Any, y: Any, sample_time: float | None) -> Any:
     if _clock(_elapsed_seconds(indexes[0]), None, len(indexes[0]))[1] is None and len(u) > 1:
         raise WorkbenchError("The timestamps in the index are irregular, so give no sample_time.")
     return None
+
+
+def _beside(values: ArrayLike, label: str, outputs: Array) -> Array:
+    table = as_columns(values, label)
+    if table.shape != outputs.shape:
+        raise WorkbenchError(
+            f"{label} has shape {table.shape}, and needs {outputs.shape}: a row for each sample"
+            + ", and a column for each output" * (label == "setpoints")
+            + "."
+        )
+    return table
 
 
 def _upright(table: Array, may_turn: bool, names: Any, given: Any, label: str) -> Array:

@@ -12,20 +12,25 @@ from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.remedies import Caution
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from sysid_workbench.data.files.table import Key, Table
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 def read(
-    source: Source,
+    source: "Source | pd.DataFrame",
     inputs: "Key | Sequence[Key] | None" = (),
     outputs: "Key | Sequence[Key]" = (),
     *,
+    setpoints: "Key | Sequence[Key | None] | None" = None,
+    mode: "Key | None" = None,
     time: "Key | Literal[False] | None" = None,
     sample_time: float | None = None,
     time_unit: str | None = None,
     held: bool | None = None,
+    on_change: bool | None = None,
     name: str | None = None,
     reader: Any = None,
     sheet: str | int | None = None,
@@ -36,28 +41,35 @@ def read(
     timezone: str | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """Returns a Dataset from a text table, a workbook, or any file that a reader plugin knows.
+    """Returns a Dataset from a text table, a workbook, a DataFrame, or a reader plugin's file.
 
     Empty cells, status words and skipped samples become gaps. They, the rows that were left out and
     any doubt about the clock are reported in a `WorkbenchWarning` and in the Dataset's `notes`.
 
     Parameters
     ----------
-    source : path or bytes
-        The file, or its contents.
+    source : path, bytes or DataFrame
+        The file, its contents, or a table such as a database returns.
     inputs, outputs : str, int, or a sequence of them
         Columns by name, in any letter case and spacing, or by position from 0. A series with no
         input has None as its inputs.
+    setpoints : str, int, or a sequence of them, optional
+        The column of each output's setpoint, or None for an output that has none.
+    mode : str or int, optional
+        The column that says whether the controller acted, as in AUTO and MAN.
     time : str, int or False, optional
         The column of times or timestamps. By default, the one that is plainly the clock, if any;
         False ignores it.
     sample_time : float, optional
-        Time between samples, for a file that does not say.
+        Time between samples, for a file that does not say, or that holds only changes.
     time_unit : str, optional
         The unit of a clock of numbers and of `sample_time`, such as "ms". For times such as 08:15,
         it is that of the last field: "min" or "s".
     held : bool, optional
         Whether inputs stay constant between samples, or move smoothly; see `Dataset`.
+    on_change : bool, optional
+        Whether a value was written only when it changed, and so stands until the next. Such a log
+        is put on a regular clock. By default, its records show whether it is one.
     name : str, optional
         A title for the data; by default the file's name.
     reader : str or plugin, optional
@@ -86,12 +98,15 @@ def read(
     data = table.dataset(
         inputs,
         outputs,
+        setpoints=setpoints,
+        mode=mode,
         time=time,
         sample_time=sample_time,
         time_unit=time_unit,
         dayfirst=dayfirst,
         timezone=timezone,
         held=held,
+        on_change=on_change,
     )
     if remarks := [note for note in data.notes if isinstance(note, Caution)]:
         warnings.warn(" ".join(remarks), WorkbenchWarning, stacklevel=2)
@@ -99,7 +114,7 @@ def read(
 
 
 def read_table(
-    source: Source,
+    source: "Source | pd.DataFrame",
     *,
     name: str | None = None,
     reader: Any = None,
@@ -114,8 +129,10 @@ def read_table(
     `source`, `name`, `reader`, `sheet`, `header`, `separator`, `decimal` and `encoding` are as for
     `read`.
     """
-    from sysid_workbench.data.files.formats import FileOptions, parse
+    from sysid_workbench.data.files.formats import FileOptions, from_frame, parse
 
+    if hasattr(source, "reset_index"):
+        return from_frame(source, name or "")
     options = FileOptions(reader, sheet, header, separator, decimal, encoding)
     content, own = contents(source)
     name = name or own
@@ -131,8 +148,8 @@ def contents(source: object) -> tuple[bytes, str]:
         return bytes(source), ""
     if not isinstance(source, str | os.PathLike):
         raise WorkbenchError(
-            f"read takes a path or a file's bytes, not a {type(source).__name__}. "
-            "For arrays and DataFrames, use Dataset(u, y)."
+            f"read takes a path, a file's bytes or a DataFrame, not a {type(source).__name__}. "
+            "For arrays, use Dataset(u, y)."
         )
     path = Path(source).expanduser()
     try:

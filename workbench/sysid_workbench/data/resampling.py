@@ -1,7 +1,6 @@
 """Moving a record onto a regular clock of another step."""
 
 import math
-from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data.limits import check_shape
 from sysid_workbench.data.samples import Samples
-from sysid_workbench.data.units import seconds_in
+from sysid_workbench.data.stretches import duration, moment
 from sysid_workbench.errors import WorkbenchError
 
 _ROUNDING = 1e-6
@@ -18,7 +17,6 @@ _ROUNDING = 1e-6
 
 _OUTAGE = 10
 """An interval this many times as long as those around it is an outage."""
-_CALENDAR = ((86_400, "days"), (3600, "h"), (60, "min"))
 
 
 def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
@@ -49,21 +47,23 @@ def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
     outages = find_outages(intervals, sample_time) & (data.sample_time is None)
     unknown = np.append(outages, False)[position.astype(int)] & (position % 1 > 0)
     u[unknown], y[unknown] = np.nan, np.nan
-    note = f"Resampled to a step of {_length(data, sample_time)}"
+    note = f"Resampled to a step of {duration(data, sample_time)}"
     if factor > 1:
         u, y = _decimate(u, factor), _decimate(y, factor)
         note += ", after a low-pass filter"
+    _keep_samples(y, table[:, len(data.inputs) :], times, sample_time)
     if slow:
         note += f", interpolating between the sparser samples of {', '.join(slow)}"
     if data.sample_time is None:
-        note += f", bridging intervals of up to {_length(data, intervals[~outages].max())}"
+        note += f", bridging intervals of up to {duration(data, intervals[~outages].max())}"
     if outages.any():
         longest, first = (
-            _length(data, intervals.max()),
-            _moment(data, data.time[np.argmax(outages)]),
+            duration(data, intervals.max()),
+            moment(data, data.time[np.argmax(outages)]),
         )
         note += f". Outages of up to {longest} are gaps, the first from {first}"
     return {
+        **_settings(data, position[::factor]),
         "u": u,
         "y": y,
         "time": data.time[0] + np.arange(len(u)) * sample_time,
@@ -73,18 +73,19 @@ def resampled(data: Samples, sample_time: float) -> dict[str, Any]:
     }
 
 
-def _length(data: Samples, time: float) -> str:
-    """A duration, which on a dated log is in the unit that suits it."""
-    if data.start and (seconds := time * (seconds_in(data.units.get("time", "")) or 0)):
-        size, unit = next((each for each in _CALENDAR if seconds >= 2 * each[0]), (1, "s"))
-        return f"{seconds / size:.4g} {unit}"
-    return f"{time:g}"
+def _settings(data: Samples, position: Array) -> dict[str, Array]:
+    """The setpoints and the mode, which are held, at these positions among the rows."""
+    given = {"setpoints": data.setpoints, "mode": data.mode}
+    return {name: own[position.astype(int)] for name, own in given.items() if own is not None}
 
 
-def _moment(data: Samples, time: float) -> str:
-    if data.start and (second := seconds_in(data.units.get("time", ""))):
-        return f"{data.start + timedelta(seconds=time * second):%Y-%m-%d %H:%M:%S}"
-    return f"time {time:g}"
+def _keep_samples(y: Array, given: Array, times: Array, step: float) -> None:
+    """Put each value of an output that is measured only now and then into the nearest row of y."""
+    for new, old in zip(y.T, given.T, strict=True):
+        known = np.flatnonzero(~np.isnan(old))
+        if len(known) > 1 and np.median(np.diff(known)) >= 2:
+            rows = np.rint(times[known] / step).astype(int).clip(0, len(new) - 1)
+            new[rows] = np.where(np.isnan(new[rows]), old[known], new[rows])
 
 
 def find_outages(intervals: Array, step: float) -> Mask:

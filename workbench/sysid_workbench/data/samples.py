@@ -9,6 +9,8 @@ from sysid_workbench.arrays import Array, Mask
 class Samples(Protocol):
     u: Array
     y: Array
+    setpoints: Array | None
+    mode: Array | None
     time: Array
     sample_time: float | None
     inputs: tuple[str, ...]

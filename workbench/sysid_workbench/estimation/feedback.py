@@ -1,14 +1,19 @@
 """Whether a record was logged under control: whether its inputs answer to its outputs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
+from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import Lagged
+from sysid_workbench.estimation.control_law import control_law
 
 MAX_ROWS = 10_000
+ALONE = 0.95
+"""A controller that explains this share of an input's moves is all that moves it."""
 
 
 class Feedback(NamedTuple):
@@ -35,6 +40,32 @@ def find_feedback(record: Record) -> Feedback:
     if not controlled and _is_held_up(record, rows, order):
         controlled = list(range(n_u))
     return Feedback(tuple(controlled), tuple(j for j in controlled if laws[j] == "alone"))
+
+
+def as_logged(found: Feedback, experiments: Sequence[Dataset]) -> Feedback:
+    """What was `found`, corrected by any mode and setpoints, which tell it directly."""
+    modes = [np.ones(len(each)) if each.mode is None else each.mode for each in experiments]
+    manual, n_inputs = np.concatenate(modes) == 0, len(experiments[0].inputs)
+    if manual.all():
+        return Feedback() if n_inputs == 1 else found  # Other inputs may have other controllers.
+    controlled, unexcited = set(found.controlled), set(found.unexcited)
+    if n_inputs == 1 and any(each.mode is not None for each in experiments):
+        controlled.add(0)
+    logs = [(e.u, e.y, e.setpoints) for e in experiments if e.setpoints is not None]
+    if len(logs) == len(experiments):
+        u, y, r = (
+            np.vstack([np.vstack([x, x[:1] * np.nan]) for x in side])
+            for side in zip(*logs, strict=True)
+        )
+        by_hand = np.concatenate([np.append(mode == 0, True) for mode in modes])
+        for j, i in np.ndindex(n_inputs, y.shape[1]):
+            if law := control_law(np.where(by_hand, np.nan, u[:, j]), y[:, i], r[:, i]):
+                moves = np.where(by_hand[1:], np.diff(u[:, j]), np.diff(r[:, i]))
+                # What the law does not explain may be a test signal on top of it.
+                alone = law.share > ALONE and not np.nan_to_num(moves).any()
+                controlled.add(j)
+                unexcited = unexcited | {j} if alone else unexcited - {j}
+    return Feedback(tuple(sorted(controlled)), tuple(sorted(unexcited)))
 
 
 def _answering(noise: Record, order: int) -> list[int]:

@@ -16,7 +16,7 @@ from sysid_workbench.engine.system import MAX_PARAMETERS, Lagged, too_many_param
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags, much_better
 from sysid_workbench.estimation.budget import Allowance
-from sysid_workbench.estimation.feedback import Feedback, find_feedback
+from sysid_workbench.estimation.feedback import Feedback, as_logged, find_feedback
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.outliers import find_wild
 from sysid_workbench.estimation.rest import resting_rows
@@ -61,6 +61,7 @@ class TrainingData:
         ):
             return Feedback()
         found = find_feedback(Record(self.record.u[:, :n_inputs], self.record.y))
+        found = as_logged(found, self.experiments)
         return found if found.controlled or loop == "unknown" else Feedback(tuple(range(n_inputs)))
 
     @cached_property

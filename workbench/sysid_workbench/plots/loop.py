@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.stretches import runs
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span
@@ -80,8 +81,7 @@ def _limit_lines(limits: Array, bottom: float, top: float, n: int) -> list[Serie
 
 
 def _while_acting(time: Array, load: Array) -> list[Shade]:
-    runs = np.flatnonzero(np.diff(load != 0, prepend=False, append=False)).reshape(-1, 2)
-    return [Shade(time[first], time[stop - 1], style.GREEN, "a load acts") for first, stop in runs]
+    return [Shade(time[a], time[b - 1], style.GREEN, "a load acts") for a, b in runs(load != 0)]
 
 
 def _clock(channels: Channels, n: int, step: float | None) -> Dataset:

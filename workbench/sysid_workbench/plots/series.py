@@ -12,6 +12,7 @@ from sysid_workbench.analysis.scores import Scorable, estimate, kind_of
 from sysid_workbench.analysis.validation import MODEL, on_shared_rows
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.stretches import runs
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.plots import style
@@ -20,6 +21,7 @@ from sysid_workbench.plots.timeline import Series, Shade, Strip, Timeline, exten
 
 INTERVAL = "95 % interval"
 TEST = "test data"
+MAX_SHADES = 200
 
 Estimate = Scorable | ArrayLike
 """A model, or its outputs."""
@@ -36,16 +38,20 @@ def plot_data(data: Dataset, *, span: Span = None, split: float | None = None) -
 
 
 def data_timeline(data: Dataset, shades: Sequence[Shade] = ()) -> Timeline:
-    strips = []
+    strips, by_hand = [], runs(data.mode == 0)[:MAX_SHADES] if data.mode is not None else ()
+    manual = [Shade(data.time[a], data.time[b - 1], style.GREY, "manual") for a, b in by_hand]
     for name, column in zip(data.outputs + data.inputs, [*data.y.T, *data.u.T], strict=True):
         is_input = name in data.inputs
         colour = style.GREEN if is_input else style.BLUE
         series = [Series(column, colour, held=is_input and data.held)]
+        if not is_input and data.setpoints is not None:
+            wanted = data.setpoints[:, data.outputs.index(name)]
+            series.append(Series(wanted, style.BLACK, "setpoint", "dashed", 1, held=True))
         # A short gap in a long record is narrower than a pixel, and so needs a mark.
         if (missing := np.isnan(column)).any() and not missing.all():
             marks = np.where(missing, np.nanmin(column), np.nan)
             series.append(Series(marks, style.VERMILION, "gap", "marks"))
-        strips.append(Strip(data.label(name), series, list(shades)))
+        strips.append(Strip(data.label(name), series, [*shades, *manual * is_input]))
     return Timeline(data, data.name or "Data", strips)
 
 

@@ -46,7 +46,7 @@ def results(
     collector = threading.Thread(target=collect, daemon=True)
     collector.start()
     try:
-        for _ in jobs:
+        for _ in range(len(jobs)):
             while True:
                 try:
                     result = arrived.get(timeout=0.1)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -25,7 +24,7 @@ from sysid_workbench.selection.conclusion import committee, single_model
 from sysid_workbench.selection.description import describe
 from sysid_workbench.selection.equations import chosen, cross_validated, fitted, objection
 from sysid_workbench.selection.linear import linear_model, shortfall
-from sysid_workbench.selection.progress_bar import progress_bar
+from sysid_workbench.selection.progress_bar import receiver
 from sysid_workbench.selection.result import Identification, table
 from sysid_workbench.selection.search import Search
 from sysid_workbench.selection.trial import Trial
@@ -86,8 +85,7 @@ def identify(
     )
     if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
-    receiver = progress_bar(progress) if isinstance(progress, bool) else nullcontext(progress)
-    with receiver as callback, reporting.watch(_ignore), one_thread():
+    with receiver(progress) as callback, reporting.watch(_ignore), one_thread():
         grey_box, begun = None, 0.0 if equations is None else 0.1
         if equations is not None:  # First, so that a fault in them does not cost a search.
             with reporting.watch(callback), reporting.stage(0.0, begun, "Fitting the equations"):

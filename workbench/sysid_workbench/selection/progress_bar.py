@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 
 from sysid_workbench.progress import Callback
@@ -25,8 +25,13 @@ class _CellLine:
         self._output.update({"text/plain": text.strip()}, raw=True)
 
 
+def receiver(progress: bool | Callback) -> AbstractContextManager[Callback]:
+    """The user's own callback, or a bar if `progress` is True."""
+    return _bar(progress) if isinstance(progress, bool) else nullcontext(progress)
+
+
 @contextmanager
-def progress_bar(shown: bool) -> Iterator[Callback]:
+def _bar(shown: bool) -> Iterator[Callback]:
     """Yields a callback that moves a bar, which is gone afterwards."""
     from tqdm import tqdm
 

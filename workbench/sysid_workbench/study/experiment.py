@@ -233,8 +233,8 @@ class Experiment:
         facts = data.inputs, data.outputs, data.held_as_given, data.timed, sizes
         digest = hashlib.sha256(repr(facts).encode())
         for part in self.parts[TRAIN] + self.parts[TEST]:
-            for array in (part.u, part.y, part.time):
-                digest.update(array.tobytes())
+            for array in (part.u, part.y, part.time, part.setpoints, part.mode):
+                digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
 
     @cached_property

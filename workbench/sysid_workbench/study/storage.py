@@ -18,7 +18,7 @@ from sysid_workbench.study.settings import DEFAULT_CONTROLLER, Choice, Draft
 if TYPE_CHECKING:
     import pandas as pd
 
-_KEPT = ("u", "y", "inputs", "outputs", "units", "name", "simulated", "notes")
+_KEPT = ("u", "y", "setpoints", "mode", "inputs", "outputs", "units", "name", "simulated", "notes")
 
 
 @dataclass(frozen=True)

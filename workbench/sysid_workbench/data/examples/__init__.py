@@ -5,6 +5,7 @@ from importlib.resources import files
 import numpy as np
 
 from sysid_workbench.data.dataset import Dataset
+from sysid_workbench.data.examples.historian import history
 from sysid_workbench.data.examples.papers import Elfelly1, Elfelly2, Sine, Thiamine, Thiaw1
 from sysid_workbench.data.examples.plant import Plant
 from sysid_workbench.data.examples.processes import Greenhouse, Tanks
@@ -16,6 +17,7 @@ __all__ = [
     "elfelly_2",
     "gas_furnace",
     "greenhouse",
+    "history",
     "load",
     "names",
     "plants",

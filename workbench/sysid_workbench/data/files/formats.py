@@ -21,9 +21,10 @@ from sysid_workbench.data.files.text import read_text
 from sysid_workbench.data.files.variables import tabulate
 from sysid_workbench.data.files.workbooks import check_extent, read_workbook
 from sysid_workbench.data.limits import check_bytes
+from sysid_workbench.data.names import split_unit
 from sysid_workbench.errors import PluginError, WorkbenchError
 from sysid_workbench.registry.loading import blame, describe, registry, resolve, suffixes
-from sysid_workbench.registry.protocols import Reader, Recording
+from sysid_workbench.registry.protocols import Reader, Recording, Variable
 
 _DAMAGE = (BadZipFile, CalamineError, csv.Error, zlib.error, EOFError, LookupError, MemoryError)
 """What the libraries of text and workbooks raise on a damaged file, besides the usual errors."""
@@ -56,6 +57,18 @@ def parse(content: bytes, name: str, options: FileOptions) -> Table:
     reader = resolve("reader", options.reader) if options.reader else _reader_for(content, name)
     parsed = _by_plugin(reader, content, name) if reader else _in_rows(content, name, options)
     return Table(name, widened(parsed))
+
+
+def from_frame(frame: Any, name: str) -> Table:
+    """The table in a DataFrame. An index with a name or with times is a column too."""
+    if frame.empty:
+        raise WorkbenchError("The DataFrame is empty.")
+    plain_index = frame.index.dtype.kind in "iu" and not any(frame.index.names)
+    frame = frame.reset_index(drop=plain_index)
+    labels = (".".join(filter(None, map(str, c))) if type(c) is tuple else c for c in frame.columns)
+    named = (split_unit(str(label)) for label in labels)
+    found = [Variable(own, frame.iloc[:, j], unit) for j, (own, unit) in enumerate(named)]
+    return Table(name, widened(tabulate(Recording(found))))
 
 
 def _reader_for(content: bytes, name: str) -> Reader | None:

@@ -21,6 +21,7 @@ STATISTIC = re.compile(
     re.IGNORECASE,
 )
 UNITS_LABEL = re.compile(r"(?:units?|einheit(?:en)?):?", re.IGNORECASE)
+_DESCRIPTION = re.compile(r"desc(?:ription|riptor)?:?", re.IGNORECASE)
 _ODD_UNIT = re.compile(r"[%°]\w{0,3}|\w{1,3}/\w{1,3}")
 
 Row = Sequence[str]
@@ -98,11 +99,13 @@ def _found(rows: Sequence[Row], measured: list[int]) -> Layout:
     def is_units(i: int) -> bool:
         return _is_units(rows[i], rows[i - 1] if i else (), measured)
 
-    def rank(i: int) -> tuple[bool, bool, int, int]:
-        """Names are no units or statistics. They name the clock, fill the row and come last."""
+    def rank(i: int) -> tuple[bool, bool, bool, int, int]:
+        """Names are no units, statistics or descriptions. They name the clock, fill the row and
+        come last."""
         cells = list(filter(None, _at(rows[i], measured)))
         named = not is_units(i) and not _is_statistics(cells) and len(set(cells)) > 1
-        return named, any(map(is_clock_name, cells)), len(cells), i if named else -i
+        timed, described = any(map(is_clock_name, cells)), _DESCRIPTION.fullmatch(rows[i][0])
+        return named, timed, not described, len(cells), i if named else -i
 
     names = max(block, key=rank)
     alike = names and len(rows[names - 1]) == len(rows[names]) > 2 and all(rows[names - 1])
@@ -112,6 +115,7 @@ def _found(rows: Sequence[Row], measured: list[int]) -> Layout:
     below = [i for i in below if rows[i] != rows[names]]
     units = next(filter(is_units, below), None)
     described = [i for i in below if is_units(i) or _is_statistics(_at(rows[i], measured))]
+    described += [i for i in below if rows[i] and _DESCRIPTION.fullmatch(rows[i][0])]
     start = max([names, *described]) + 1
     header = [rows[i] for i in block if len(rows[i]) == len(rows[names])]
     return Layout(start, rows[names], rows[units] if units else (), header)

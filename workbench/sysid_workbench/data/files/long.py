@@ -13,8 +13,10 @@ from sysid_workbench.data.limits import check_shape
 from sysid_workbench.data.names import folded
 from sysid_workbench.remedies import Caution
 
-_TAG = re.compile(r".*name|tag.*|(?:variable|signal|channel|sensor|point)(?:id)?|topic|field|key")
-_VALUE = re.compile(r".*value|val|.*wert|reading")
+_TAG = re.compile(
+    r".*name|tag.*|(?:variable|signal|channel|sensor|point|entity)(?:id)?|topic|field|key"
+)
+_VALUE = re.compile(r".*value|val|.*wert|reading|state")
 _QUALITY = re.compile(r".*(?:quality|validity|status|flags?)")
 
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.data.changes import Role
 from sysid_workbench.data.dataset import Dataset
 from sysid_workbench.data.files.alignment import paired_by_time
 from sysid_workbench.data.files.cells import Column, Parsed, plain
@@ -24,6 +26,7 @@ from sysid_workbench.data.files.clocks import (
 from sysid_workbench.data.files.stated import with_lone_steps
 from sysid_workbench.data.files.timeline import Timeline
 from sysid_workbench.data.files.times import ClockOptions
+from sysid_workbench.data.modes import as_mode
 from sysid_workbench.data.names import folded, split_path
 from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import WorkbenchError
@@ -144,30 +147,41 @@ class Table:
         inputs: Key | Sequence[Key] | None,
         outputs: Key | Sequence[Key],
         *,
+        setpoints: Key | Sequence[Key | None] | None = None,
+        mode: Key | None = None,
         time: Key | None = None,
         sample_time: float | None = None,
         time_unit: str | None = None,
         dayfirst: bool | None = None,
         timezone: str | None = None,
         held: bool | None = None,
+        on_change: bool | None = None,
     ) -> Dataset:
         """Returns the columns `inputs` and `outputs` as a Dataset; a series has None as inputs.
 
-        `time`, `sample_time`, `time_unit`, `dayfirst`, `timezone` and `held` are as for `read`.
+        `setpoints`, `mode`, `time`, `sample_time`, `time_unit`, `dayfirst`, `timezone`, `held` and
+        `on_change` are as for `read`.
         """
         u = [] if inputs is None else self._choose(inputs, "inputs")
         y = self._choose(outputs, "outputs")
-        chosen = [name for name, _ in u + y]
+        wanted = self._setpoints(setpoints, len(y))
+        settings = [*wanted.values(), *([] if mode is None else [self._one(mode)])]
+        chosen = [name for name, _ in u + y] + settings
         for name in chosen:
             if chosen.count(name) > 1:
                 raise WorkbenchError(f'Column "{name}" is chosen twice. Give each one role.')
         clock = (
             self.time_for(chosen) if time is None else None if time is False else self._one(time)
         )
-        options = ClockOptions(sample_time, time_unit, dayfirst, timezone)
+        options = ClockOptions(sample_time, time_unit, dayfirst, timezone, on_change)
         whole = [self._columns[name] for name in chosen]
+        if mode is not None:
+            whole[-1] = _as_mode(whole[-1])
+        roles: list[Role] = ["input"] * len(u)
+        roles += ["output"] * len(y)
+        roles += ["setting"] * len(settings)
         columns, clocks, pairing = paired_by_time(whole, self._clocks(chosen, clock))
-        line = Timeline(columns, clocks, self._remarks(columns), options)
+        line = Timeline(columns, clocks, self._remarks(columns), options, roles)
         notes = [*self.notes, *pairing, *line.notes]
         if clock is None and time is None:
             notes += self._unused_clock(chosen, timed=line.sample_time is not None)
@@ -176,19 +190,35 @@ class Table:
             notes.append(Caution(f"Empty rows were skipped, the first being row {row}."))
         units = {label: self.units[name] for name, label in u + y if name in self.units}
         timed = line.times is not None or line.sample_time is not None
-        return Dataset(
+        n, targets = len(u + y), np.full((len(line.values), len(y)), np.nan)
+        targets[:, list(wanted)] = line.values[:, n : n + len(wanted)]
+        data = Dataset(
             line.values[:, : len(u)],
-            line.values[:, len(u) :],
+            line.values[:, len(u) : n],
             line.sample_time,
             time=line.times,
             start=line.start,
             inputs=[label for _, label in u],
             outputs=[label for _, label in y],
+            setpoints=targets if wanted else None,
+            mode=None if mode is None else line.values[:, -1],
             units=units | ({"time": line.unit} if line.unit and timed else {}),
             held=held,
             name=self.name,
             notes=notes,
         )
+        other_step = line.is_filled and sample_time not in (None, data.sample_time)
+        return data.resample(sample_time) if other_step and sample_time else data
+
+    def _setpoints(self, keys: Key | Sequence[Key | None] | None, count: int) -> dict[int, str]:
+        """The column of each output that has a setpoint, by the output's place."""
+        given = [keys] if isinstance(keys, str | int | np.integer) else list(keys or ())
+        if given and len(given) != count:
+            raise WorkbenchError(
+                f"setpoints names {len(given)} columns for {count} outputs. Give one for each "
+                "output, or None where it has no setpoint."
+            )
+        return {i: self._one(key) for i, key in enumerate(given) if key is not None}
 
     def _clocks(self, chosen: list[str], clock: str | None) -> list[Column]:
         """No clock, the one of all these columns, or the own clock of each."""
@@ -278,9 +308,19 @@ class Table:
     def _matching(self, key: str) -> dict[str, Column]:
         """The columns of this name, or else those with it as an alias or at the end of a path."""
         wanted, columns = folded(key), self._columns.items()
-        return {n: c for n, c in columns if wanted in (folded(c.name), folded(c.heading))} or {
-            n: c for n, c in columns if wanted in map(folded, [*c.aliases, split_path(c.name)[1]])
-        }
+        return (
+            {n: c for n, c in columns if wanted in (folded(c.name), folded(c.heading))}
+            or {
+                n: c
+                for n, c in columns
+                if wanted in map(folded, [*c.aliases, split_path(c.name)[1]])
+            }
+            or {
+                n: c
+                for n, c in columns
+                if any(wanted == folded(split_path(a)[1]) for a in c.aliases)
+            }
+        )
 
     def _one(self, key: Key) -> str:
         name, *others = self._find(key)
@@ -292,3 +332,12 @@ class Table:
         return ", ".join(f'"{name}"' for name in self.columns[:40]) + (
             ", …" if len(self.columns) > 40 else ""
         )
+
+
+def _as_mode(column: Column) -> Column:
+    """With 1 and 0 for its words. One that says nothing stays, as a status."""
+    modes = pd.Series(as_mode(column.cells, f'mode "{column.name}"'), column.cells.index)
+    unknown = modes.isna() & column.cells.notna()
+    return replace(
+        column, cells=modes.astype(object).mask(unknown, "Bad") if unknown.any() else modes
+    )

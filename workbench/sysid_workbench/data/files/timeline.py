@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices, Mask
+from sysid_workbench.data.changes import Role, Tag, are_on_change, on_one_clock
 from sysid_workbench.data.clock import check_increasing, regular_step, sample_numbers
 from sysid_workbench.data.files.cells import Column, is_gap, plain
 from sysid_workbench.data.files.strays import counted, left_out
@@ -23,7 +24,8 @@ class Timeline:
     """The `values` of some columns, shape (samples, columns), with `times` or a `sample_time`.
 
     `clocks` has no column, one for all, or one for each. `remarks` marks the rows in which another
-    column notes an event. `start` is the date at time 0, if the clock holds dates.
+    column notes an event. `roles` are those of the columns. `start` is the date at time 0, if the
+    clock holds dates.
     """
 
     def __init__(
@@ -32,18 +34,24 @@ class Timeline:
         clocks: Sequence[Column],
         remarks: Mask,
         options: ClockOptions,
+        roles: Sequence[Role],
     ) -> None:
-        self.columns, self.options = columns, options
+        self.columns, self.options, self.roles = columns, options, roles
         self.notes: list[str] = []
         self.times: Array | None = None
         self.start: datetime | None = None
         self.sample_time, self.unit = options.sample_time, options.time_unit or ""
         if not (self.sample_time is None or isinstance(self.sample_time, Real)):
             raise WorkbenchError(f"sample_time must be a number, not {self.sample_time!r}.")
+        self.is_filled = False
         if len(clocks) > 1:
             self._merge(clocks)
         else:
             self._stack(clocks[0] if clocks else None, remarks)
+        if self.is_filled:
+            return
+        if options.on_change:
+            raise WorkbenchError("on_change needs a clock on which each column's times increase.")
         if self.times is not None:
             self._settle(self.times, clocks[0])
         elif self.sample_time is None:
@@ -65,6 +73,8 @@ class Timeline:
             self.times, self.unit, timeless = times.values, times.unit, np.isnan(times.values)
             self.notes += times.notes
             self.start = times.start
+            if self._fills(self._own_records(times.values, numbers), numbers):
+                return
             if empty.any() and not _keeps_time(times.values[~timeless & ~events]):
                 events = empty if _keeps_time(times.values[~timeless & ~empty]) else events
         kept = ~(events | timeless)
@@ -83,7 +93,7 @@ class Timeline:
         read = [read_times(clock, self.options) for clock in clocks]
         numbers = [column.numbers() for column in self.columns]
         self.unit, self.start = read[0].unit, read[0].start
-        self.notes += [*read[0].notes, *_gaps(self.columns, numbers, slice(None))]
+        self.notes += read[0].notes
         parts = []
         for clock, times, values in zip(clocks, read, numbers, strict=True):
             if not same_unit(times.unit, self.unit) or len(values) != len(times.values):
@@ -95,6 +105,9 @@ class Timeline:
                 own, rows, values = own[::-1], rows[::-1], values[::-1]
             check_increasing(own, rows, lambda row, cells=clock.cells: plain(cells[row]))  # type: ignore[misc]
             parts.append((own, rows, values))
+        if self._fills([(own, values) for own, _, values in parts], numbers):
+            return
+        self.notes += _gaps(self.columns, numbers, slice(None))
         every = np.sort(np.concatenate([own for own, _, _ in parts]))
         shortest = min(np.diff(own).min(initial=np.inf) for own, _, _ in parts)
         self.times = every[np.append(True, np.diff(every) > shortest / (2 * len(parts)))]
@@ -109,6 +122,30 @@ class Timeline:
             self.notes.append(
                 Caution(cause, Remedy("resample", purpose="at the slowest one's step"))
             )
+
+    def _own_records(self, times: Array, numbers: Sequence[Array]) -> list[tuple[Array, Array]]:
+        """The times and values of each column's filled cells; none unless all those times rise."""
+        records = []
+        for column, values in zip(self.columns, numbers, strict=True):
+            written = column.cells.notna().to_numpy() & ~np.isnan(times)
+            if (np.diff(own := times[written]) <= 0).any():
+                return []
+            records.append((own, values[written]))
+        return records
+
+    def _fills(self, records: Sequence[tuple[Array, Array]], numbers: Sequence[Array]) -> bool:
+        """Put the columns on a regular clock if their `records` are those of changes alone."""
+        counts = [np.count_nonzero(~np.isnan(values)) for _, values in records]
+        if self.options.on_change is False or min(counts, default=0) < 1 or max(counts) < 3:
+            return False
+        named = zip(self.columns, self.roles, records, strict=True)
+        tags = [Tag(column.name, role, *own) for column, role, own in named]
+        if self.options.on_change or are_on_change(tags):
+            self.times, self.sample_time, self.values, note = on_one_clock(tags)
+            self.notes += _gaps(self.columns, numbers, slice(None), empty_cells=False)
+            self.notes.append(Message(note, Remedy("on_change", False, "for the rows as they are")))
+            self.is_filled = True
+        return self.is_filled
 
     def _settle(self, times: Array, clock: Column) -> None:
         """Check the times, mark the skipped samples, and reconcile any given sample time."""
@@ -215,8 +252,13 @@ def _keeps_time(times: Array) -> bool:
     return bool((np.diff(times) > 0).all()) and sample_numbers(times) is not None
 
 
-def _gaps(columns: Sequence[Column], numbers: Sequence[Array], kept: Mask | slice) -> list[str]:
-    """Notes on the status words and the empty cells in the rows that are `kept`."""
+def _gaps(
+    columns: Sequence[Column],
+    numbers: Sequence[Array],
+    kept: Mask | slice,
+    empty_cells: bool = True,
+) -> list[str]:
+    """Notes on the status words and any `empty_cells` in the rows that are `kept`."""
     notes: list[str] = []
     empty = []
     for column, values in zip(columns, numbers, strict=True):
@@ -232,6 +274,6 @@ def _gaps(columns: Sequence[Column], numbers: Sequence[Array], kept: Mask | slic
                     f'{counted(words.index)} ("{plain(words.iloc[0])[:60]}"); such cells are gaps.'
                 )
             )
-    if len(rows := np.unique(np.concatenate(empty))):
+    if empty_cells and len(rows := np.unique(np.concatenate(empty))):
         notes.append(Caution(f"The file has empty cells in {counted(rows)}; they are gaps."))
     return notes

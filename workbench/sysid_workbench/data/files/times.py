@@ -31,10 +31,12 @@ class ClockOptions:
     time_unit: str | None = None
     dayfirst: bool | None = None
     timezone: str | None = None
+    on_change: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.dayfirst not in (None, True, False):
-            raise WorkbenchError(f"dayfirst must be True or False, not {self.dayfirst!r}.")
+        for name in ("dayfirst", "on_change"):
+            if (value := getattr(self, name)) not in (None, True, False):
+                raise WorkbenchError(f"{name} must be True or False, not {value!r}.")
         if self.time_unit is not None and not seconds_in(str(self.time_unit)):
             raise WorkbenchError(
                 f"time_unit must be ns, us, ms, s, min, h or days, not {self.time_unit!r}."
