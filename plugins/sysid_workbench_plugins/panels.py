@@ -22,6 +22,12 @@ class Data(_BuiltIn):
     name, step, place = "data", "Data", 10
 
 
+class History(_BuiltIn):
+    """Reviews the loops of a plant's history, and finds its experiments."""
+
+    name, step, place = "history", "Data", 20
+
+
 class Frequency(_BuiltIn):
     """The frequency response of the training data."""
 

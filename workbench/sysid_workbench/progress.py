@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 
 from sysid_workbench.errors import WorkbenchError
 
@@ -60,6 +61,11 @@ def report(share: float = 0.0, text: str | None = None) -> None:
         watcher.done = max(watcher.done, watcher.start + share * watcher.width)
         watcher.text = text or watcher.text
         watcher.callback(watcher.done, watcher.text)
+
+
+def relay() -> Callback:
+    """A callback that reports to whoever is watching now, from within any later `watch`."""
+    return partial(copy_context().run, report)
 
 
 def is_watched() -> bool:

@@ -8,12 +8,22 @@ from io import TextIOWrapper
 from typing import Any
 
 from sysid_workbench import __version__
-from sysid_workbench.cli import authoring, check, course, docs, fit, launch, listing, reproduce
+from sysid_workbench.cli import (
+    authoring,
+    check,
+    course,
+    docs,
+    fit,
+    launch,
+    listing,
+    reproduce,
+    review,
+)
 from sysid_workbench.cli.wording import on_command_line
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.remedies import worded, wording
 
-MODULES = (launch, docs, fit, listing, authoring, reproduce, course, check)
+MODULES = (launch, docs, fit, review, listing, authoring, reproduce, course, check)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,10 +1,10 @@
-"""The options of ``fit`` that read its files, and divide them into training and test data."""
+"""The options that read files, and divide those of ``fit`` into training and test data."""
 
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sysid_workbench.data import Dataset, read_table
 from sysid_workbench.data.overlap import check_separate
@@ -12,6 +12,9 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.remedies import worded
 from sysid_workbench.study.experiment import as_test_of
+
+if TYPE_CHECKING:
+    from sysid_workbench.data.files.table import Table
 
 
 def add_to(parser: ArgumentParser) -> None:
@@ -26,11 +29,17 @@ def add_to(parser: ArgumentParser) -> None:
     either("--inputs", **columns)
     either("--no-inputs", dest="inputs", action="store_const", const=[], help="for a free decay")
     add("--outputs", required=True, **columns)
+    add("--setpoints", nargs="+", metavar="COLUMN", help="one for each output")
+    add("--mode", metavar="COLUMN", help="the column that says AUTO or MAN")
+    add("--resample", type=float, metavar="STEP", help="in the first file's unit of time")
     add("--split", type=float, help="the share of each file that trains (0.7); 1 trains on all")
     add("--test", type=Path, nargs="+", default=[], metavar="FILE", help="in place of a split")
     for name in ("--test-inputs", "--test-outputs"):
         add(name, nargs="+", metavar="COLUMN", help="if the test's columns are others")
+    add_reading(parser)
 
+
+def add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the clock")
     add = group.add_mutually_exclusive_group().add_argument
     add("--time", metavar="COLUMN", help="the time column, if it is not obvious")
@@ -40,8 +49,8 @@ def add_to(parser: ArgumentParser) -> None:
     add("--time-unit", metavar="UNIT", help="of a clock of numbers and of --sample-time, as in ms")
     add("--timezone", metavar="ZONE", help="of local timestamps, as in Europe/Berlin")
     add("--dayfirst", action=BooleanOptionalAction, help="whether 01/02/2024 is in February")
-    add("--resample", type=float, metavar="STEP", help="in the first file's unit of time")
     add("--held", action=BooleanOptionalAction, help="inputs, between samples")
+    add("--on-change", action=BooleanOptionalAction, help="whether it holds only changes")
 
     add = parser.add_argument_group("for a file that is ambiguous").add_argument
     for name in ("--sheet", "--separator", "--decimal", "--encoding", "--reader"):
@@ -75,22 +84,31 @@ def load(options: Namespace) -> tuple[list[Dataset], list[tuple[str, Dataset]]]:
     ]
 
 
-def _read(path: Path, inputs: list[str], outputs: list[str], options: Namespace) -> Dataset:
+def table_in(path: Path, options: Namespace) -> "Table":
     form = ("reader", "sheet", "separator", "decimal", "encoding", "header")
-    clock = ("sample_time", "time_unit", "timezone", "dayfirst", "held")
+    return read_table(path, **{name: getattr(options, name) for name in form})
+
+
+def clock_of(table: "Table", options: Namespace) -> dict[str, Any]:
+    """The arguments of `Table.dataset` that concern the clock."""
+    names = ("sample_time", "time_unit", "timezone", "dayfirst", "held", "on_change")
+    time = options.time and _column(table, options.time)
+    return {name: getattr(options, name) for name in names} | {"time": time}
+
+
+def _column(table: "Table", text: str) -> str | int:
+    return int(text) if text.isdecimal() and text not in table.columns else text
+
+
+def _read(path: Path, inputs: list[str], outputs: list[str], options: Namespace) -> Dataset:
     which = f"{path.name}:" if len(options.files + options.test) > 1 else ""
     try:
-        table = read_table(path, **{name: getattr(options, name) for name in form})
-
-        def column(text: str) -> str | int:
-            return int(text) if text.isdecimal() and text not in table.columns else text
-
-        data = table.dataset(
-            [column(text) for text in inputs] or None,
-            [column(text) for text in outputs],
-            time=options.time and column(options.time),
-            **{name: getattr(options, name) for name in clock},
+        table = table_in(path, options)
+        u, y, r = (
+            [_column(table, t) for t in own or ()] for own in (inputs, outputs, options.setpoints)
         )
+        mode = options.mode and _column(table, options.mode)
+        data = table.dataset(u or None, y, setpoints=r, mode=mode, **clock_of(table, options))
     except WorkbenchError as error:
         raise WorkbenchError(which, error) from error
     for note in data.notes:

@@ -63,12 +63,13 @@ class Tag:
         """For each interval, whether the value moved evenly through it, or only at its end."""
         if self.role == "setting" or len(self.time) < 3:
             return np.zeros(len(self.intervals), dtype=bool)
+        # An input whose records all lie far apart is set in steps, unless it keeps its direction.
+        apart = self.role == "input" and np.quantile(self.intervals, 0.1) > 3 * step
         if self.deadband:  # A larger change would have been recorded sooner.
             fine = 8 * self.deadband < np.nanmax(self.values) - np.nanmin(self.values)
-            return np.asarray(fine & (np.abs(self.changes) <= 2 * self.deadband))
+            return np.asarray((np.abs(self.changes) <= 2 * self.deadband) & (fine and not apart))
         every_change = np.mean(self.intervals < 1.5 * step) > 0.5
-        apart = np.quantile(self.intervals, 0.1) > 3 * step
-        steps = self.role == "input" and apart and np.mean(self._turns) > 0.4
+        steps = apart and np.mean(self.turns) > 0.5 - 2 / np.sqrt(len(self.time))
         # What remains is compressed to the corners of straight lines, as by a swinging door.
         return ~np.isnan(self.changes) & (not every_change and not steps)
 
@@ -84,12 +85,13 @@ class Tag:
             return np.zeros(len(silences), dtype=bool)
         usual, sizes = np.median(silences), np.nan_to_num(np.abs(np.append(self.changes, 0.0)))
         leaps = (sizes > 2 * sizes[silences <= usual].max()) & (self.deadband > 0)
-        restless = uniform_filter1d(np.append([0.0, 0.0], self._turns), 15, origin=7) > 0.3
+        restless = uniform_filter1d(np.append([0.0, 0.0], self.turns), 15, origin=7) > 0.3
         rare = silences > SILENCE * np.quantile(silences, 0.98, method="lower")
         return np.asarray((leaps & (silences > SILENCE * usual)) | (restless & rare))
 
     @cached_property
-    def _turns(self) -> Mask:
+    def turns(self) -> Mask:
+        """For each change but the first, whether it goes against the one before."""
         return np.asarray(self.changes[1:] * self.changes[:-1] < 0)
 
 
@@ -98,7 +100,7 @@ def are_on_change(tags: Sequence[Tag]) -> bool:
     most = max(len(tag.time) for tag in tags)
     for tag in tags:
         rare = tag.role != "output" and 2 * len(tag.time) < most
-        if (rare or not tag.is_steady) and tag.deadband:
+        if (rare or not tag.is_steady) and tag.deadband and tag.turns.any():
             return True
         if rare and (tag.role == "setting" or not tag.is_steady):
             return True

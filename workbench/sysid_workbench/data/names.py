@@ -37,6 +37,11 @@ def split_path(name: str) -> tuple[str, str]:
     )
 
 
+def as_cell(name: str) -> str:
+    """A name for a CSV file. A spreadsheet would run one that starts as a formula does."""
+    return f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name
+
+
 def arrow(inputs: Sequence[str], outputs: Sequence[str]) -> str:
     """Inputs and outputs in a few words."""
     return f"{', '.join(inputs) or 'no input'} -> {', '.join(outputs)}"

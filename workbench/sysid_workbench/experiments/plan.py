@@ -8,6 +8,7 @@ import numpy as np
 from sysid_workbench.arrays import Array
 from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.control.limits import Limits
+from sysid_workbench.data.names import as_cell
 from sysid_workbench.data.summary import plain
 from sysid_workbench.model.base import DynamicModel
 
@@ -100,11 +101,7 @@ class Plan:
         """Returns a table of the time and the inputs, and writes it at any `path`."""
         import pandas as pd
 
-        labels = map(self.model.channels.label, ("time", *self.inputs))
-        # A spreadsheet would run a name that starts as a formula does.
-        header = [
-            f"'{label}" if label.lstrip().startswith(tuple("=+-@")) else label for label in labels
-        ]
+        header = [as_cell(self.model.channels.label(name)) for name in ("time", *self.inputs)]
         text = pd.DataFrame(np.column_stack([self.time, self.u])).to_csv(
             header=header, index=False, lineterminator="\n"
         )

@@ -10,14 +10,15 @@ from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.stretches import runs
 from sysid_workbench.engine.record import Record
-from sysid_workbench.errors import WorkbenchWarning
+from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.feedback import find_feedback
 from sysid_workbench.history.trend import Trend
 
 EVIDENT = 4.0
 """The output must answer the moves by so many deviations of what it does by itself."""
-BEFORE, AFTER = 2, 5
+BEFORE, AFTER = 2, 7
 """An experiment begins and ends so many response times from its moves."""
+MAX_KEPT = 20
 
 
 class Found(NamedTuple):
@@ -39,10 +40,23 @@ def find_experiments(
     first. Shutdowns, saturation, frozen values and gaps are left out. If nothing determines the
     path, the list is empty, and a warning says what test would.
     """
-    trend = Trend.of(data, input, output)
-    if not (found := experiments_in(trend)):
-        warnings.warn(" ".join([*trend.left_out(), advice(trend)]), WorkbenchWarning, stacklevel=2)
-    return [trend.data[each.first : each.stop] for each in found]
+    found, why_none = _found(Trend.of(data, input, output))
+    if not found:
+        warnings.warn(why_none, WorkbenchWarning, stacklevel=2)
+    return found
+
+
+def required_experiments(data: Dataset) -> list[Dataset]:
+    """The best of the first path's experiments. It is an error if there are none."""
+    found, why_none = _found(Trend.of(data, None, None))
+    if not found:
+        raise WorkbenchError(why_none)
+    return found[:MAX_KEPT]
+
+
+def _found(trend: Trend) -> tuple[list[Dataset], str]:
+    found = [trend.data[each.first : each.stop] for each in experiments_in(trend)]
+    return found, "" if found else " ".join([*trend.left_out(), advice(trend)])
 
 
 def experiments_in(trend: Trend) -> list[Found]:
@@ -121,7 +135,8 @@ def _answer(moves: Array, y: Array) -> tuple[int, float, float]:
         changes = np.append(y[lag:] - y[:-lag], np.full(lag, np.nan))
         known = at[~np.isnan(changes[at - 1])]
         if len(known):
-            wander = max(1.48 * np.nanmedian(np.abs(changes[:: n // 20_000 + 1])), least)
+            # The calmest third of the changes has no answer in it.
+            wander = max(2.32 * np.nanquantile(np.abs(changes[:: n // 20_000 + 1]), 1 / 3), least)
             energy = moves[known] @ moves[known]
             gain = moves[known] @ changes[known - 1] / energy
             found.append((abs(gain) * energy**0.5 / wander, lag, float(gain), float(wander)))

@@ -16,8 +16,11 @@ TIMING = 0.5
 """A log does not say when within a sample the controller acted."""
 
 
-def process_numbers(model: Model) -> "pd.DataFrame":
-    """The value and the 95 % interval of K, tau and theta; of an integrator, its rate and theta."""
+def process_numbers(model: Model, doubt: float = 0.0) -> "pd.DataFrame":
+    """The value and the 95 % interval of K, tau and theta; of an integrator, its rate and theta.
+
+    The input itself may be wrong by the share `doubt`, which the model's own draws do not know.
+    """
     import pandas as pd
 
     assert model.posterior
@@ -29,7 +32,7 @@ def process_numbers(model: Model) -> "pd.DataFrame":
     low, middle, high = np.quantile(others, [0.025, 0.5, 0.975], axis=1)
     wider = np.array([1.0, WIDER, WIDER])  # The gains' draws are widened already.
     low, high = np.minimum(middle + wider * (low - middle), own), middle + wider * (high - middle)
-    slack = np.array([0, TIMING, TIMING])
+    slack = np.array([0, TIMING, TIMING]) + doubt * np.abs(own)
     low, high = low - slack, np.maximum(high, own) + slack
     low[1:] = np.maximum(low[1:], 0)
     table = np.column_stack([own, low, high]) * np.c_[[scale / step**ramps, step, step]]

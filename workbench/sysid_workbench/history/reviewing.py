@@ -96,7 +96,8 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
     review = Review(trend.alone(first, stop, block), shares, tuning, swing, valve, experiments)
     if not (experiments and (model := _model(experiments, tuning, valve))):
         return replace(review, notes=(*notes, advice(trend)))
-    review = replace(review, model=model, process=process_numbers(model))
+    doubt = (valve.high - valve.low) / valve.band / 2 if valve else 0.0
+    review = replace(review, model=model, process=process_numbers(model, doubt))
     try:
         loop = Loop(model)
         proposed = proposal(loop, tuning)
@@ -148,25 +149,28 @@ def _valve(trend: Trend, found: Sequence[Found], period: float, sign: float) -> 
     scales = [each.response for each in found] + [period / 4] * bool(period)
     response = int(max(scales, default=0)) or RESOLUTION
     block = max(1, response // RESOLUTION)
-    chosen = _within(found, block, MAX_ROWS // 2) if trend.usable.sum() > MAX_ROWS * block else []
-    free = np.ones(len(trend.u), dtype=bool)
-    for first, stop in chosen:
-        free[first:stop] = False
-    others = [f for f in _busiest(trend, response) if free[f.first : f.stop].all()]
-    chosen += _within(others, block, MAX_ROWS - sum(b - a for a, b in chosen) // block)
-    stretches = [(trend.u[a:b], trend.y[a:b]) for a, b in chosen]
-    return find_stiction(stretches, block, sign) if stretches else None
+    wanted = trend.usable.copy()
+    if wanted.sum() > MAX_ROWS * block:
+        wanted[:] = False
+        for first, stop in _within(found, block, MAX_ROWS // 2):
+            wanted[first:stop] = True
+        for first, stop in _within(
+            _busiest(trend, response), block, MAX_ROWS - wanted.sum() // block
+        ):
+            wanted[first:stop] = True
+    stretches = [(first, stop) for first, stop in runs(wanted) if stop - first >= 20 * block]
+    return find_stiction(trend.u, trend.y, stretches, block, sign) if stretches else None
 
 
 def _busiest(trend: Trend, response: int) -> list[Found]:
     """The usable stretches in pieces, by the variance of the input in each."""
-    size, pieces = 1000 * max(1, response // RESOLUTION), []
+    size, pieces = 500 * max(1, response // RESOLUTION), []
     for first, stop in runs(trend.usable).tolist():
         edges = np.linspace(first, stop, -(-(stop - first) // size) + 1).astype(int).tolist()
         pieces += [
             Found(a, b, response, float(trend.u[a:b].var() * (b - a)))
             for a, b in pairwise(edges)
-            if b - a >= size // 20
+            if b - a >= size // 10
         ]
     return sorted(pieces, key=lambda each: -each.information)
 

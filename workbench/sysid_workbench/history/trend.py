@@ -39,8 +39,7 @@ class Trend:
             raise WorkbenchError(f"Too few samples for a history: {len(data)}.")
         if data.sample_time is None:
             data = data.resample(float(f"{np.median(np.diff(data.time)):.2g}"))
-        pairs = (data.inputs, input), (data.outputs, output)
-        return cls(data, *(0 if name is None else place_of(own, name) for own, name in pairs))
+        return cls(data, place_of(data.inputs, input), place_of(data.outputs, output, "output"))
 
     @property
     def u(self) -> Array:

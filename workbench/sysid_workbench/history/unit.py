@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
 from sysid_workbench import progress as reporting
+from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data import Dataset, read_table
+from sysid_workbench.data.names import as_cell
+from sysid_workbench.data.summary import as_html
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.history.review import FINDINGS, Review
 from sysid_workbench.history.reviewing import review_loop
@@ -55,7 +58,10 @@ class Reviews(Mapping[str, Review]):
         return "\n".join([table, *(f"{name}: {why}" for name, why in self.failures.items())])
 
     def _repr_html_(self) -> str:
-        return self.table.to_html(na_rep="", float_format=_short)
+        table = self.table
+        cells = table.map(lambda cell: cell if isinstance(cell, str) else _short(cell))
+        rows = [[str(name), *row] for name, row in cells.iterrows()]
+        return as_html("Loops, the worst first", [["loop", *table.columns], *rows], ())
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -68,6 +74,14 @@ class Reviews(Mapping[str, Review]):
         numbers = frame.drop(columns="finding").astype(float)
         numbers = numbers.loc[:, numbers.fillna(0).any()]
         return pd.concat([frame["finding"], numbers], axis=1).rename_axis("loop")
+
+    def to_csv(self, path: Location | None = None) -> str:
+        """Returns the `table` as text, and writes it at any `path`."""
+        text = self.table.rename(index=as_cell).to_csv(float_format="%.4g", lineterminator="\n")
+        if path is not None:
+            check_suffix(path, ".csv")
+            write_atomically(path, text)
+        return text
 
 
 def review_loops(
@@ -169,4 +183,4 @@ def _rank(review: Review) -> tuple[int, float]:
 
 
 def _short(value: float) -> str:
-    return f"{float(f'{value:.3g}'):g}"
+    return f"{float(f'{value:.3g}'):g}" if value == value else ""

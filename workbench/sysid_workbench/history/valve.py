@@ -15,10 +15,11 @@ NOISES = [*product((0.0, 0.7), (0.0, 0.6, 0.85, 0.95, 0.99)), (0.9, 0.99), (0.97
 """The zeros of the disturbances that are tried, from a random walk to white noise."""
 JUMPS = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
 """As shares of the band."""
-MAX_DELAY = 40
+MAX_DELAY, LEAD = 40, 1000
 SURE, SUSPECT = 25.0, 10.0
 """The log likelihood ratios from which a valve sticks, and may stick. Free valves in simulated
 loops stay under 15."""
+Stretches = Sequence[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,15 @@ def positions(u: Array, valves: Array) -> Array:
 
 
 def find_stiction(
-    stretches: Sequence[tuple[Array, Array]], block: int, sign: float
+    u: Array, y: Array, stretches: Stretches, block: int, sign: float
 ) -> Stiction | None:
     """The valve under which a linear plant best predicts the output, if it is at least suspect.
 
-    Each stretch is u and y. They are read in blocks of so many rows. `sign` is that of the plant's
+    The `stretches` of u and y are read in blocks of so many rows. `sign` is that of the plant's
     gain, or 0: without it, a loop's own inverse would fit best.
     """
-    record = _Record(stretches, block, sign)
-    widest = max(float(np.ptp(u)) for u, _ in stretches)
+    record = _Record(u, y, stretches, block, sign)
+    widest = max(float(np.ptp(u[first:stop])) for first, stop in stretches)
     if len(record.moves) < 100 or not widest or not record.moves.any():
         return None
     valves = np.vstack([[0.0, 0.0], _grid(widest * np.geomspace(0.05, 1.3, 28), JUMPS[::2])])
@@ -84,28 +85,32 @@ class _Record:
     """The output's `moves`, to be predicted from three earlier ones and two delayed moves of a
     valve. Working on moves makes the level and any slow load drop out."""
 
-    def __init__(self, stretches: Sequence[tuple[Array, Array]], block: int, sign: float) -> None:
-        self._inputs = [u[: len(u) // block * block] for u, _ in stretches]
-        self._block, self._sign = block, sign
-        self.moves = np.concatenate(
-            [np.diff(y[: len(y) // block * block : block]) for _, y in stretches]
-        )
+    def __init__(self, u: Array, y: Array, stretches: Stretches, block: int, sign: float) -> None:
+        self._u, self._block, self._sign = u, block, sign
+        self._rows = [(first, stop - (stop - first) % block) for first, stop in stretches]
+        self.moves = np.concatenate([np.diff(y[first:stop:block]) for first, stop in self._rows])
         self._delays = range(1, min(MAX_DELAY, len(self.moves) // 20) + 2)
 
     def likelihoods(self, valves: Array, noises: Sequence[tuple[float, float]]) -> Array:
         """The logarithm for each noise and valve, less a constant."""
         from scipy.signal import lfilter
 
-        blocks = (positions(u, valves).reshape(-1, self._block, len(valves)) for u in self._inputs)
-        moves, errors = np.vstack([np.diff(each.mean(axis=1), axis=0) for each in blocks]), []
+        moves, errors = np.vstack([self._moves(valves, *rows) for rows in self._rows]), []
         for noise in noises:
             progress.report()
             y, x = (lfilter([1], np.poly(noise), each, axis=0) for each in (self.moves, moves))
             past = np.column_stack([np.append(np.zeros(lag), y[:-lag]) for lag in (1, 2, 3)])
             basis = np.linalg.qr(past).Q
             left = y - basis @ (basis.T @ y)
-            errors.append(left @ left - self._explained(left, basis, x).max(axis=0))
+            # No form is exact, and rounding must not decide between two that nearly are.
+            errors.append(left @ left + 1e-5 * y @ y - self._explained(left, basis, x).max(axis=0))
         return np.asarray(-len(moves) / 2 * np.log(np.add(errors, 1e-300)))
+
+    def _moves(self, valves: Array, first: int, stop: int) -> Array:
+        """A valve's place depends on what came before, so it is followed from earlier rows."""
+        early = max(first - LEAD * self._block, 0)
+        found = positions(self._u[early:stop], valves)[first - early :]
+        return np.diff(found.reshape(-1, self._block, len(valves)).mean(axis=1), axis=0)
 
     def _explained(self, target: Array, basis: Array, x: Array) -> Array:
         """For each delay and valve, the squared error that its two taps remove beside the

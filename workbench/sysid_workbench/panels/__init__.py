@@ -8,6 +8,7 @@ from sysid_workbench.panels.control import ControlPanel
 from sysid_workbench.panels.data import DataPanel
 from sysid_workbench.panels.export import ExportPanel
 from sysid_workbench.panels.frequency import FrequencyPanel
+from sysid_workbench.panels.history import HistoryPanel
 from sysid_workbench.panels.model import ModelPanel
 from sysid_workbench.panels.orders import OrdersPanel
 from sysid_workbench.panels.panel import Panel
@@ -27,6 +28,7 @@ __all__ = [
     "DataPanel",
     "ExportPanel",
     "FrequencyPanel",
+    "HistoryPanel",
     "ModelPanel",
     "OrdersPanel",
     "Panel",

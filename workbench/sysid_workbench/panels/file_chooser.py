@@ -80,6 +80,11 @@ class _Clock:
         label="Inputs are held",
         help="True if inputs stay constant between samples, or False if they move smoothly.",
     )
+    on_change: bool | None = setting(
+        None,
+        label="Only changes",
+        help="True if a value was written only when it changed, or False for the rows as they are.",
+    )
 
 
 class FileChooser(w.VBox):  # type: ignore[misc]
@@ -100,6 +105,8 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         self.series = styled(w.Checkbox(indent=False), "series")
         self.series.observe(lambda change: show(self._driven, not change.new), "value")
         self.time = styled(w.Dropdown(), "time")
+        self.setpoints = styled(Picker("add a column…"), "setpoints")
+        self.mode = styled(w.Dropdown(), "mode")
         self._suggested: str | bool = False
         self.outputs.observe(lambda _: self._suggest_time(), "value")
         self.intake = Intake(panel, "Use these columns", "use", self._fetch, self._used)
@@ -113,6 +120,11 @@ class FileChooser(w.VBox):  # type: ignore[misc]
                 field("No input", self.series, "For a free decay or a cooling curve."),
                 field("Outputs", self.outputs, "What the model is to predict."),
                 field("Time", self.time),
+                folded(
+                    "If a controller was acting",
+                    field("Setpoints", self.setpoints, "One for each output."),
+                    field("Mode", self.mode, "The column that says AUTO or MAN."),
+                ),
                 self.unoffered,
                 self.intake,
             ]
@@ -185,8 +197,10 @@ class FileChooser(w.VBox):  # type: ignore[misc]
                 advice = f"Check that {inputs} {drive} {outputs}, and use these columns."
         if clocks and not table.default_time:
             advice += f' If "{clocks[0]}" is the clock, choose it as time.'
-        for picker in (self.inputs, self.outputs):
+        for picker in (self.inputs, self.outputs, self.setpoints):
             picker.offer(numeric)
+        self.setpoints.value = tuple(name for name in self.setpoints.value if name in numeric)
+        offer(self.mode, [("none", None), *table.columns])
         times = [("none", False), *((name, name) for name in dict.fromkeys([*clocks, *numeric]))]
         self._suggested = table.default_time or False
         offer(self.time, times, self._suggested)
@@ -213,6 +227,8 @@ class FileChooser(w.VBox):  # type: ignore[misc]
         table, origin = self._table
         inputs = None if self.series.value else list(self.inputs.value)
         options = {"inputs": inputs, "outputs": list(self.outputs.value)}
+        loop = {"setpoints": list(self.setpoints.value), "mode": self.mode.value}
+        options |= {role: columns for role, columns in loop.items() if columns}
         options |= {"time": self.time.value} | _given(self.clock.draft)
         origin = replace(origin, options={**options, **origin.options})
         choice: dict[str, Any] = options

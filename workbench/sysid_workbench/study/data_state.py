@@ -1,6 +1,6 @@
 """The part of a study that chooses its data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -76,6 +76,13 @@ class DataState(State):
         recording, before = Recording(data, origin or Origin()), self.experiment
         kept = before and next(filter(None, _keeping(before, recording)), None)
         self._adopt(kept or Experiment((recording,)), f"loading {data.name or 'the data'}")
+
+    def use_experiments(self, experiments: Sequence[Dataset]) -> None:
+        """Work on several `experiments`, as from `find_experiments`, in place of every record."""
+        named = ((each, Origin("notebook", f"record_{k}")) for k, each in enumerate(experiments, 1))
+        experiment = Experiment(tuple(Recording(*each) for each in named))
+        experiment.check_sizes()
+        self._adopt(experiment, "taking the experiments")
 
     def add(self, data: Dataset, role: str = TRAIN, origin: Origin | None = None) -> None:
         """Add a record of `data` from some `origin`, whose `role` is "train" or "test".

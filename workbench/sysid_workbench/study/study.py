@@ -5,9 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -163,7 +161,7 @@ class Study(ControlState):
         experiment, known = self.require_data(), Knowledge(**self.knowledge).given
         own = build(family := family_of_equations(), self.draft(family)) if equations else None
         with reporting.watch(progress):
-            receiver = partial(copy_context().run, reporting.report)  # Whoever is watching now.
+            receiver = reporting.relay()
             result = identify(
                 experiment.train, effort, seed, progress=receiver, equations=own, **known
             )
