@@ -195,7 +195,7 @@ def test_cells_keep_names_plain_and_reach_an_open_panel(launch, tmp_path, write_
     with launch("lab") as screen:
         page = screen.page
         page.set_viewport_size({"width": 1280, "height": 3600})
-        page.locator(".sysid-set-clusterer option[value=late]").wait_for(state="attached")
+        page.locator(".sysid-set-clusterer option[value*=late]").wait_for(state="attached")
         page.locator(".jp-RenderedMarkdown mjx-container").wait_for()  # MathJax is at work.
         outputs = page.locator(".jp-Cell").first.locator(".jp-RenderedHTML").all()
         assert len(outputs) == 7
