@@ -32,6 +32,12 @@ def test_each_notebook_becomes_an_assignment_and_each_course_has_its_own_key(tmp
     assert len({path.read_text() for path in tmp_path.glob("*/*/nbgrader_config.py")}) == 2
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such permissions.")
+def test_other_accounts_cannot_enter_a_course(tmp_path):
+    assert course(tmp_path / "course") == 0
+    assert (tmp_path / "course").stat().st_mode & 0o777 == 0o700
+
+
 def test_a_folder_is_one_assignment_with_its_files(tmp_path):
     names = ["tank/tank.ipynb", "tank/plant.py", "tank/data/log.csv"]
     for name in [*names, ".ipynb_checkpoints/old.ipynb", "tank/.ipynb_checkpoints/old.ipynb"]:

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import tempfile
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,10 @@ def find_assignments(source: Path) -> dict[str, list[Path]]:
 
 
 def lay_out(folder: Path, assignments: dict[str, list[Path]]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    # It holds solutions, and later marks, and students may have accounts on the same computer.
+    with suppress(OSError):  # Some network drives have no such permissions.
+        folder.chmod(0o700)
     for name, paths in assignments.items():
         (folder / "source" / name).mkdir(parents=True)
         for path in paths:
