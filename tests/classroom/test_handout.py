@@ -53,6 +53,12 @@ def test_the_handout_is_the_installed_wheel_and_a_page_that_names_it(wheel, tmp_
     assert (folder / "INSTALL.html").read_text("utf-8").count(f'pip install "{NAME}[lab]"') == 2
 
 
+@pytest.mark.parametrize("files", [{}, {"manual/index.html": ""}])
+def test_the_teacher_hears_if_the_wheel_has_no_manual(files, wheel, tmp_path, capsys):
+    assert course(tmp_path / "course", "--wheel", wheel(files)) == 0
+    assert ("docs --build" in capsys.readouterr().out) == (not files)
+
+
 @pytest.mark.parametrize("url", [None, "https://example.org/a.whl", "file:///no/such/clone"])
 def test_an_installation_with_no_source_asks_for_a_wheel(url, wheel, tmp_path, monkeypatch, capsys):
     installed_from(monkeypatch, url)
@@ -101,16 +107,22 @@ def run_colab_cell(folder):
     cell = html.unescape(re.search(r'(?s)<pre id="colab-install">(.*?)</pre>', page)[1])
     shell = Mock()
     exec(TransformerManager().transform_cell(cell), {"get_ipython": lambda: shell})  # noqa: S102
-    return [call.args[0] for call in shell.run_line_magic.call_args_list]
+    return [call.args for call in shell.run_line_magic.call_args_list]
 
 
-def test_the_cell_for_colab_installs_nothing_elsewhere(wheel, tmp_path, monkeypatch):
+def test_the_cell_for_colab_installs_only_there_and_only_once(wheel, tmp_path, monkeypatch):
     handout.write_handout(tmp_path / "handout", wheel())
     assert run_colab_cell(tmp_path / "handout") == []
-    colab = Mock(**{"files.upload.return_value": {NAME: b""}})
+    colab = Mock()
     monkeypatch.setitem(sys.modules, "google", Mock(colab=colab))
     monkeypatch.setitem(sys.modules, "google.colab", colab)
-    assert run_colab_cell(tmp_path / "handout") == ["pip", "pip"]
+    assert run_colab_cell(tmp_path / "handout") == []  # The workbench is there already.
+    colab.files.upload.assert_not_called()
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert run_colab_cell(tmp_path / "handout") == [
+        ("pip", f"install -q {NAME}"),
+        ("pip", "install -q ipywidgets=={widgets}"),
+    ]
     colab.output.enable_custom_widget_manager.assert_called_once()
 
 

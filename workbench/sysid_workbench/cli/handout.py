@@ -14,6 +14,7 @@ from string import Template
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from sysid_workbench.cli.docs import SITE
 from sysid_workbench.errors import WorkbenchError
 
 PACKAGE = Path(__file__).parents[1]
@@ -21,6 +22,10 @@ PAGE = "INSTALL.html"
 _WHEEL_NAME = re.compile(r"sysid_workbench-[\w.+]+-py3-none-any\.whl")
 _TEACHERS_CELL = re.compile(rb"BEGIN (SOLUTION|HIDDEN TESTS)")
 _OTHER_WAYS = "Give a wheel with --wheel FILE, or do without one with --no-handout."
+_MANUAL = f"{SITE.relative_to(PACKAGE.parent).as_posix()}/index.html"
+_NO_MANUAL = (
+    'The wheel has no manual. It gets one if "sysid-workbench docs --build" ran in the clone first.'
+)
 
 
 def write_handout(folder: Path, wheel: Path | None) -> None:
@@ -34,6 +39,9 @@ def write_handout(folder: Path, wheel: Path | None) -> None:
     _check_wheel(wheel)
     page = Template(files(__package__).joinpath(f"{PAGE}.in").read_text(encoding="utf-8"))
     (folder / PAGE).write_text(page.substitute(wheel=html.escape(wheel.name)), encoding="utf-8")
+    with zipfile.ZipFile(wheel) as archive:
+        if _MANUAL not in archive.namelist():
+            print(_NO_MANUAL)
 
 
 def _origin() -> Path:
