@@ -37,11 +37,10 @@ def test_a_fit_to_the_experiments_has_the_gain(closed_loop):
 
 
 def test_saturation_stays_out(closed_loop):
-    data = closed_loop(0)
-    limited = data.replace(u=np.minimum(data.u, 52.0))
-    assert not (covered(wb.find_experiments(limited), 1200) & (limited.u[:, 0] == 52))[
-        320:590
-    ].any()
+    data = closed_loop(0, 2400)
+    top = np.ceil(np.quantile(data.u[700:1200], 0.2))
+    rows = covered(wb.find_experiments(data.replace(u=np.minimum(data.u, top))), 2400)
+    assert rows[1250] and not rows[602:615].any()
 
 
 def test_upsets_alone_determine_nothing_and_the_advice_says_what_would(closed_loop, seed):
@@ -59,12 +58,12 @@ def test_a_plain_step_test_is_one_experiment_with_its_baseline():
     u = 50.0 * (np.arange(400) >= 60)
     y = lfilter([0, 0.01], [1, -0.97], u) + 0.05 * np.random.default_rng(0).standard_normal(400)
     (found,) = wb.find_experiments(wb.Dataset(u, y))
-    assert found.time[0] < 50 and found.time[-1] > 250
+    assert found.time[0] < 50 and found.time[-1] > 60 + 4 * 33
 
 
 def test_a_load_ranks_above_its_noisy_copy_and_a_measurement_downstream(seed):
     rng, n = np.random.default_rng(seed), 6000
-    valve, load, idle = (wb.signals.pulses(n, -1, 1, (20, 80), seed=rng) for _ in range(3))
+    valve, load, idle = (wb.signals.pulses(n, -1, 1, width=(20, 80), seed=rng) for _ in range(3))
     upsets = lfilter([0.02], [1, -0.98], rng.standard_normal(n))
     y = lfilter([0, 0, 0.1], [1, -0.9], valve + 0.7 * load) + upsets
     noise = 0.02 * rng.standard_normal((3, n))

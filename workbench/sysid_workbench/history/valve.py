@@ -110,7 +110,8 @@ class _Record:
         """A valve's place depends on what came before, so it is followed from earlier rows."""
         early = max(first - LEAD * self._block, 0)
         found = positions(self._u[early:stop], valves)[first - early :]
-        return np.diff(found.reshape(-1, self._block, len(valves)).mean(axis=1), axis=0)
+        means: Array = found.reshape(-1, self._block, len(valves)).mean(axis=1)
+        return means[1:] - means[:-1]
 
     def _explained(self, target: Array, basis: Array, x: Array) -> Array:
         """For each delay and valve, the squared error that its two taps remove beside the
