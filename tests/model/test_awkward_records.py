@@ -35,14 +35,18 @@ def test_a_narmax_predictor_is_stable_on_new_data(numerator):
 
 
 @pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
-def test_a_slow_sensor_is_named_and_the_advice_works(fit):
+def test_a_slow_sensor_is_taken_as_it_is(fit):
     def logged(data):
         return data.replace(y=np.where(np.arange(len(data)) % 3, np.nan, data.y[:, 0]))
 
     train, test = (logged(plant(seed, 900, 30, (0, 0.05), 0.95)) for seed in (0, 1))
-    with pytest.raises(wb.WorkbenchError, match=r'"y" never has values in two rows.*resample'):
-        fit(train)
-    assert fit(train.resample(3)).score(test.resample(3)).free_run.fit[0] > 85
+    assert fit(train).score(test).free_run.fit[0] > 85
+
+
+def test_a_slow_input_is_named():
+    data = plant(0)
+    with pytest.raises(wb.WorkbenchError, match=r'"u" never has values in two rows.*resample'):
+        wb.MultiModel().fit(data.replace(u=np.where(np.arange(400) % 3, np.nan, data.u[:, 0])))
 
 
 @pytest.mark.parametrize("fit", FITS.values(), ids=FITS)

@@ -9,6 +9,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.samples import Samples
+from sysid_workbench.data.sparse import spacings, true_gaps
 from sysid_workbench.data.wrapping import wrapping
 from sysid_workbench.remedies import Message, Remedy, worded
 
@@ -100,7 +101,15 @@ def summarize(data: Samples) -> Summary:
             else:
                 warnings += spikes(name, column)
     warnings += [*wrapping(data), *_duplicates(varying)]
-    return Summary(_title(data), tuple(channels), tuple(warnings), data.notes)
+    return Summary(_title(data), tuple(channels), tuple(warnings), (*data.notes, *_sparse(data)))
+
+
+def _sparse(data: Samples) -> Iterator[str]:
+    for name, spacing in spacings([data]).items():
+        yield (
+            f'"{name}" has {round(len(data) / spacing):,} values, one in {spacing:.3g} samples. '
+            "Models that run free are fitted to them as they are, and estimate the rest."
+        )
 
 
 def _title(data: Samples) -> str:
@@ -115,10 +124,10 @@ def _title(data: Samples) -> str:
 
 
 def _record_faults(data: Samples) -> Iterator[str]:
-    if data.gaps.any():
+    if (gaps := true_gaps(data)).any():
         yield (
-            f"There are gaps in {data.gaps.sum():,} of {len(data):,} samples, "
-            f"the first in sample {np.argmax(data.gaps)}."
+            f"There are gaps in {gaps.sum():,} of {len(data):,} samples, "
+            f"the first in sample {np.argmax(gaps)}."
         )
     if data.sample_time is None and len(data) > 1:
         yield Message(

@@ -6,6 +6,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.data.samples import Samples
+from sysid_workbench.data.sparse import is_sparse
 
 _TURNS = {"2π": 2 * np.pi, "360": 360.0} | {str(2**bits): 2.0**bits for bits in range(8, 33)}
 
@@ -13,7 +14,7 @@ _TURNS = {"2π": 2 * np.pi, "360": 360.0} | {str(2**bits): 2.0**bits for bits in
 def wrapping(data: Samples) -> Iterator[str]:
     """A warning for each output that wraps around. An input may be a sawtooth on purpose."""
     for name, column in zip(data.outputs, data.y.T, strict=True):
-        if np.count_nonzero(~np.isnan(column)) < 20:
+        if np.count_nonzero(~np.isnan(column)) < 20 or is_sparse(column):
             continue
         span = np.nanmax(column) - np.nanmin(column)
         for turn, period in _TURNS.items():

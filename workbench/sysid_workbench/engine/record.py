@@ -1,7 +1,8 @@
 """Scaled experiments joined into one table, and the stretches of it that a system can run over."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class Record:
     estimates of hidden states, where a structure has some. `weight`, shape (rows,), multiplies each
     row's errors. `known` gives named quantities of the system in the user's units, each of shape
     (rows,), with NaN where it is not known. A run that starts there takes them as they are.
+    In a `sparse` record some output is measured only now and then, so a run needs no unbroken rows
+    of outputs.
     """
 
     u: Array
@@ -26,6 +29,7 @@ class Record:
     weight: Array | None = None
     breaks: tuple[int, ...] = ()
     known: Mapping[str, Array] = field(default_factory=dict)
+    sparse: bool = False
 
     def __len__(self) -> int:
         return len(self.u)
@@ -33,7 +37,12 @@ class Record:
     def head(self, n_rows: int) -> "Record":
         """Returns the first `n_rows`."""
         weight = None if self.weight is None else self.weight[:n_rows]
-        return Record(self.u[:n_rows], self.y[:n_rows], None, weight, self.breaks, self.known)
+        return replace(self, u=self.u[:n_rows], y=self.y[:n_rows], x=None, weight=weight)
+
+    @cached_property
+    def starts(self) -> Array:
+        """The outputs from which a run starts, shape (rows, outputs); if `sparse`, bridged."""
+        return bridged(self.y) if self.sparse else self.y
 
     def columns(self, variables: Sequence[Lagged], rows: Indices) -> Array:
         """Returns the `variables` at these `rows`, shape (rows, variables).
@@ -75,11 +84,12 @@ class Record:
         """Returns the stretches that the `system` can run, each after rows that fill its delays.
 
         A missing input ends a stretch. So does a missing output, if `measured` ones are fed back.
-        With a `lead`, each stretch comes after that many rows instead.
+        With a `lead`, each stretch comes after that many rows instead. In a `sparse` record, a
+        system that reads past outputs starts once each has had a value.
         """
         lead, y_lag = system.lag if lead is None else lead, system.output_lag
         # A noise model forecasts through a gap, as long as the plant runs on its own outputs.
-        fed = bool(system.entries("y") if system.has_noise_model else y_lag)
+        fed = bool(system.entries("y") if system.has_noise_model else y_lag) and not self.sparse
         usable = _known(self.u) & _known(self.y) if measured and fed else _known(self.u)
         usable[[row for row in self.breaks if row < len(usable)]] = False
         ready = _unbroken(_known(self.y), y_lag)
@@ -87,13 +97,25 @@ class Record:
         found = []
         for start, stop in edges[edges[:, 1] - edges[:, 0] >= lead].tolist():
             first = start + lead
-            if y_lag:
+            if y_lag and self.sparse:
+                known = ~np.isnan(self.y[start:stop])
+                first = max(first, start + 1 + int(known.argmax(axis=0).max()))
+            elif y_lag:
                 candidates = np.flatnonzero(ready[first - 1 : stop])
                 if not len(candidates):
                     continue
                 first += int(candidates[0])
             found.append(range(first, stop))
         return found
+
+
+def bridged(table: Array) -> Array:
+    """With straight lines across the gaps."""
+    rows = np.arange(len(table))
+    pairs = ((column, ~np.isnan(column)) for column in table.T)
+    return np.column_stack(
+        [np.interp(rows, rows[k], c[k]) if k.any() else 0.0 * rows for c, k in pairs]
+    )
 
 
 def _known(table: Array) -> Mask:

@@ -9,7 +9,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.equilibrium import stable_equilibrium
-from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.record import Record, bridged
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import Lagged, System
 from sysid_workbench.errors import DivergenceError, WorkbenchError
@@ -53,7 +53,10 @@ class StartPrior:
 
     @classmethod
     def learned(cls, objective: Objective, theta: Array, trusting: bool) -> Self:
-        """By regression along the training run. If `trusting`, the rows are taken as they are."""
+        """By regression along the training run. If `trusting`, the rows are taken as they are.
+
+        A sparse record seldom has outputs in those rows, so the guess then rests on its inputs.
+        """
         simulator, record = objective.simulator, objective.record
         system, states, filled = simulator.system, [], []
         for at, fed, _ in objective.runs(theta):
@@ -67,15 +70,19 @@ class StartPrior:
             ]
             filled.append(np.column_stack([*columns, np.ones(len(rows))]))
         x, table = np.concatenate(states), np.concatenate(filled)
+        vague, unread = cls.vague(system), system.from_outputs if record.sparse else []
+        table[:, unread] = 0.0
         known = np.isfinite(x).all(axis=1) & np.isfinite(table).all(axis=1)
-        vague = cls.vague(system)
         if known.sum() < 5 * table.shape[1] or not x.size:
             return vague
         x, table = x[known] - table[known] @ vague.guide.T, table[known]
         change = np.linalg.lstsq(table, x, rcond=1e-5)[0]
-        if trusting:  # Hidden states have no rows of their own, and come first.
+        if (
+            trusting and not record.sparse
+        ):  # Hidden states have no rows of their own, and come first.
             change[:, len(system.hidden) :] = 0.0
         left = x - table @ change
+        change[unread] = -vague.guide.T[unread]
         # Twice as wide as in training, since new data may differ.
         covariance = 4 * left.T @ left / len(left) + 1e-10 * np.eye(x.shape[1])
         return cls(vague.guide + change.T, np.linalg.cholesky(covariance))
@@ -93,13 +100,18 @@ def from_fitted_starts(
     states = objective.start[system.n_parameters :].reshape(-1, len(system.hidden) or 1)
     for state, rows in zip(states, objective.segments, strict=False):
         at = slice(rows.start - system.lag, min(rows.start + START_ROWS, rows.stop))
-        start(simulator, record.u[at], record.y[at], START_VARIANCE, prior)
+        start(simulator, record.u[at], record.y[at], START_VARIANCE, prior, record.sparse)
         state[:] = simulator.state[system.hidden]
     return objective
 
 
 def start(
-    simulator: Simulator, u: Array, y0: Array, variance: float, prior: StartPrior | None = None
+    simulator: Simulator,
+    u: Array,
+    y0: Array,
+    variance: float,
+    prior: StartPrior | None = None,
+    sparse: bool = False,
 ) -> int:
     """Set the state from measured outputs y0 that line up with u. Returns the row it belongs to.
 
@@ -107,24 +119,26 @@ def start(
     whose errors have this variance: from the prior's guess and from rest, since a network's error
     has several minima. A dead time may take most of the rows, and leave too few to show the hidden
     states. The fit then begins earlier, with the inputs from before the first row as unknowns.
+    If y0 is `sparse`, it may lack any values, or all.
     """
     system, u = simulator.system, u[: len(y0)]
-    segments = Record(u, y0).segments(system, measured=False, lead=min(system.lag, len(y0)))
-    if not segments and np.isnan(y0).any():
+    filled = bridged(y0) if sparse else y0
+    segments = Record(u, filled).segments(system, measured=False, lead=min(system.lag, len(y0)))
+    if not segments and np.isnan(filled).any():
         raise WorkbenchError(f"y0 needs {system.output_lag} consecutive rows without a gap.")
     first = row = segments[0].start if segments else len(y0)
     early = max(len(y0) - StartPrior.FITTED_ROWS, system.output_lag)
     too_few = early < row and len(y0) - row < row - system.output_lag
-    if system.hidden and too_few and np.isfinite(y0[early - system.output_lag : early]).all():
+    if system.hidden and too_few and np.isfinite(filled[early - system.output_lag : early]).all():
         first = early
-    simulator.start(u, y0, first)
+    simulator.start(u, filled, first)
     if entries := estimated_entries(system):
         prior, last = prior or StartPrior.vague(system), max(first - 1, 0)
         guesses = [simulator.state.copy()]
         guesses[0][entries] = prior.guide @ np.append(simulator.state, 1.0)
         if (
             system.hidden
-            and (rest := stable_equilibrium(simulator, u[last], np.nan_to_num(y0[last])))
+            and (rest := stable_equilibrium(simulator, u[last], np.nan_to_num(filled[last])))
             is not None
         ):
             guesses.insert(0, guesses[0].copy())

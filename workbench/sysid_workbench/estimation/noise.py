@@ -1,6 +1,6 @@
 """Noise models in Box-Jenkins form: measured output = plant + (C/D)·e, where e is white."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -101,9 +101,9 @@ class NoiseModel:
                 (outputs[j],) = circuit.add(Dense(1), parts, f"sum {j + 1}", ones)
         return circuit.finish(outputs)
 
-    def muted(self, predictor: System) -> System:
-        """The same wiring, with no forecast of the noise added: as if that were white."""
-        names = (f"sum {j + 1}" for j in range(len(self.outputs)))
+    def muted(self, predictor: System, outputs: Iterable[int]) -> System:
+        """The same wiring, with no forecast added to these outputs: as if they were white."""
+        names = (f"sum {j + 1}" for j in outputs)
         sizes = {n: predictor.parameters[n].values.size for n in names if n in predictor.parameters}
         return predictor.with_values({name: np.eye(size)[0] for name, size in sizes.items()})
 

@@ -64,7 +64,7 @@ class Objective:
         self._starts = []
         self._known = [record.known_state(system, rows.start) for rows in self.segments]
         for rows, known in zip(self.segments, self._known, strict=True):
-            self.simulator.start(record.u, record.y, rows.start)
+            self.simulator.start(record.u, record.starts, rows.start)
             self.simulator.state[list(known)] = list(known.values())
             self._starts.append(self.simulator.state.copy())
         initial = [start[self.estimated] for start in self._starts[: self._n_started]]

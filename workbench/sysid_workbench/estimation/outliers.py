@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sysid_workbench.arrays import Array, Indices, Mask
-from sysid_workbench.engine.record import Record
+from sysid_workbench.engine.record import Record, bridged
 from sysid_workbench.engine.system import Lagged
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
@@ -182,12 +182,3 @@ def _stands_out(y: Array) -> Mask:
     filled = bridged(y[:, None])[:, 0]
     away = np.abs(y - np.median(sliding_window_view(np.pad(filled, 2, "reflect"), 5), axis=1))
     return np.asarray((away > max(5 * np.nanquantile(away, 0.8), 0.5)) | (np.abs(y) > 8))
-
-
-def bridged(table: Array) -> Array:
-    """With straight lines across the gaps."""
-    rows = np.arange(len(table))
-    pairs = ((column, ~np.isnan(column)) for column in table.T)
-    return np.column_stack(
-        [np.interp(rows, rows[k], c[k]) if k.any() else 0 * rows for c, k in pairs]
-    )

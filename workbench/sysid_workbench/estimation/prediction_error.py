@@ -10,6 +10,7 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
+from sysid_workbench.data.sparse import sparse_columns
 from sysid_workbench.engine.blocks import Dense
 from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
@@ -141,6 +142,8 @@ def minimise(
     predictor, free = noise.predictor(plant), list(plant.trainable if free is None else free)
     own = [group(j) for j, arma in enumerate(noise.outputs) if arma.size and not noise_is_fixed]
     coloured = [not arma.is_white and not noise.in_equation for arma in noise.outputs]
+    if record.sparse:  # Such noise is forecast from one value to the next.
+        coloured = (coloured & ~sparse_columns(record.y)).tolist()
     weight = np.ones(len(record))
     weight[1:][np.isnan(record.y[:-1, coloured]).any(axis=1)] = 0.0  # No 1-step forecast there.
     estimated = predictor.hidden + predictor.entries("estimate", "noise")
@@ -175,7 +178,27 @@ def minimise(
 
 def best_noise(y: Array, path: Array, kind: str = "auto") -> NoiseModel:
     """For each output, the model of least BIC for what a plant's path leaves of it."""
-    return NoiseModel(tuple(_best_arma(series[:MAX_ROWS], kind) for series in (y - path).T))
+    return NoiseModel(
+        tuple(
+            best_bias(left, kind) if sparse else _best_arma(left[:MAX_ROWS], kind)
+            for left, sparse in zip((y - path).T, sparse_columns(y), strict=True)
+        )
+    )
+
+
+def best_bias(errors: Array, kind: str = "auto") -> Arma:
+    """The noise of a sparse output: white, or a bias that takes up a share of each new error."""
+    values = errors[np.isfinite(errors)]
+    if kind == "none" or (n := len(values)) < 3:
+        return Arma()
+    shares = np.linspace(0.05, 0.95, 19)
+    bias, squares = np.full(len(shares), values[:3].mean()), np.zeros(len(shares))
+    for value in values:
+        squares += (value - bias) ** 2
+        bias += shares * (value - bias)
+    if kind != "drifting" and squares.min() * n ** (1 / n) >= n * values.var():
+        return Arma()
+    return Arma((), (float(shares[squares.argmin()] - 1),), integrates=True)
 
 
 def _best_arma(series: Array, kind: str) -> Arma:
@@ -206,7 +229,7 @@ def _best_arma(series: Array, kind: str) -> Arma:
 def _start_near(objective: Objective, hidden: Array, path: Array | None) -> None:
     """Start each segment at these hidden states and on this path, with what that leaves as
     noise."""
-    system, y = objective.simulator.system, objective.record.y
+    system, y = objective.simulator.system, objective.record.starts
     table = objective.start[len(objective.simulator.theta) :].reshape(-1, len(objective.estimated))
     table[: len(hidden), : hidden.shape[1]] = hidden[: len(table)]  # They come first.
     for row, rows in zip(table, objective.segments if path is not None else (), strict=False):

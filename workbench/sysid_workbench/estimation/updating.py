@@ -130,7 +130,7 @@ def update(
             else:
                 stop = min(rows.start + 10 * len(estimated_entries(system)), rows.stop)
                 lead = slice(rows.start - system.lag, stop)
-                start(simulator, record.u[lead], record.y[lead], variance, prior)
+                start(simulator, record.u[lead], record.y[lead], variance, prior, record.sparse)
                 if rls.fixed and system.hidden:
                     _start_jointly(simulator, rls, record, rows[:START_ROWS])
             yield rows, s

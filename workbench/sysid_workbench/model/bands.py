@@ -66,7 +66,8 @@ def _disturbance(model: "Model", length: int, given: int) -> Array:
         return np.zeros((length, len(model.outputs)))
     left = (account.rmse if account.free_run is None else account.free_run) ** 2
     left = left if account.unseen is None else np.fmax(left, account.unseen**2)
-    since = np.maximum(np.arange(length) + 1 - given, 0)[:, None] / account.n_samples
+    n_rows = account.n_samples * max(model.channels.spacing.values(), default=1)
+    since = np.maximum(np.arange(length) + 1 - given, 0)[:, None] / n_rows
     variance = np.tile(left, (length, 1))
     for j, arma in enumerate(model.noise.outputs if model.noise else ()):
         if arma.integrates and account.one_step is not None:

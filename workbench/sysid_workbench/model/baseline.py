@@ -41,7 +41,7 @@ def linear_baseline(train: Dataset | Sequence[Dataset], robust: bool = False) ->
         train = [on_grid(each, step) for each in train]
     with one_thread():
         data = prepare(train)
-        data.lags(1, 1, 1)  # Refuses a channel with too many gaps, by its name.
+        data.lags(1, 1, 1)  # Refuses a sparse output, or a channel with too many gaps.
         closed = bool(data.feedback.controlled)
         lags = choose_lags(data.record, (int(closed), MAX_LAG))
         model: Model = (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import spacings, sparse_columns
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.simulator import LIMIT
 from sysid_workbench.engine.system import MAX_LAG, Lagged
@@ -107,7 +108,8 @@ class Channels:
     """The scales `u` and `y`, the `units` by name, and whether inputs are `held` between samples.
 
     `sample_time` is None if the training data had no clock, or no one step. A model that
-    `interpolates` takes records on another clock to its own, and does not refuse them.
+    `interpolates` takes records on another clock to its own, and does not refuse them. `spacing`
+    gives the mean number of rows to a value of each output that was sparse, by name.
     """
 
     u: Scale
@@ -117,6 +119,7 @@ class Channels:
     held: bool = True
     interpolates: bool = False
     """Whether records on another clock are interpolated to the model's step, and not refused."""
+    spacing: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, experiments: Sequence[Dataset], centred: bool = True) -> Self:
@@ -124,7 +127,9 @@ class Channels:
         first = experiments[0]
         u = Scale.standard(first.inputs, np.concatenate([e.u for e in experiments]), centred)
         y = Scale.standard(first.outputs, np.concatenate([e.y for e in experiments]), centred)
-        return cls(u, y, step_of(experiments), first.units, first.held)
+        return cls(
+            u, y, step_of(experiments), first.units, first.held, spacing=spacings(experiments)
+        )
 
     @cached_property
     def limit(self) -> float:
@@ -158,7 +163,9 @@ class Channels:
         u = [self.scaled_inputs(e.u, e.time if timed else None) for e in experiments]
         ends = np.cumsum([len(e) + 1 for e in experiments]) - 1
         breaks = (*ends[:-1].tolist(), *experiments[0].breaks)
-        return Record(_join(u), _join([self.y.apply(e.y) for e in experiments]), breaks=breaks)
+        y = _join([self.y.apply(e.y) for e in experiments])
+        sparse = bool(self.spacing or sparse_columns(y).any())
+        return Record(_join(u), y, breaks=breaks, sparse=sparse)
 
     def variable(self, text: str) -> Lagged:
         """Returns the signal of a `text` such as ``pump[k-1]``; u, y, u1 and so on work for any."""

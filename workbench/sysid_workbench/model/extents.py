@@ -1,6 +1,6 @@
 """Where in a record each local model counts most."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,9 @@ def extents(system: System, record: Record) -> Extents | None:
     n = sum(node.role == "local" for node in system.nodes)
     if not n or len(system.signals("validity")) != (n if n > 1 else 0):
         return None
+    if record.sparse:  # The model's own run shows where the outputs were between their values.
+        run = Objective(system, record, measured=False, through_time=False, free=())
+        record = replace(record, y=run.signals(run.start, system.outputs), sparse=False)
     read = (i for node in system.nodes if node.role == "validity" for i in node.inputs)
     taps = (system.taps[i] for i in read if i < len(system.taps))
     index = [tap for tap in taps if tap.source in ("u", "y")]

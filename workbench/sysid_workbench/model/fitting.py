@@ -9,6 +9,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import true_gaps
 from sysid_workbench.data.wrapping import wrapping
 from sysid_workbench.engine.system import System
 from sysid_workbench.estimation.correlation import systematic_variance
@@ -49,7 +50,7 @@ def finish(
     training = Training(
         ONE_STEP if objective.measured else FREE_RUN,
         rmse,
-        int(counts.max()),
+        int(counts.min() if data.channels.spacing else counts.max()),
         outcome.curve,
         outcome.held_back,
     )
@@ -60,7 +61,8 @@ def finish(
     notes = [*data.notes, *_remarks(outcome, data, not option(trainer, "linear_only"), rmse)]
     model = replace(model, training=replace(training, notes=tuple(notes)))
     regular = all(experiment.sample_time is not None for experiment in data.experiments)
-    if objective.measured or kind == "none" or not regular or outcome.system.entries("e"):
+    silent = kind == "none" and not data.record.sparse  # Sparse runs need a learned start.
+    if objective.measured or silent or not regular or outcome.system.entries("e"):
         return _without_noise(model, data, trainer, outcome)
     record = with_rests(data.record, data.rests)
     with progress.stage(1.0, 1.0, "Fitting the noise model"):
@@ -209,7 +211,7 @@ def with_data_notes(model: Model, experiments: Sequence[Dataset], wild: tuple[in
         return model
     findings = replace(model.findings, wild=wild)
     notes = [note for experiment in experiments for note in wrapping(experiment)]
-    if n_gaps := sum(int(experiment.gaps.sum()) for experiment in experiments):
+    if n_gaps := sum(int(true_gaps(experiment).sum()) for experiment in experiments):
         rows = "1 row has" if n_gaps == 1 else f"{n_gaps} rows have"
         notes.append(f"{rows} a gap. The model was fitted on the rest; nothing was filled in.")
     model = replace(model, training=replace(model.training, findings=findings))

@@ -32,6 +32,9 @@ UNCERTAIN_LAGS = 30
 """The most lags of an input that join the covariance."""
 OUTPUT_SHARE = 0.03
 """An output's disturbance has this share of the variance, if an input has one too."""
+LEAST_GAIN, FILTERED_VALUES = 0.25, 20
+"""The disturbance of a sparse output takes up at least this share of each error, since a bias that
+training never showed may yet come. A start runs over so many of its values."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,8 @@ class Filter:
         """
         runner, belief, channels = self._runner, self.belief, self.model.channels
         system, steps = runner.system, np.full(len(u), self.step) if steps is None else steps
-        first = max(len(y) - FILTERED_ROWS - system.lag, 0)
+        spacing = max(channels.spacing.values(), default=0)
+        first = max(len(y) - max(FILTERED_ROWS, int(FILTERED_VALUES * spacing)) - system.lag, 0)
         known = np.zeros(len(belief.covariance))
         known[len(self.entries) :] = 0.0 if loads is None else loads / self.scale
         self.setup.most[:] = self._most + np.abs(known[len(self.entries) :])
@@ -159,6 +163,9 @@ class Filter:
         added = np.arange(len(self.entries), len(belief.covariance))
         unknown = self.tuning.unknown if unknown is None else unknown
         belief.covariance[added, added] = unknown**2 * self.setup.shares
+        for j, place in self._biases().items():
+            at = added[place]
+            belief.covariance[at, at] = max(belief.covariance[at, at], _left(self.model)[j] ** 2)
         for k in range(first + row, len(y)):
             self.correct(u[k].copy(), y[k].copy(), steps[k])
             self.advance(u[k].copy(), steps[k])
@@ -261,6 +268,11 @@ class Filter:
             raise DivergenceError("The model diverged.")
         return outputs, slopes
 
+    def _biases(self) -> dict[int, int]:
+        """For each sparse output that has a disturbance, its place among the disturbances."""
+        places = enumerate(self.tuning.outputs, len(self.tuning.inputs))
+        return {j: place for place, j in places if j in sparse_outputs(self.model)}
+
     def _wiring(self) -> dict[str, Any]:
         system = self._runner.system
         tuning = self.tuning
@@ -302,6 +314,13 @@ class Filter:
         )
         drifts = tuning.drift[0] ** 2 * noise.min() * shares
         jump = min(tuning.drift[1] ** 2 * noise.min(), 0.25)
+        for j, place in self._biases().items():
+            # A random walk under white noise, for which the filter settles at this gain.
+            arma = self.model.noise.outputs[j] if self.model.noise else Arma()
+            own = float(np.clip(1 + arma.ma[0], 0.0, 0.95)) if arma.integrates else 0.0
+            gain, spacing = max(own, LEAST_GAIN), self.model.channels.spacing[y.names[j]]
+            noise[j] *= 1 - own if tuning.noise is None else 1.0
+            drifts[place], shares[place] = noise[j] * gain**2 / (1 - gain) / spacing, 1.0
         if tuning.fixed_drift is not None:
             drifts, jump = (tuning.fixed_drift / self.scale) ** 2, 0.0
         most, lost = np.full(len(shares), np.inf), np.full(len(noise), np.inf)
@@ -336,11 +355,27 @@ def _require(fits: bool) -> None:
         raise WorkbenchError("The filter was given arrays that do not match its model's channels.")
 
 
+def sparse_outputs(model: "Model") -> list[int]:
+    """The outputs that were measured only now and then in training."""
+    return [j for j, name in enumerate(model.outputs) if name in model.channels.spacing]
+
+
+def _left(model: "Model") -> Array:
+    """The scaled deviation of what the free run left of each output in training."""
+    left = model.training.free_run if model.training else None
+    return np.asarray((innovations(model) if left is None else left) / model.channels.y.std)
+
+
 def with_noise_model(model: "Model", white: bool = False) -> Runner:
-    """A plant that was trained in free run has white noise on its outputs, if it has no other."""
+    """A plant that was trained in free run has white noise on its outputs, if it has no other.
+
+    The drift of a sparse output is always left to its disturbance, which allows for the time since
+    the last value.
+    """
     runner = Runner(model.predictor, model.channels, model.runner.variance, model.start)
-    if white and model.noise and not model.noise.in_equation:
-        return replace(runner, system=model.noise.muted(model.predictor))
+    muted = range(len(model.outputs)) if white else sparse_outputs(model)
+    if muted and model.noise and not model.noise.in_equation:
+        return replace(runner, system=model.noise.muted(model.predictor, muted))
     if model.noise or not (model.training and model.training.criterion == FREE_RUN):
         return runner
     return replace(

@@ -143,7 +143,10 @@ def observer(
 ) -> Observer:
     """One that has seen the `rows`: inputs, outputs and any times."""
     if isinstance(disturbance, bool | None):
-        names = () if disturbance is False else view.inputs or view.outputs
+        sparse = tuple(view.channels.spacing)  # Each has a bias of its own.
+        dense = tuple(name for name in view.outputs if name not in sparse)
+        usual = (view.inputs or dense) if dense or disturbance else ()
+        names = () if disturbance is False else usual + sparse
     else:
         names = (disturbance,) if isinstance(disturbance, str) else tuple(disturbance)
     for name in names:
@@ -200,7 +203,8 @@ def _step(own: Filter, u: Array, dt: float | None) -> Estimates:
     by_theta, c = np.split(slopes, [bias.shape[1]], axis=1)
     # Unless the noise is white, an innovation is also part of the output itself.
     white = member.system.has_noise_model and (not model.noise or model.noise.is_white)
-    of_outputs = np.sum(c @ p * c, axis=1) + (0 if white else own.setup.noise)
+    dense = [name not in model.channels.spacing for name in model.outputs]
+    of_outputs = np.sum(c @ p * c, axis=1) + (0 if white else own.setup.noise * dense)
     variances = np.append(of_outputs, np.diag(belief.covariance))
     disturbed = [model.inputs[j] for j in own.tuning.inputs]
     disturbed += [model.outputs[j] for j in own.tuning.outputs]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import sparse_columns
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_PARAMETERS, Lagged, too_many_parameters
 from sysid_workbench.errors import WorkbenchError
@@ -51,6 +52,14 @@ class TrainingData:
         return replace(self.channels.record(self.experiments, self.timed), known=self.states)
 
     @cached_property
+    def n_values(self) -> int:
+        """The number of complete rows or, with sparse outputs, the fewest values of any output."""
+        record = self.record
+        if not record.sparse:
+            return len(record.complete([]))
+        return int((~np.isnan(record.y[~np.isnan(record.u).any(axis=1)])).sum(axis=0).min())
+
+    @cached_property
     def feedback(self) -> Feedback:
         """The inputs that answer to the outputs."""
         loop, n_inputs = self.knowledge.loop, len(self.channels.u.names)
@@ -66,6 +75,8 @@ class TrainingData:
     @cached_property
     def rests(self) -> dict[int, int]:
         """For the first row of each experiment that starts at rest, how many rows it rests."""
+        if self.channels.spacing:
+            return {}
         firsts = accumulate((len(experiment) + 1 for experiment in self.experiments), initial=0)
         told = self.knowledge.at_rest is not None
         counts = (1 if told else resting_rows(each.u, each.y) for each in self.experiments)
@@ -81,11 +92,15 @@ class TrainingData:
                 return found.nk
         return delay
 
+    def check(self) -> None:
+        """Refuse a channel with too many gaps for any model, and note poor excitation."""
+        self.lags(0 if self.channels.spacing else 1, 1, 1)
+
     def lags(self, na: PerChannel, nb: PerChannel, nk: PerChannel, ne: PerChannel = ()) -> Lags:
         """Returns `na`, `nb`, `nk` and `ne` for each channel, if the data can support them."""
         lags = lags_for(self.channels, na, nb, nk, ne)
         _check_gaps(self.channels, self.record, lags)
-        poor = _check_excitation(self.channels, self.record, lags)
+        poor = _check_excitation(self.channels, replace(self.record, y=self.record.starts), lags)
         self.notes.extend(note for note in poor if note not in self.notes)
         return lags
 
@@ -123,6 +138,11 @@ def prepare(data: Data, *, centred: bool = True, timed: bool = False) -> Trainin
         raise WorkbenchError(f"Too few samples to fit a model: {n_samples}.")
     for name in np.array(y.names)[y.low == y.high]:
         raise WorkbenchError(f'The output "{name}" is constant, so there is nothing to model.')
+    for name in () if u.names or timed else channels.spacing:
+        raise WorkbenchError(
+            f'"{name}" is measured only now and then, and no input shows what it does in between. '
+            "Add an input, or keep only the rows that have a value."
+        )
     notes = [
         f'The input "{name}" is constant, so the data cannot determine its effect.'
         for name in (() if timed else np.array(u.names)[u.low == u.high])
@@ -142,8 +162,9 @@ def from_rest(experiment: Dataset, inputs: ArrayLike) -> Dataset:
         raise WorkbenchError(
             f"at_rest needs one number, or one for each of {', '.join(experiment.inputs)}."
         )
+    first = np.where(sparse_columns(experiment.y), np.nan, experiment.y[0])
     u = np.insert(experiment.u, [0] * REST_ROWS, inputs, axis=0)
-    y = np.insert(experiment.y, [0] * REST_ROWS, experiment.y[0], axis=0)
+    y = np.insert(experiment.y, [0] * REST_ROWS, first, axis=0)
     time = (
         experiment.time[0] + np.arange(-REST_ROWS, len(experiment)) * experiment.require_regular()
     )
@@ -157,7 +178,10 @@ def without_wild(data: Data) -> tuple[Sequence[Dataset], tuple[int, ...]]:
         return experiments, ()
     first = experiments[0]
     raw = Channels(Scale.none(first.inputs), Scale.none(first.outputs), None, {})
-    wild = find_wild(raw.record(experiments))
+    record = raw.record(experiments)
+    wild, dense = np.zeros(record.y.shape, dtype=bool), ~sparse_columns(record.y)
+    if dense.any():  # No neighbours show whether a sparse value is wild.
+        wild[:, dense] = find_wild(Record(record.u, np.ascontiguousarray(record.y[:, dense])))
     if not wild.any():
         return experiments, ()
     ends = np.cumsum([len(experiment) + 1 for experiment in experiments])
@@ -221,14 +245,16 @@ def _check_excitation(channels: Channels, record: Record, lags: Lags) -> list[st
 
 
 def _check_gaps(channels: Channels, record: Record, lags: Lags) -> None:
-    """Refuse a channel whose gaps leave no row with all its lags, as a slower sensor's do."""
-    sides = [(channels.y, record.y, lags.na), (channels.u, record.u, lags.nb)]
-    for scale, table, orders in sides:
-        for name, column, order in zip(scale.names, table.T, orders, strict=True):
-            missing = np.isnan(column)
-            if order and missing.mean() > 0.3 and (missing[1:] | missing[:-1]).all():
-                raise WorkbenchError(
-                    f'"{name}" never has values in two rows running, so no lag of it is known. '
-                    "Only a process model or a grey box takes such samples as they are.",
-                    Remedy("resample", purpose="if its sensor is slower, at that sensor's step"),
-                )
+    """Refuse a channel whose gaps leave hardly a row with all its lags, as a slow sensor's do."""
+    for name, order in zip(channels.y.names, lags.na, strict=True):
+        if order and name in channels.spacing:
+            raise WorkbenchError(
+                f'"{name}" is measured only now and then, so its past values cannot be read from '
+                "the record. Fit a model that runs free, such as a process model."
+            )
+    for name, missing, order in zip(channels.u.names, np.isnan(record.u).T, lags.nb, strict=True):
+        if order and missing.mean() > 0.3 and (missing[1:] | missing[:-1]).all():
+            raise WorkbenchError(
+                f'"{name}" never has values in two rows running, so no lag of it is known.',
+                Remedy("resample", purpose="if its sensor is slower, at that sensor's step"),
+            )

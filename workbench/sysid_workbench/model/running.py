@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import sparse_columns
 from sysid_workbench.engine.equilibrium import stable_equilibrium
 from sysid_workbench.engine.simulator import Simulator
 from sysid_workbench.engine.system import System
@@ -70,11 +71,15 @@ class Runner:
         y[: len(given)] = given
         return y
 
-    def begin(self, u: Array, y0: Array) -> int:
-        """Set the state from scaled y0, or from rest if that is empty. Returns the state's row."""
+    def begin(self, u: Array, y0: Array, sparse: bool = False) -> int:
+        """Set the state from scaled y0, or from rest if that is empty. Returns the state's row.
+
+        y0 may lack values if it is `sparse`, or if the training data were.
+        """
         self.allow(u)
         if len(y0):
-            return start(self.simulator, u, y0, self.variance, self.prior)
+            sparse = sparse or bool(self.channels.spacing)
+            return start(self.simulator, u, y0, self.variance, self.prior, sparse)
         simulator, channels = self.simulator, self.channels
         if (state := stable_equilibrium(simulator, u[0], channels.typical_output)) is not None:
             simulator.state[:] = state
@@ -142,7 +147,7 @@ class Runner:
         lag = min(self.system.lag, max(window, _longest_window(self.system, data)))
         self.allow(record.u)
         needs_inputs_now = any(tap.source == "u" and not tap.lag for tap in self.system.taps)
-        for rows in record.segments(self.system, measured, lag):
+        for rows in replace(record, y=record.starts).segments(self.system, measured, lag):
             first, stop = rows.start - lag, rows.stop
             # The row that holds a gap can still be estimated from the rows before it.
             if stop < len(data) and not (needs_inputs_now and np.isnan(record.u[stop]).any()):
@@ -150,7 +155,7 @@ class Runner:
             uses_window = estimated_entries(self.system) or not measured
             seen = min(max(window, lag) if uses_window else lag, rows.stop - first)
             if stop > first + seen:
-                self.begin(record.u[first:stop], record.y[first : first + seen])
+                self.begin(record.u[first:stop], record.y[first : first + seen], record.sparse)
                 at = slice(rows.start, stop)
                 yield at, seen - lag, record.u[at], record.y[at]
 
@@ -174,9 +179,14 @@ class Runner:
 
 
 def default_window(system: System, data: Dataset) -> int:
-    """The rows that fill the delays, and more to which the estimated entries can be fitted."""
+    """The rows that fill the delays, and more to which the estimated entries can be fitted.
+
+    They take in the first value of each sparse output, if it comes within a fifth of the data.
+    """
     rows = system.lag + (min(StartPrior.FITTED_ROWS, len(data) // 10) if system.hidden else 0)
     rows = max(rows, min(50, len(data) // 5) if estimated_entries(system) else 0)
+    firsts = np.isnan(data.y[:, sparse_columns(data.y)]).argmin(axis=0) + 1
+    rows = max([rows, *firsts[firsts <= len(data) // 5].tolist()])
     return min(rows, _longest_window(system, data))
 
 

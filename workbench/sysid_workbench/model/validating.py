@@ -8,6 +8,7 @@ import numpy as np
 from sysid_workbench.analysis import validation
 from sysid_workbench.analysis.scores import Scorable
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import spacings
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.remedies import Message, Remedy
@@ -31,7 +32,7 @@ def validate(
         advice = Message(
             "This model keeps no linear ARX.", Remedy("baseline", purpose="to compare with one")
         )
-        notices = [advice] if baseline is True else []
+        notices = [advice] if baseline is True and not spacings([data]) else []
         return validation.validate(model, data, steps, window, {}, notices)
     try:
         other.align(model.align(data))

@@ -12,6 +12,7 @@ from sysid_workbench.analysis.scores import Scorable, estimate, kind_of
 from sysid_workbench.analysis.validation import MODEL, on_shared_rows
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import is_sparse
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.plots import style
@@ -42,7 +43,8 @@ def data_timeline(data: Dataset, shades: Sequence[Shade] = ()) -> Timeline:
         colour = style.GREEN if is_input else style.BLUE
         series = [Series(column, colour, held=is_input and data.held)]
         # A short gap in a long record is narrower than a pixel, and so needs a mark.
-        if (missing := np.isnan(column)).any() and not missing.all():
+        missing = np.isnan(column)
+        if missing.any() and not missing.all() and (is_input or not is_sparse(column)):
             marks = np.where(missing, np.nanmin(column), np.nan)
             series.append(Series(marks, style.VERMILION, "gap", "marks"))
         strips.append(Strip(data.label(name), series, list(shades)))

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.data.sparse import is_sparse
 from sysid_workbench.data.units import seconds_in
 from sysid_workbench.plots import style
 from sysid_workbench.plots.thinning import Span, Thinning
@@ -20,7 +21,8 @@ from sysid_workbench.plots.thinning import Span, Thinning
 class Series:
     """A value for each sample, or NaN. A `name` puts it in the legend, before any `remark`.
 
-    With `upper` values it is a band. "marks" are points whose height means nothing.
+    With `upper` values it is a band. "marks" are points whose height means nothing. Sparse values
+    are points too, since no line would join them.
     """
 
     values: Array
@@ -33,6 +35,10 @@ class Series:
     remark: str = ""
     layer: float = 2.0
     """Higher ones are drawn over lower ones."""
+
+    def __post_init__(self) -> None:
+        if self.look == "solid" and self.upper is None and is_sparse(self.values):
+            vars(self)["look"] = "points"
 
 
 class Shade(NamedTuple):

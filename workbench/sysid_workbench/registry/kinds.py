@@ -36,7 +36,7 @@ KINDS = {
     "family": Kind(
         ("fit", "describe"),
         dict.fromkeys(["views", "rules", "curves", "values", "clocked", "sentences"])
-        | {"states_dynamics": False, "transfers": None}
+        | {"states_dynamics": False, "decays": False, "transfers": None}
         | dict.fromkeys(["candidates", "guess", "fit_within", "enlarged", "summary"])
         | dict.fromkeys(["difference_equation", "transfer_functions", "from_paths"])
         | dict.fromkeys(["drawn_values", "never_negative", "for_experiment"]),

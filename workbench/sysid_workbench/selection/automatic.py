@@ -28,8 +28,8 @@ def choose(
     data: TrainingData, noise: str, rivals: Callable[[Lags], Iterable["Family"]] | None
 ) -> Model:
     """The described plant, unless another linear model or one of the `rivals` scores better."""
-    data.lags(1, 1, 1)  # Refuses a channel with too many gaps, and notes poor excitation.
-    if (n := len(data.record.complete([]))) < MIN_ROWS:
+    data.check()
+    if (n := data.n_values) < MIN_ROWS and not data.channels.spacing:
         raise WorkbenchError(
             f"Too few samples to choose lags from: {n}, where {MIN_ROWS} are the least. "
             "Log more, or give na, nb and nk."

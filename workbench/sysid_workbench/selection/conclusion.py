@@ -12,6 +12,7 @@ from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.estimation import holdout
 from sysid_workbench.model.baseline import with_baseline
 from sysid_workbench.model.committee import Committee
+from sysid_workbench.model.completion import with_guide
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Informed
 from sysid_workbench.selection import trial
@@ -24,7 +25,7 @@ from sysid_workbench.selection.trial import Trial
 def single_model(search: Search, tried: Trial, unseen: Array | None, finish: bool = True) -> Model:
     """The candidate fitted to all the data; without `finish`, as it stands."""
     if tried is search.reference:
-        return with_baseline(search.described, search.arx)
+        return with_baseline(search.described, search.comparison)
     if tried is search.baseline:
         return _dressed(search, search.arx, unseen)
     if finish and not search.long and (model := _by_its_recipe(search, tried)):
@@ -74,7 +75,8 @@ def _by_its_recipe(search: Search, tried: Trial) -> Model | None:
     try:
         with progress.stage(0.0, 0.0), warnings.catch_warnings(action="ignore"):
             recipe = tried.models[0].recipe if search.is_budgeted else tried.recipe
-            model: Model = recipe.estimate(Informed(search.experiments, search.known))
+            data = Informed(search.experiments, search.known)
+            model = with_guide(recipe, recipe.estimate, data, search.validator.guide)
     except Cancelled:
         raise
     except WorkbenchError:
@@ -99,5 +101,7 @@ def _dressed(search: Search, model: Model, unseen: Array | None) -> Model:
     u, y = (replace(s, low=w.low, high=w.high) for s, w in ((own.u, whole.u), (own.y, whole.y)))
     notes = tuple(dict.fromkeys([*search.arx.notes, *model.notes]))
     training = model.training and replace(model.training, notes=notes, unseen=unseen)
-    model = replace(model, channels=replace(own, u=u, y=y), training=training)
-    return with_baseline(model, search.arx)
+    model = replace(
+        model, channels=replace(own, u=u, y=y, spacing=whole.spacing), training=training
+    )
+    return with_baseline(model, search.comparison)

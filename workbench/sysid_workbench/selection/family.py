@@ -14,6 +14,7 @@ from sysid_workbench.engine.system import MAX_LAG
 from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
+from sysid_workbench.model.completion import guide_of, with_guide
 from sysid_workbench.model.contradiction import contradiction
 from sysid_workbench.model.fitting import with_data_notes, with_notes
 from sysid_workbench.model.matching import experiments_of
@@ -80,6 +81,11 @@ class Family(ABC):
         """Whether the data choose the model's form, if the recipe is `bare`."""
         return False
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether `estimate` itself copes with outputs that are measured only now and then."""
+        return self.bare and self.chooses_form
+
     def __post_init__(self) -> None:
         parts, bare = [check_settings(self)], self.bare and not vars(self).pop("_told", False)
         for name, declared in settings_of(self).items():
@@ -111,7 +117,7 @@ class Family(ABC):
         with reporting.watch(progress), one_thread():
             tamed, wild = without_wild(data) if self.robust else (data, ())
             with blame(self):
-                model = self.estimate(informed(tamed, knowledge) if known else tamed)
+                model = self._estimate_any(informed(tamed, knowledge) if known else tamed)
                 model = with_data_notes(model, experiments, wild)
             if knowledge.given and (conflict := contradiction(model, knowledge)):
                 raise WorkbenchError(
@@ -128,6 +134,12 @@ class Family(ABC):
     @abstractmethod
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`. Users call `fit`, which calls this."""
+
+    def _estimate_any(self, data: Data) -> Model:
+        """As `estimate`, but sparse outputs are first completed for a recipe that needs that."""
+        if self.takes_sparse:
+            return self.estimate(data)
+        return with_guide(self, self.estimate, data, guide_of(data))
 
     def automatic(self, data: Data, rivals: Callable[[Lags], Iterable[Any]] | None = None) -> Model:
         """Returns the best linear model of the `data`, unless a rival scores better.

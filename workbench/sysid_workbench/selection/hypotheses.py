@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.estimation.outliers import bridged
+from sysid_workbench.engine.record import bridged
 from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection import likelihood
 from sysid_workbench.selection.likelihood import Disturbance, Series

@@ -11,6 +11,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from sysid_workbench import progress as reporting
+from sysid_workbench.data.sparse import true_gaps
 from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
@@ -84,7 +85,7 @@ def identify(
     known = Knowledge(
         at_rest=at_rest, delay=delay, linear=linear, gain_sign=gain_sign, plant=plant, loop=loop
     )
-    if (n := sum(int((~each.gaps).sum()) for each in experiments)) < MIN_SAMPLES:
+    if (n := sum(int((~true_gaps(each)).sum()) for each in experiments)) < MIN_SAMPLES:
         raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
     receiver = progress_bar(progress) if isinstance(progress, bool) else nullcontext(progress)
     with receiver as callback, reporting.watch(_ignore), one_thread():
@@ -95,9 +96,7 @@ def identify(
         with reporting.watch(callback), reporting.stage(begun, begun + 0.1):
             tamed, wild = without_wild(experiments)
             prepared = prepare(informed(tamed, known))
-            prepared.lags(
-                1, 1, 1
-            )  # Refuses a channel with too many gaps, and notes poor excitation.
+            prepared.check()
             described = describe(prepared, "auto", {})
             model = linear_model(prepared, described, "auto", as_difference=False)
             left = shortfall(model, prepared, described)

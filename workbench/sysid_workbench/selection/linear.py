@@ -37,6 +37,8 @@ DRAWS = 128
 """How many a model keeps."""
 NEGLIGIBLE = 1e-3
 """An error of this share of the output's deviation is none."""
+FEWEST = 24
+"""Fewer values of a sparse output cannot judge a rival."""
 MAY_DRIFT = 0.3
 """From this probability of drift on, a free run keeps the offset with which it starts."""
 WIDER = 1.5
@@ -72,6 +74,8 @@ def shortfall(model: Model, data: TrainingData, described: Sequence[Description]
     )
     # Much white noise may be a response that no linear model sees, as a rectifier's.
     room = (spread > np.maximum(1.2 * white, NEGLIGIBLE)) | (spread > 0.3)
+    if record.sparse:  # In a few lone values, any fault of the model passes for white noise.
+        return Shortfall(misfits, data.n_values >= FEWEST and bool((spread > NEGLIGIBLE).any()))
     return Shortfall(misfits, misfits or bool(room.any()))
 
 
@@ -114,7 +118,7 @@ def model_of(
     """The described `plant` with its `noise` model, its posterior and its findings."""
     fit, posterior = _with_noise(plant, data, described, noise), posterior_of(described)
     curve, left = np.sqrt([fit.variances.mean()]), np.sqrt(fit.free_run_variances)
-    n_rows, notes = len(data.record.complete([])), tuple(data.notes)
+    n_rows, notes = data.n_values, tuple(data.notes)
     account = Training(FREE_RUN, curve, n_rows, curve, np.empty(0), notes)
     bare = Model(plant, data.channels, recipe, account)
     model = with_noise(bare, data, TRAINER, Refined(fit, fit))

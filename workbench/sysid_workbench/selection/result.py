@@ -85,7 +85,7 @@ def table(
         )
         summary = option(tried.recipe, "summary")
         cells = summary() if summary else {"model": changed_settings(tried.recipe)}
-        name = "linear ARX" if tried is search.baseline else cells["model"]
+        name = "linear ARX" if tried is search.baseline and search.comparison else cells["model"]
         name = search.described.description + LEARNED if tried is search.reference else name
         name += LEARNED if tried is own and not refits(search) else ""
         rows.append(

@@ -8,11 +8,20 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.estimation import budget, holdout, stability
+from sysid_workbench.estimation.arx_lags import choose_lags
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.model.baseline import linear_baseline
+from sysid_workbench.model.completion import completed, with_guide
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.preparation import PerChannel, TrainingData, lags_for
+from sysid_workbench.model.preparation import (
+    Informed,
+    PerChannel,
+    TrainingData,
+    lags_for,
+    prepare,
+)
 from sysid_workbench.model.recipe import ModelRecipe
+from sysid_workbench.registry.loading import family_with
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.selection import trial
 from sysid_workbench.selection.dispatch import results
@@ -39,7 +48,8 @@ class Search:
     """`trials` starts with the `described` linear model and linear ARX, and grows as it goes.
 
     The `validator` ranks all candidates, and the best are tried again `on_thirds`, unless the two
-    are one. If the search `is_budgeted`, so is the last fit of its winner.
+    are one. If the search `is_budgeted`, so is the last fit of its winner. Sparse outputs admit
+    no ARX model to keep for `comparison`, and `arx` is then one of output error.
     """
 
     def __init__(
@@ -53,11 +63,13 @@ class Search:
     ) -> None:
         self.data, self.experiments, self.known = data, data.experiments, data.knowledge
         self.effort, self.n_jobs, self.described = effort, n_jobs, described
-        self.arx = arx = linear_baseline(self.experiments)
+        guide = described if data.channels.spacing else None
+        self.comparison = None if guide else linear_baseline(self.experiments)
+        self.arx = arx = self.comparison or _output_error(data, guide)
         self.n_rows = sum(map(len, self.experiments))
         memory = stability.memory(arx.system, data.record)
         self.slow = bool(described.findings.integrating) or SLOW * memory > self.n_rows
-        self.long = self.n_rows > holdout.LONG and not self.slow
+        self.long = self.n_rows > holdout.LONG and not (self.slow or guide)
         self.budget = budget.total(effort, self.n_rows * len(arx.inputs + arx.outputs))
         self.allowance = self.budget / effort**0.5 / (200 if self.long else 250)
         most = (16 if self.long else 10) * self.allowance
@@ -68,8 +80,9 @@ class Search:
             most,
             self.known,
             drifting,
+            guide,
         )
-        if self.n_rows <= holdout.LONG:
+        if self.n_rows <= holdout.LONG or guide:
             self.validator = replace(self.on_thirds, folds=holdout.rotating(self.experiments, 3))
         self.is_budgeted = True
 
@@ -197,3 +210,11 @@ class Search:
     def _spend(self, amount: float) -> None:
         self.spent += amount
         progress.report(min(self.spent / self.budget, 1.0))
+
+
+def _output_error(data: TrainingData, guide: Model | None) -> Model:
+    """The linear model with the lags that ARX finds in the guide's run, trained on its free run."""
+    known = Informed(data.experiments, data.knowledge)
+    lags = choose_lags(prepare(completed(known, guide)).record, data.knowledge.delays(closed=False))
+    recipe = family_with("difference_equation").difference_equation(lags, "noe")
+    return with_guide(recipe, recipe.estimate, known, guide)

@@ -37,6 +37,8 @@ def run(search: Search) -> None:
 
 
 def try_linear(search: Search) -> None:
+    if search.validator.guide:  # A linear rival would only imitate it.
+        return
     offered = search.offers.candidates(search.offers.problem.lags)
     search.screen(search.fresh(offered, linear=True), limits(search, linear=True))
     _evolve(search, 0.1, linear=True, patience=1)
@@ -46,7 +48,7 @@ def promising_lags(search: Search) -> Lags:
     """Those of the smallest linear model near the best, unless it is half blind to the inputs."""
     arx, ranked = search.offers.problem.lags, search.ranked(linear=True) or [search.baseline]
     lowest = search.error(ranked[0])
-    if lowest > 0.5 and (lags := even_lags(search.data.record, arx)):
+    if lowest > 0.5 and not search.validator.guide and (lags := even_lags(search.data.record, arx)):
         return lags
     near = [t for t in ranked if search.error(t) <= 1.05 * lowest and search.candidate(t).lags]
     small = min(near, key=lambda t: t.models[0].n_parameters if t.models else 0, default=None)

@@ -18,6 +18,7 @@ from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.estimation.training import Outcome, train
 from sysid_workbench.model import intervals
 from sysid_workbench.model.baseline import with_baseline
+from sysid_workbench.model.completion import with_guide
 from sysid_workbench.model.fitting import finish
 from sysid_workbench.model.model import Forecast, Model
 from sysid_workbench.model.preparation import TrainingData
@@ -56,7 +57,8 @@ class Trial:
 class CrossValidator:
     """The folds, and the deviation of each output in all the training data.
 
-    A fit that takes over the `most` work is given up. `drifting` says which outputs drift.
+    A fit that takes over the `most` work is given up. `drifting` says which outputs drift. Sparse
+    outputs have a `guide`, by which candidates are fitted to them.
     """
 
     folds: Sequence[Fold]
@@ -64,6 +66,7 @@ class CrossValidator:
     most: float
     knowledge: Knowledge
     drifting: Mask
+    guide: Model | None = None
 
     @cached_property
     def measured(self) -> Array:
@@ -129,7 +132,8 @@ def screen(
     """Fit and score the remaining folds, but give up at one whose error is past its limit."""
     for i in range(len(trial.errors), len(validator.folds)):
         fold = validator.folds[i]
-        trial = _extended(trial, validator, fold, partial(fit, trial.recipe, fold.train, allowance))
+        make = partial(fit, trial.recipe, fold.train, allowance, validator.guide)
+        trial = _extended(trial, validator, fold, make)
         if not trial.fault and trial.errors[-1] > limits[i] and i + 1 < len(validator.folds):
             trial = replace(trial, fault=SCREENED_OUT)
         if trial.fault:
@@ -144,11 +148,13 @@ def refine(trial: Trial, validator: CrossValidator, allowance: float) -> Trial:
     return _extended(Trial(trial.recipe), replace(validator, most=np.inf), fold, more)
 
 
-def fit(recipe: ModelRecipe, data: Sequence[Dataset], allowance: float) -> Model:
+def fit(
+    recipe: ModelRecipe, data: Sequence[Dataset], allowance: float, guide: Model | None
+) -> Model:
     """Within the allowance, if the family knows how; otherwise as the recipe says."""
-    within = option(recipe, "fit_within")
-    model: Model = within(data, budget.Allowance(allowance)) if within else recipe.fit(data)
-    return with_baseline(model, None)
+    within, granted = option(recipe, "fit_within"), budget.Allowance(allowance)
+    estimate = (lambda own: within(own, granted)) if within else recipe.fit
+    return with_baseline(with_guide(recipe, estimate, data, guide, granted), None)
 
 
 def continued(model: Model, data: Sequence[Dataset], allowance: float) -> Model:
@@ -173,7 +179,8 @@ def completed(model: Model, data: Sequence[Dataset], validator: CrossValidator) 
     with one_thread(), warnings.catch_warnings(action="ignore"):
         objective = from_fitted_starts(model.system, prepared.record, _start_of(model))
         outcome, limit = Outcome.untrained(objective), SLACK * validator.whole_error(model)
-        for final in (False, True)[not validator.drifting.any() :]:
+        # A few sparse values must not train the plant without its guide.
+        for final in (False, True)[bool(validator.guide) or not validator.drifting.any() :]:
             new = finish(
                 model.recipe, prepared, budget.search_trainer(), replace(outcome, final=final)
             )

@@ -14,6 +14,7 @@ from sysid_workbench.analysis.frequency import FrequencyResponse
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.dataset import split_row
 from sysid_workbench.data.overlap import check_separate
+from sysid_workbench.data.sparse import spacings
 from sysid_workbench.data.summary import Summary
 from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
@@ -186,7 +187,10 @@ class Experiment:
         """A sentence on which samples train, and which test."""
         train, test, out = (f"{self.count(role):,}" for role in ROLES)
         rest = f" {out} are left out." if self.count(OUT) else ""
-        if gaps := sum(self.count(role) - self.measured(role) for role in (TRAIN, TEST)):
+        if self._spacing > 1:
+            counts = f"{self.measured(TRAIN):,} and {self.measured(TEST):,}"
+            rest = f" Of these, {counts} have values.{rest}"
+        elif gaps := sum(self.count(role) - self.measured(role) for role in (TRAIN, TEST)):
             rest = f" Of these, {gaps:,} {'is a gap' if gaps == 1 else 'are gaps'}.{rest}"
         if not self.marked:
             return f"The first {train} samples train, and the last {test} test.{rest}"
@@ -195,7 +199,7 @@ class Experiment:
     def check_sizes(self) -> None:
         """Refuse a part that is too small, unless the data are so few that any split would be."""
         sizes = self._measured
-        total = sum(len(record) for record in self.records)
+        total = sum(len(record) for record in self.records) / self._spacing
         for role, size in sizes.items():
             if size < (least := min(ENOUGH, int((1 - USUAL_SHARE) * total))):
                 raise WorkbenchError(
@@ -271,6 +275,12 @@ class Experiment:
 
     def _pieces(self, role: str) -> Iterator[Piece]:
         return (piece for piece in self.pieces if piece.role == role)
+
+    @cached_property
+    def _spacing(self) -> float:
+        """The rows to a measured sample: 1, unless every output is sparse."""
+        found = spacings(self.records)
+        return min(found.get(name, 1.0) for name in self.data.outputs)
 
     @cached_property
     def _measured(self) -> dict[str, int]:

@@ -11,9 +11,11 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.families.fuzzy.rules import FuzzyRules, membership_chart, rules_of
 from sysid_workbench.families.fuzzy.task import FuzzyTask
+from sysid_workbench.model.completion import refuse_sparse
 from sysid_workbench.model.matching import experiments_of
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
+from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.problems import Candidate, SearchProblem
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import View
@@ -107,6 +109,12 @@ class FuzzyModel(Family):
                 data, lambda lags: [replace(self, na=lags.na, nb=lags.nb, nk=lags.nk)]
             )
         return FuzzyTask(self, data).fit()
+
+    def _estimate_any(self, data: Data) -> Model:
+        own = option(self.rule_builder, "tuning") if self.tuning == "auto" else self.tuning
+        if own != "lm":
+            refuse_sparse(data, f'the tuning "{own}"', 'tuning="lm", which trains the free run')
+        return super()._estimate_any(data)
 
     def candidates(self, problem: SearchProblem) -> list[Candidate]:
         """Returns rules on the linear model's lags, for a search `problem`."""

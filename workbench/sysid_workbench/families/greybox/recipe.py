@@ -116,6 +116,11 @@ class GreyBoxModel(Family):
         vars(self).update(names, initial=_initial(self.initial))
         knowledge_of(self)  # Report a faulty name or value now, not at the fit.
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether `estimate` itself copes with outputs that are measured only now and then."""
+        return True
+
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
         from sysid_workbench.families.greybox.task import GreyBoxTask

@@ -13,6 +13,7 @@ from sysid_workbench import progress
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation import holdout
 from sysid_workbench.families.multimodel.search import MAX_MODELS
+from sysid_workbench.model.completion import completed, guide_of
 from sysid_workbench.model.preparation import Data, prepare
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import plugins
@@ -52,11 +53,14 @@ class HeldBack:
         prepared = prepare(data)
         experiments, std = prepared.experiments, prepared.channels.y.std
         folds = [holdout.single(experiments, holdout.LONG)]
-        if sum(map(len, experiments)) <= holdout.LONG:
+        if sum(map(len, experiments)) <= holdout.LONG or prepared.channels.spacing:
             folds = holdout.rotating(experiments, 3)
         drifting = np.zeros(len(std), dtype=bool)
-        self.validator = CrossValidator(folds, std, np.inf, prepared.knowledge, drifting)
-        self.recipe = replace(recipe, nk=prepared.delays()) if recipe.nk is None else recipe
+        guide = guide_of(data)
+        self.validator = CrossValidator(folds, std, np.inf, prepared.knowledge, drifting, guide)
+        self.recipe = recipe
+        if recipe.nk is None:
+            self.recipe = replace(recipe, nk=prepare(completed(data, guide)).delays())
         self._trials: dict[str, Trial] = {}
 
     def count(self) -> Contest:

@@ -17,6 +17,7 @@ from sysid_workbench.families.multimodel.regimes import MAX_MODELS, Regimes
 from sysid_workbench.families.multimodel.search import Space
 from sysid_workbench.families.multimodel.task import GivenTask, MultiModelTask
 from sysid_workbench.model.channels import Channels, Scale
+from sysid_workbench.model.completion import completed, guide_of, refuse_sparse, with_guide
 from sysid_workbench.model.model import Model
 from sysid_workbench.model.preparation import Data, PerChannel
 from sysid_workbench.progress import stage
@@ -132,16 +133,27 @@ class MultiModel(Family):
         """Whether the data choose the model's form, if the recipe is `bare`."""
         return self.n_models in (None, 1)
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether `estimate` itself copes with outputs that are measured only now and then."""
+        return super().takes_sparse or self.n_models in ("auto", "aic")
+
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
         if self.bare and self.chooses_form:
             return self.automatic(data, None if self.n_models else self._sizes)
         if self.n_models == "auto":
             with stage(0.0, 0.8):
-                task = self._task(data)
+                held_back = HeldBack(self, data)
+                counted = replace(self, n_models=held_back.count().winner)
             with stage(0.8, 1.0):
-                return replace(task.fit(), recipe=self)
+                return replace(counted._fit(data, held_back.validator.guide), recipe=self)
         return self._grow(data) if self.n_models == "aic" else MultiModelTask(self, data).fit()
+
+    def _estimate_any(self, data: Data) -> Model:
+        if self.fitting == "local":
+            refuse_sparse(data, 'fitting="local"', 'fitting="joint"')
+        return super()._estimate_any(data)
 
     def regimes(self, data: Data) -> Regimes:
         """Returns the clusters of these settings in the `data`; three, unless n_models is given."""
@@ -263,11 +275,14 @@ class MultiModel(Family):
         n_models = self._grow(data).n_models if self.n_models == "aic" else self.n_models
         if n_models == "auto":
             n_models = HeldBack(self, data).count().winner
-        return MultiModelTask(replace(self, n_models=n_models), data)
+        return MultiModelTask(replace(self, n_models=n_models), completed(data, guide_of(data)))
+
+    def _fit(self, data: Data, guide: Model | None) -> Model:
+        return with_guide(self, lambda own: MultiModelTask(self, own).fit(), data, guide)
 
     def _grow(self, data: Data) -> Model:
         """Add local models until AIC stops falling (Thiaw et al., 2007)."""
-        best = None
+        best, guide = None, guide_of(data)
         for n in range(1, MAX_MODELS + 1):
             if (
                 best
@@ -276,7 +291,7 @@ class MultiModel(Family):
             ):
                 break
             with stage(1 - 0.8 ** (n - 1), 1 - 0.8**n):
-                model = MultiModelTask(replace(self, n_models=n), data).fit()
+                model = replace(self, n_models=n)._fit(data, guide)
             if best and model.aic >= best.aic:
                 break
             best = model

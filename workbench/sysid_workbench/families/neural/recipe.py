@@ -33,6 +33,7 @@ class NeuralModel(Family):
     name: ClassVar[str] = "neural"
     title: ClassVar[str] = "Neural"
     offers: ClassVar[frozenset[str]] = frozenset({LAYERS})
+    decays: ClassVar[bool] = True
     structure: Any = setting(
         "elman", checked=False, label="Feedback structure", help="What is fed back."
     )

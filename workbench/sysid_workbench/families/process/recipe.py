@@ -86,6 +86,11 @@ class ProcessModel(Family):
         """Whether the data choose the model's form, if the recipe is `bare`."""
         return True
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether `estimate` itself copes with outputs that are measured only now and then."""
+        return True
+
     def estimate(self, data: Data) -> Model:
         """Returns the model of the `data`."""
         known = knowledge_of(data)
