@@ -9,11 +9,11 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.record import Record
+from sysid_workbench.data.sparse import is_sparse
+from sysid_workbench.engine.record import Record, bridged
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
 from sysid_workbench.estimation.linear_plant import arx_table
-from sysid_workbench.estimation.outliers import bridged
 from sysid_workbench.estimation.paths import MAX_DELAY, Paths
 from sysid_workbench.estimation.saturation import unclipped
 from sysid_workbench.model.preparation import REST_ROWS, TrainingData, check_size
@@ -53,7 +53,7 @@ class Description(NamedTuple):
 
 def describe(data: TrainingData, noise: str, form: Mapping[str, object]) -> list[Description]:
     """`noise` is the setting of that name, and `form` fixes fields of the `Priors`."""
-    check_size(4 * len(data.channels.u.names) + 1, len(data.record.complete([])))
+    check_size(4 * len(data.channels.u.names) + 1, data.n_values)
     n_outputs, found = data.record.y.shape[1], []
     for i, name in enumerate(data.channels.y.names):
         with progress.stage(i / n_outputs, (i + 1) / n_outputs, f"Describing {name}"):
@@ -162,7 +162,8 @@ def _series(record: Record, after_rest: bool) -> tuple[Series, int]:
     most = max(MAX_ROWS // u.shape[1], MAX_ROWS // 2)
     block = -(-len(y) // most)
     stretches = [part for rows in stretches for part in _unbroken(u, rows)]
-    while block > 1 and np.nanmean((y[block:] - y[:-block]) ** 2) > 0.02:
+    sparse = is_sparse(y)
+    while block > 1 and not sparse and np.nanmean((y[block:] - y[:-block]) ** 2) > 0.02:
         block -= 1
     us, ys, edges = [], [], [0]
     for rows in stretches:
@@ -171,9 +172,16 @@ def _series(record: Record, after_rest: bool) -> tuple[Series, int]:
             us.append(bridged(u[rows]).reshape(-1, block, u.shape[1]).mean(axis=1))
             # An output's block ends with the first row of the input's, so that it stays causal.
             late = np.append(np.full(block - 1, np.nan), y[rows])[: len(rows)]
-            ys.append(late.reshape(-1, block).mean(axis=1))
+            ys.append(_means(late.reshape(-1, block), sparse))
             edges.append(edges[-1] + len(ys[-1]))
     return Series(np.concatenate(us).T.copy(), np.concatenate(ys), np.array(edges)), block
+
+
+def _means(blocks: Array, sparse: bool) -> Array:
+    """Of each row. One value of a `sparse` output stands for its whole block."""
+    return np.asarray(
+        np.ma.masked_invalid(blocks).mean(1).filled(np.nan) if sparse else blocks.mean(1)
+    )
 
 
 def _unbroken(u: Array, rows: Indices) -> list[Indices]:
