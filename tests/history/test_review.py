@@ -41,6 +41,12 @@ def test_a_valve_is_measured_and_does_not_bend_the_model(closed_loop, seed, jump
     assert review.process["value"][:2].tolist() == pytest.approx(TRUTH[:2], rel=0.35)
 
 
+def test_a_tuning_is_given_in_per_cent_and_minutes():
+    tuning = Tuning(2.0, 90.0, action="direct", channels=("OP", "PV"), units={"time": "s"})
+    row = tuning.settings("ideal", {"OP": (0, 100), "PV": (0, 400)}, "min").iloc[0]
+    assert row[["Kc", "Ti", "action", "gain in"]].tolist() == [8, 1.5, "direct", "% per %"]
+
+
 def test_a_valve_follows_by_hand_worked_values():
     positions = Stiction(3.0, 1.0, 3.0, 3.0, 0.0).position([0, 1.5, 2.5, 3, 0, -1])
     assert positions.tolist() == [0, 0, 1.5, 1.5, 1.5, 0]

@@ -77,6 +77,7 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
             )
     elif not tuning and trend.controlled.any():
         notes.append("No one PID explains the controller's output. If you know it, give tuning=.")
+    tuning = _labelled(tuning, trend)
     swing = oscillation(trend.r - trend.y, trend.controlled, trend.step)
     found, period = experiments_in(trend), swing.period / trend.step if swing else 0.0
     valve = _valve(trend, found, period, tuning.sign if tuning else 0.0)
@@ -100,7 +101,7 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
     review = replace(review, model=model, process=process_numbers(model, doubt))
     try:
         loop = Loop(model)
-        proposed = proposal(loop, tuning)
+        proposed = _labelled(proposal(loop, tuning), trend)
     except Cancelled:
         raise
     except WorkbenchError as error:
@@ -136,6 +137,10 @@ def _with_input(
         r, y = (each[first:stop] - trend.y[first] for each in (trend.r, trend.y))
         u[first:stop] = lfilter(of_r, own, r) - lfilter(of_y, own, y)
     return trend.data.replace(u=u)
+
+
+def _labelled(tuning: Tuning | None, trend: Trend) -> Tuning | None:
+    return tuning and replace(tuning, channels=trend.names, units=trend.data.units)
 
 
 def _inferred(trend: Trend) -> Tuning | None:

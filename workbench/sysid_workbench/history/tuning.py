@@ -1,19 +1,23 @@
 """A loop's present and proposed PID settings, and how each does on a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sysid_workbench.arrays import Array
+from sysid_workbench.control.limits import Ranges
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.margins import Linear, Margins, margins
 from sysid_workbench.control.pid import PID, tables
 from sysid_workbench.control.pid.simc import Gains
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SPEEDS = (0.4, 0.25, 0.1, 0.0)
 WORST_PEAK = 2.0
@@ -30,6 +34,7 @@ class Tuning:
     Ti, Td, Tf : times in the log's unit. Ti is infinite with no integral action
     action : "reverse" if the input falls when the measurement rises, or else "direct"
     weight : the share of a setpoint's step that the proportional term acts on
+    channels, units : the names of the loop's input and output, and the log's units
     """
 
     Kc: float
@@ -38,6 +43,8 @@ class Tuning:
     Tf: float = 0.0
     action: str = "reverse"
     weight: float = 1.0
+    channels: tuple[str, str] = field(default=("input", "output"), repr=False)
+    units: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
 
     def __post_init__(self) -> None:
         for name in ("Kc", "Ti", "Td", "Tf", "weight"):
@@ -71,10 +78,15 @@ class Tuning:
     @classmethod
     def of(cls, gains: Gains, step: float) -> "Tuning":
         """Returns that of the `gains` of a controller that runs with this `step`."""
-        signed = gains._replace(i=gains.i or 1e-300 * np.sign(gains.p))
-        own = {name: float(x) for name, x in tables.in_form(signed, step, "ideal").items()}
-        found = cls(own["Kc"], own["Ti"], own["Td"], own["Tf"], tables.action(signed))
-        return found if gains.i else replace(found, Ti=np.inf)
+        own = {name: float(x) for name, x in tables.in_form(gains, step, "ideal").items()}
+        return cls(own["Kc"], own["Ti"], own["Td"], own["Tf"], tables.action(gains))
+
+    def settings(
+        self, form: str = "ideal", spans: Ranges = None, time_unit: str | None = None
+    ) -> "pd.DataFrame":
+        """Returns it in a `form`, and for any `spans` and `time_unit`, as a controller's does."""
+        named = dict(zip(("input", "output"), self.channels, strict=True))
+        return tables.for_plc([(named, self.gains(1.0))], 1.0, self.units, form, spans, time_unit)
 
     @property
     def sign(self) -> float:

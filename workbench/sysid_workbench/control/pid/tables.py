@@ -1,6 +1,6 @@
 """A PID's settings in the forms that a PLC takes, and its margins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ FORMS = ("ideal", "parallel", "series")
 
 def action(gains: Gains) -> str:
     """As PLCs name it: under direct action, the input rises when the measurement does."""
-    return "reverse" if gains.i > 0 else "direct"
+    return "reverse" if (gains.i or gains.p) > 0 else "direct"
 
 
 def in_form(gains: Gains, step: float, form: str, scale: float = 1.0) -> dict[str, float]:
@@ -33,7 +33,7 @@ def in_form(gains: Gains, step: float, form: str, scale: float = 1.0) -> dict[st
     kp, ki, kd = (scale * abs(each) for each in (gains.p, gains.i / step, gains.d * step))
     if form == "parallel":
         return {"Kp": kp, "Ki": ki, "Kd": kd, "Tf": gains.filter * step}
-    ti, td = kp / ki, kd / kp
+    ti, td = kp / ki if ki else np.inf, kd / kp
     if form == "series":
         share = (1 + np.sqrt(max(1 - 4 * td / ti, 0))) / 2 if 4 * td <= ti * 1.001 else np.nan
         kp, ti, td = kp * share, ti * share, td / share
@@ -43,22 +43,41 @@ def in_form(gains: Gains, step: float, form: str, scale: float = 1.0) -> dict[st
 def settings(
     loop: Loop, schedules: Sequence[Schedule], form: str, spans: Ranges, time_unit: str | None
 ) -> "pd.DataFrame":
+    inputs, outputs = loop.model.inputs, loop.model.outputs
+    require_among(checked_ranges(spans, "spans"), inputs + outputs, "spans", "channel")
+    loops = [
+        ({"input": inputs[each.input], "output": outputs[each.output], "at": level}, Gains(*row))
+        for each in schedules
+        for level, *row in each.table.tolist()
+    ]
+    units = {**loop.channels.units, "time": loop.time_unit}
+    return for_plc(loops, loop.step, units, form, spans, time_unit)
+
+
+def for_plc(
+    loops: Sequence[tuple[dict[str, Any], Gains]],
+    step: float,
+    units: Mapping[str, str],
+    form: str,
+    spans: Ranges,
+    time_unit: str | None,
+) -> "pd.DataFrame":
+    """A row for each of the `loops`: its first cells, with its "input" and "output", and its gains
+    for this `step`."""
     import pandas as pd
 
     if form not in FORMS:
         raise WorkbenchError(f"form must be one of {', '.join(map(repr, FORMS))}, not {form!r}.")
-    pairs = [(loop.model.inputs[s.input], loop.model.outputs[s.output]) for s in schedules]
-    widths, units = _widths(loop, spans, pairs), loop.channels.units
-    rows, (step, unit) = [], _clock(loop, time_unit)
-    for each, (moved, held) in zip(schedules, pairs, strict=True):
+    widths = _widths(spans, [named[side] for named, _ in loops for side in ("input", "output")])
+    rows, (step, unit) = [], _clock(step, units.get("time", ""), time_unit)
+    for named, gains in loops:
+        moved, held = named["input"], named["output"]
         per = f"{units.get(moved) or moved} per {units.get(held) or held}"
         scale, per = (widths[held] / widths[moved], "% per %") if widths else (1.0, per)
-        for level, *row in each.table.tolist():
-            own: dict[str, Any] = in_form(Gains(*row), step, form, scale)
-            if widths and "Kc" in own:
-                own["band %"] = 100 / own["Kc"]
-            named = {"input": moved, "output": held, "at": level, "action": action(Gains(*row))}
-            rows.append(named | own | {"gain in": per, "time in": unit})
+        own: dict[str, Any] = in_form(gains, step, form, scale)
+        if widths and "Kc" in own:
+            own["band %"] = 100 / own["Kc"]
+        rows.append(named | {"action": action(gains)} | own | {"gain in": per, "time in": unit})
     return pd.DataFrame(rows)
 
 
@@ -80,10 +99,9 @@ def margins_of(loop: Loop, schedules: tuple[Schedule, ...]) -> "pd.DataFrame":
     return margin_table(loop, outputs, at)
 
 
-def _widths(loop: Loop, spans: Ranges, pairs: Sequence[tuple[str, str]]) -> dict[str, float]:
+def _widths(spans: Ranges, names: Sequence[str]) -> dict[str, float]:
     given = checked_ranges(spans, "spans") or {}
-    require_among(given, loop.model.inputs + loop.model.outputs, "spans", "channel")
-    ends = {n: np.array(given.get(n, (None, None)), float) for pair in pairs for n in pair}
+    ends = {n: np.array(given.get(n, (None, None)), float) for n in names}
     if given and (lacking := [n for n, pair in ends.items() if not np.isfinite(pair).all()]):
         raise WorkbenchError(
             f"A gain in per cent needs both ends of the span of: {', '.join(lacking)}."
@@ -91,11 +109,10 @@ def _widths(loop: Loop, spans: Ranges, pairs: Sequence[tuple[str, str]]) -> dict
     return {name: float(high - low) for name, (low, high) in ends.items()} if given else {}
 
 
-def _clock(loop: Loop, wanted: str | None) -> tuple[float, str]:
+def _clock(step: float, own: str, wanted: str | None) -> tuple[float, str]:
     """The length of a sample, and its unit."""
-    own = loop.time_unit
     if wanted is None or wanted == own:
-        return loop.step, own or "the log's unit"
+        return step, own or "the log's unit"
     if not (isinstance(wanted, str) and (seconds := seconds_in(wanted))):
         raise WorkbenchError(f'time_unit must be one such as "s", "min" or "h", not {wanted!r}.')
     if not (given := seconds_in(own)):
@@ -103,4 +120,4 @@ def _clock(loop: Loop, wanted: str | None) -> tuple[float, str]:
             f"The model's times cannot be given in {wanted}, since its log states no unit of time. "
             'Fit it to data with a sample time and a unit, as in units={"time": "s"}.'
         )
-    return loop.step * given / seconds, wanted
+    return step * given / seconds, wanted
