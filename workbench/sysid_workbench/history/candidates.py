@@ -6,8 +6,8 @@ import numpy as np
 
 from sysid_workbench.arrays import Array
 from sysid_workbench.data import Dataset
+from sysid_workbench.engine.record import bridged
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.estimation.outliers import bridged
 from sysid_workbench.history.trend import Trend
 
 if TYPE_CHECKING:
