@@ -115,8 +115,7 @@ class Screen:
 
         step = plugins("panel")[title.lower()].step
         self.page.locator(f".sysid-step-{step.lower()}").click()
-        if step != "Data":
-            self.page.locator(".sysid-tabs").get_by_role("button", name=title).click()
+        self.page.locator(".sysid-tabs").get_by_role("button", name=title).click()
         self.arrives_at(title)
 
     def arrives_at(self, title):
