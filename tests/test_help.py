@@ -15,14 +15,17 @@ from sysid_workbench.data.examples.plant import Plant
 from sysid_workbench.data.files.table import Table
 from sysid_workbench.experiments import Plan
 from sysid_workbench.model.dynamics import Dynamics
+from sysid_workbench.model.monitoring.monitor import Alarm, Monitor
 from sysid_workbench.model.observer import Observer
 from sysid_workbench.model.stepper import Stepper
 from sysid_workbench.registry.kinds import KINDS
 from sysid_workbench.registry.settings import settings_of
 
 RESULTS = (
+    Alarm,
     ClosedLoop,
     Controller,
+    Monitor,
     Observer,
     Plan,
     Dynamics,

@@ -39,6 +39,8 @@ RESULTS = (
     "sysid_workbench.data.files.table.Table",
     "sysid_workbench.experiments.Plan",
     "sysid_workbench.model.dynamics.Dynamics",
+    "sysid_workbench.model.monitoring.monitor.Alarm",
+    "sysid_workbench.model.monitoring.monitor.Monitor",
     "sysid_workbench.model.observer.Observer",
     "sysid_workbench.model.stepper.Stepper",
     "sysid_workbench.selection.result.Identification",

@@ -82,6 +82,12 @@ class Plan(_BuiltIn):
     name, step, place = "plan", "Use", 20
 
 
+class Monitor(_BuiltIn):
+    """Alarms where the plant departs from its model."""
+
+    name, step, place = "monitor", "Use", 25
+
+
 class Export(_BuiltIn):
     """Files of the model, its controllers and the whole study."""
 

@@ -26,8 +26,8 @@ from sysid_workbench.families.statespace import StateSpaceModel
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.frequency import frequency_response
+from sysid_workbench.model.loading import load
 from sysid_workbench.model.model import Model
-from sysid_workbench.model.saving import load
 from sysid_workbench.registry.loading import plugin, plugins, register, trainer
 from sysid_workbench.registry.problems import OrderCurve, Partition
 from sysid_workbench.registry.settings import setting

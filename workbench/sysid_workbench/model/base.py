@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from sysid_workbench.analysis.linear import Linearisation
     from sysid_workbench.export.equations import Equations
     from sysid_workbench.model.model import Model
+    from sysid_workbench.model.monitoring.monitor import Monitor
 
 MAX_ALTERNATIVES = 1000
 
@@ -424,6 +425,25 @@ class DynamicModel(ABC):
                 raise WorkbenchError("u has a gap in the rows from which the model starts.")
             rows = inputs, first_outputs(y0, self.outputs, len(inputs)), times
         return observer(self.dynamics(), self.singles, rows, disturbance, drift, noise)
+
+    def monitor(
+        self,
+        healthy: Dataset | Sequence[Dataset],
+        regimes: Mapping[str, "DynamicModel"] | None = None,
+    ) -> "Monitor":
+        """Returns a monitor, which raises alarms when the plant changes, and names their cause.
+
+        Parameters
+        ----------
+        healthy : Dataset, or a list of them
+            Normal operation, from which the limits are learned. It should hold the usual moves and
+            upsets, and is best not the data that the model was fitted to.
+        regimes : mapping, optional
+            Models of known regimes or faults, by name. The monitor then names the present one.
+        """
+        from sysid_workbench.model.monitoring.learning import monitor
+
+        return monitor(self, healthy, regimes)
 
     def equations(self) -> "Equations":
         """Returns the plant as SymPy equations, in the user's names and units; outputs last."""

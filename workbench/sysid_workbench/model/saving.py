@@ -20,14 +20,6 @@ FORMAT = 3
 MAX_BYTES = 1_000_000_000
 
 
-def load(path: Location) -> Any:
-    """Returns the model, committee or controller that `save` wrote at `path`."""
-    content = read(path, "model", "controller")
-    if not hasattr(getattr(content, "model", content), "predict"):
-        raise WorkbenchError(f'"{path}" is damaged: it holds no model.')
-    return content
-
-
 def write(path: Location, what: str, content: Any) -> None:
     check_suffix(path, ".json")
     write_atomically(path, dumps(what, content))
@@ -43,7 +35,7 @@ def read(path: Location, what: str, *others: str) -> Any:
 
 
 def dumps(what: str, content: Any) -> str:
-    """The text of a file that holds `what`: a model, a controller or a study."""
+    """The text of a file that holds `what`: a model, a controller, a monitor or a study."""
     body = encode(content)
     head = {"sysid-workbench": what, "format": FORMAT, "sha256": _digest(body)}
     return json.dumps(head | {"content": body}, allow_nan=False) + "\n"

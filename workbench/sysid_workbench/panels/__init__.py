@@ -9,6 +9,7 @@ from sysid_workbench.panels.data import DataPanel
 from sysid_workbench.panels.export import ExportPanel
 from sysid_workbench.panels.frequency import FrequencyPanel
 from sysid_workbench.panels.model import ModelPanel
+from sysid_workbench.panels.monitor import MonitorPanel
 from sysid_workbench.panels.orders import OrdersPanel
 from sysid_workbench.panels.panel import Panel
 from sysid_workbench.panels.parts import columns, empty, field
@@ -28,6 +29,7 @@ __all__ = [
     "ExportPanel",
     "FrequencyPanel",
     "ModelPanel",
+    "MonitorPanel",
     "OrdersPanel",
     "Panel",
     "Picture",

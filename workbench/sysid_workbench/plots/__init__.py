@@ -1,5 +1,6 @@
 """Matplotlib figures of data, models and qualitative behaviours, made without pyplot."""
 
+from sysid_workbench.plots.alarms import plot_alarms
 from sysid_workbench.plots.charts import plot_chart, plot_curves, plot_memberships, plot_regime_map
 from sysid_workbench.plots.diagnostics import plot_learning, plot_orders, plot_residuals
 from sysid_workbench.plots.frequency import plot_bode, plot_distortion, plot_poles
@@ -20,6 +21,7 @@ from sysid_workbench.plots.series import plot_data, plot_errors, plot_outputs, p
 from sysid_workbench.plots.style import png
 
 __all__ = [
+    "plot_alarms",
     "plot_bode",
     "plot_chart",
     "plot_clusters",

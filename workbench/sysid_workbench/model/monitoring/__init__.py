@@ -1,0 +1,1 @@
+"""Watching a plant for change, against its model and a healthy record."""
