@@ -36,7 +36,7 @@ class Baseline:
     belief : the filter's, after the healthy record
     typical : the size of a typical fault in each entry of the filter's state
     pivots : how far the level, or an integrator's slope, moves if a gain doubles about zero
-    inflation : how much more the scores vary than those of white noise would
+    inflation : the divisor of all evidence, above 1 where the model's errors mimic faults
     bumps : the size of the noise's rare large innovations; 0 if it is Gaussian
     frozen : a sensor that repeats its value so often is dead
     """
@@ -89,7 +89,7 @@ def learn(rows: Array, timing: Timing, pivots: Array) -> Baseline:
     for orders in (ORDERS[2:3], ORDERS[2:3], ORDERS):
         laws, variance = _noise(residual, rows[:, k.SHOCK], timing, orders)
         belief = _prior(typical, variance)
-        steps = _filtered(rows, laws, belief)
+        steps = filtered(rows, laws, belief)
         residual = rows[:, k.RESIDUAL] - rows[:, k.SIGNATURES :] @ belief[n, k.COEFFICIENTS :]
         residual[:-1][steps[:, k.WEIGHT] == 0] = np.nan
     settled = steps[:, k.WEIGHT] ** 2 * variance > 0.5
@@ -99,8 +99,7 @@ def learn(rows: Array, timing: Timing, pivots: Array) -> Baseline:
     typical[k.LEVEL] = 5 * np.sqrt(variance * pulse @ pulse)
     n_memories = int(np.clip(np.ceil(np.log(10 * timing.tau) / np.log(3)), 5, 8)) + 1
     limits = np.zeros((n - k.COEFFICIENTS + 2, 2, n_memories + 1))
-    scores = np.zeros((len(steps), len(limits), n_memories))
-    k.scan(rows, steps, laws, limits, *blank_sums(limits), np.inf, scores)
+    scores = scored(rows, steps, laws, limits)
     inflation = _inflation(scores[settled])
     beyond = 2 * np.abs(scores).max(axis=0) - USUAL_PEAK
     limits[:, :, :-1] = np.maximum(LIMIT * inflation, beyond)[:, None]
@@ -140,7 +139,15 @@ def _prior(typical: Array, variance: float) -> Array:
     return belief
 
 
-def _filtered(rows: Array, laws: Array, belief: Array) -> Array:
+def scored(rows: Array, steps: Array, laws: Array, limits: Array) -> Array:
+    """The scores of `scan`, shape (steps, tests, memories)."""
+    scores = np.zeros((len(steps), len(limits), limits.shape[2] - 1))
+    k.scan(rows, steps, laws, limits, *blank_sums(limits), np.inf, scores)
+    return scores
+
+
+def filtered(rows: Array, laws: Array, belief: Array) -> Array:
+    """The `steps` of the filter over all rows but the last. It moves the `belief` on."""
     steps = np.zeros((len(rows) - 1, k.GAIN + belief.shape[1]))
     k.innovate(rows, laws, belief, steps)
     return steps
@@ -159,7 +166,7 @@ def _noise(
 
     def steps_for(x: Array, na: int) -> Array:
         laws = noise_laws(_stable(x[:na]), _stable(x[na:]), timing, np.inf)
-        return np.asarray(_filtered(rows, laws, _prior(typical, guess))[known[:-1], : k.GAIN])
+        return np.asarray(filtered(rows, laws, _prior(typical, guess))[known[:-1], : k.GAIN])
 
     def errors(x: Array, na: int) -> Array:
         """The likelihood, at its best variance, falls with their sum of squares."""

@@ -11,6 +11,8 @@ from sysid_workbench.model.monitoring import kernels as k
 from sysid_workbench.model.monitoring.baseline import TOLERANCE, Baseline
 from sysid_workbench.storable import storable
 
+EVIDENCE = 10.0
+"""The log Bayes factor, against no change, that an alarm needs."""
 PASSING = "passing"
 """A disturbance that dies away by itself, and raises no alarm."""
 _TRANSIENTS = slice(k.TRANSIENTS, k.NOISE)
@@ -124,6 +126,8 @@ def faults(baseline: Baseline, fed: bool) -> Iterator[Change]:
             far = scale * max(pivot / 4, 4 * near)
             transient = max(far * (baseline.tau if baseline.integrates else 1), scale / 5)
             yield change(cause, [gain], scale, transient, {load: far}, j, odds)
+            if j < 0:  # A sensor's gain changes at once.
+                yield change(cause, [gain], scale, 0.0, {k.LEVEL: far}, j, odds - 1)
     paths = [range(gain + 1, gain + k.PER_INPUT) for gain in gains[1:]]
     every = [(-1, [entry for path in paths for entry in path])] if paths[1:] else []
     for j, lags in (*enumerate(paths), *every):
@@ -143,8 +147,13 @@ def recoveries(standing: Sequence[Change], baseline: Baseline) -> Iterator[Chang
         mean[_TRANSIENTS], factor[_TRANSIENTS] = 0.0, 0.0
         variance = 1 / float(np.prod([standing[i].variance for i in ends]))
         for transients in np.multiply.outer([0, size], np.eye(len(mean))[:, _TRANSIENTS]):
-            spread = np.linalg.qr(np.column_stack([factor, mean / 20, transients]).T, "r").T
+            spread = squared_up(np.column_stack([factor, mean / 20, transients]))
             yield Change("recovery", mean, spread, variance=variance, odds=2.0, ends=ends)
+
+
+def squared_up(factor: Array) -> Array:
+    """A factor of the same covariance, with no more columns than rows."""
+    return np.asarray(np.linalg.qr(factor.T, "r")).T
 
 
 def continuous(row: Array, baseline: Baseline) -> Array:
@@ -204,7 +213,7 @@ def judge(changes: Sequence[Change], found: Statistics, baseline: Baseline) -> V
 
 def _matters(verdict: Verdict, baseline: Baseline) -> bool:
     if verdict.change.cause == "noise":
-        return abs(np.log(verdict.variance)) > np.log(1 + 2 * TOLERANCE)
+        return bool(abs(np.log(verdict.variance)) > np.log(1 + 2 * TOLERANCE))
     entries = list(verdict.change.defining)
     sizes = verdict.jump[entries] / baseline.typical[entries]
     return not entries or bool(np.linalg.norm(sizes) >= TOLERANCE)

@@ -1,7 +1,7 @@
 """Making a monitor from a model and records of the healthy plant."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.model.matching import check_units
 from sysid_workbench.model.monitoring import kernels as k
 from sysid_workbench.model.monitoring.baseline import learn
+from sysid_workbench.model.monitoring.calibration import calibrated
 from sysid_workbench.model.monitoring.inputs import Inputs
 from sysid_workbench.model.monitoring.monitor import Monitor, suited
 from sysid_workbench.model.monitoring.reference import Reference, Timing, needs_outputs
@@ -44,7 +45,8 @@ def monitor(
         by_input = timing.gains * np.abs(channels.u.undo(centre) / channels.u.std)
         level = abs(channels.y.offset[i] / channels.y.std[i] + rows[:, k.SIGNATURES].mean())
         pivots = np.append(max(by_input.sum(), 0.0 if timing.integrates else level), by_input)
-        watches.append(Watch.fresh(learn(rows, timing, pivots), reference.fed))
+        baseline = calibrated(learn(rows, timing, pivots), rows, reference.fed)
+        watches.append(Watch.fresh(baseline, reference.fed))
     reference.states = ()
     return Monitor(reference, inputs, tuple(watches), known)
 
@@ -53,7 +55,7 @@ def _records(
     model: "DynamicModel", healthy: Dataset | Sequence[Dataset]
 ) -> tuple[list[Dataset], float]:
     """The records in the model's channels, and their step."""
-    given = list(healthy) if isinstance(healthy, list | tuple) else [healthy]
+    given: list[Any] = list(healthy) if isinstance(healthy, list | tuple) else [healthy]
     if not given or not all(isinstance(each, Dataset) for each in given):
         raise WorkbenchError("Give a Dataset of the healthy plant, or a list of them.")
     timed = any(single.system.timed for single in model.singles)

@@ -73,8 +73,8 @@ class Monitor:
 
     def __post_init__(self) -> None:
         paths = len(self.model.outputs), len(self.model.inputs)
-        centre = self.reference.centre
-        counts = {len(watch.baseline.pivots) - 1 for watch in self.watches} | {np.size(centre)}
+        counts = {len(watch.baseline.pivots) - 1 for watch in self.watches}
+        counts.add(-1 if self.reference.centre is None else len(self.reference.centre))
         if self.inputs.reach.shape[1:] != paths or (len(self.watches), *counts) != paths:
             raise ValueError("the monitor does not match its model")
 

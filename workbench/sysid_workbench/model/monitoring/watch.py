@@ -10,12 +10,12 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.model.monitoring import diagnosis
 from sysid_workbench.model.monitoring import kernels as k
 from sysid_workbench.model.monitoring.baseline import Baseline, blank_sums
-from sysid_workbench.model.monitoring.diagnosis import PASSING, Change, Verdict
+from sysid_workbench.model.monitoring.diagnosis import EVIDENCE, PASSING, Change, Verdict
 from sysid_workbench.storable import storable
 
 DEAD = "dead sensor"
-LEAD, EVIDENCE, SUSPICION = 4.0, 10.0, 3.0
-"""Log Bayes factors: over the next cause to name one early, for an alarm, and to keep looking."""
+LEAD, SUSPICION = 4.0, 3.0
+"""Log Bayes factors: over the next cause to name one early, and over no change to keep looking."""
 MOST_STANDING = 6
 """Older faults than these are taken as normal."""
 _NO_SCORES = np.empty((0, 0, 0))
@@ -78,6 +78,7 @@ class Watch:
         self._steps = np.zeros((len(self._room), k.GAIN + len(baseline.typical)))
         self._room[: len(saved)] = saved
         self.rows, self._scanned = self._room[: len(saved)], max(len(saved) - 1, 0)
+        self._middle, self._filtered = self.start, 0
         self._filter_again()
         self._set_limits()
 
@@ -97,7 +98,7 @@ class Watch:
                 self.standing, self.refining = self._refined(baseline.window), False
                 self._drop(baseline.window)
                 self._filtered -= baseline.window
-                self.start, self._middle = self._middle, self._belief
+                self.start = self._middle
             y, runs, shocks = y[n:], runs[n:], shocks[n:]
         return events
 
@@ -172,7 +173,9 @@ class Watch:
         left = max(patience - age, self.since + patience // 6 - now)
         overdue = now - self.since >= patience or (left <= 0 and verdict.evidence >= EVIDENCE)
         clear = verdict.lead >= LEAD and verdict.evidence >= EVIDENCE and now > self.since + 3
-        ripe = measured >= (20 if cause in ("noise", PASSING) else 8) or (overdue and measured > 3)
+        # The loosest causes fit any beginning, so they wait for the plant to settle.
+        settled = cause in ("gain", "offset", "recovery") or age >= max(patience // 3, 20)
+        ripe = (measured >= 8 and settled) or (overdue and measured > 3)
         if repeats >= max(age / 2, 2) or not ripe or not (clear or overdue):
             if verdict.evidence < SUSPICION:
                 self._calm()
@@ -248,7 +251,7 @@ class Watch:
         self.refining = change.cause not in (PASSING, "recovery")
         if self.refining:
             # No fault is quite of one kind, and the model's own errors change with it.
-            factor = np.linalg.qr(np.hstack([change.factor, np.diag(typical / 8)]).T, "r").T
+            factor = diagnosis.squared_up(np.hstack([change.factor, np.diag(typical / 8)]))
             variance = verdict.variance if change.cause == "noise" else 1.0
             change = replace(change, factor=factor, variance=variance)
             standing.append(change)
