@@ -102,7 +102,7 @@ def test_steps_give_what_a_run_does(monitor, two_faults):
     assert len(alarms) >= 6 and monitor.alarms.equals(alarms)
 
 
-@pytest.mark.parametrize("cut", [310, 1500])
+@pytest.mark.parametrize("cut", [310, pytest.param(1500, marks=pytest.mark.slow)])
 def test_a_saved_monitor_goes_on_where_it_was(monitor, two_faults, tmp_path, cut):
     whole = monitor.run(two_faults)
     monitor.run(two_faults[:cut])
@@ -138,6 +138,7 @@ def test_a_dead_sensor_and_an_input_out_of_range_come_and_go(monitor):
     assert list(alarms.onset) == [300, 400, 700, 800] and alarms.input[2] == "valve"
 
 
+@pytest.mark.slow
 def test_the_path_is_named_whatever_the_order_of_the_channels():
     def two_by_two(n, seed, change=0.0):
         rng = np.random.default_rng(seed)
@@ -154,6 +155,7 @@ def test_the_path_is_named_whatever_the_order_of_the_channels():
     assert monitor.run(turned)[["cause", "input", "output"]].values.tolist() == [["gain", "b", "q"]]
 
 
+@pytest.mark.slow
 def test_an_integrator_that_drifts_from_its_model_is_healthy():
     def tank(n, seed, change=0.0):
         return record(n, seed, lambda u, k: np.cumsum(0.05 * u * (1 + change * (k >= 1500))))
@@ -163,6 +165,7 @@ def test_an_integrator_that_drifts_from_its_model_is_healthy():
     assert alarms.cause[0] == "gain" and alarms.row[0] > 1500
 
 
+@pytest.mark.slow
 def test_a_committee_and_several_healthy_records(model):
     committee = wb.Committee((model, LINEAR.fit(record(300, 8)), model), model)
     monitor = committee.monitor([record(600, 9), record(600, 10)])
@@ -236,5 +239,4 @@ def test_false_alarms_are_rare_and_small_faults_are_named():
         for cause, plant in plants.items():
             alarms = monitor.run(record(490, [seed, 3], plant))  # τ is 9.5 samples.
             right[cause] += list(alarms.cause[:1]) == [cause]
-    print(false, right)
     assert false < 15 and min(right.values()) >= 22

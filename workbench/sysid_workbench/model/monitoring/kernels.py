@@ -282,7 +282,7 @@ def look_back(
 ) -> None:
     """The smoother's backward pass, which gives the statistics of a jump at every row at once.
 
-    A jump j before row k adds ``j·r - j·N·j / 2`` to the log-likelihood (de Jong & Penzer, 1998).
+    A jump j before row k adds ``j·r - j·N·j / 2`` to the log-likelihood.
     `scores` receives r above the diagonal of N for each row. `work` is zero, with rows for N, r and
     one more. It goes on from there, and ends with the N that `information` then receives.
     """
