@@ -43,6 +43,8 @@ RESULTS = (
     "sysid_workbench.history.unit.Reviews",
     "sysid_workbench.history.valve.Stiction",
     "sysid_workbench.model.dynamics.Dynamics",
+    "sysid_workbench.model.monitoring.monitor.Alarm",
+    "sysid_workbench.model.monitoring.monitor.Monitor",
     "sysid_workbench.model.observer.Observer",
     "sysid_workbench.model.stepper.Stepper",
     "sysid_workbench.selection.result.Identification",
