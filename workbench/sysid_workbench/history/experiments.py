@@ -55,7 +55,10 @@ def required_experiments(data: Dataset) -> list[Dataset]:
 
 
 def _found(trend: Trend) -> tuple[list[Dataset], str]:
-    found = [trend.data[each.first : each.stop] for each in experiments_in(trend)]
+    found = [
+        trend.data[first:stop].replace(name=trend.title(first))
+        for first, stop, *_ in experiments_in(trend)
+    ]
     return found, "" if found else " ".join([*trend.left_out(), advice(trend)])
 
 

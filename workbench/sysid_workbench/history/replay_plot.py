@@ -32,9 +32,5 @@ def replay_timeline(
         Strip(data.label(data.inputs[0]), inputs),
     ]
     replays = any(y is not None for y, _ in runs.values())
-    title = (
-        "The logged upsets under each tuning, with a free valve"
-        if replays
-        else "The loop as logged"
-    )
+    title = "The logged upsets under each tuning" if replays else "The loop as logged"
     return Timeline(data, title, strips)

@@ -40,7 +40,8 @@ FINDINGS = (
 
 class Outcome(NamedTuple):
     """A tuning's `margins` on the model and the `worst` on any plausible one, and its output `y`
-    and input `u` on the logged upsets. Those are None if it is unstable or never ran."""
+    and input `u` on the logged upsets. Those are None if it is unstable, or if the upsets are not
+    known, as behind a sticking valve."""
 
     margins: Margins
     worst: Margins
@@ -131,19 +132,18 @@ class Review:
             }
             for name, (own, worst, _, u) in self.outcomes.items()
         }
-        return pd.DataFrame.from_dict(rows, orient="index")
+        return pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all")
 
     @property
     def sentences(self) -> list[str]:
         """What was found of the valve, the oscillation, the plant and the tunings."""
         data, lines = self.excerpt, []
         if valve := self.stiction:
-            fault = "has backlash" if valve.jump < valve.band / 8 else "sticks"
-            leap = f", and then leaps by {valve.jump:.2g}" * (fault == "sticks")
+            leap = f", and then leaps by about {valve.jump:.2g}" * (valve.jump > valve.band / 8)
             lines.append(
-                f'The valve {fault}: "{data.inputs[0]}" must go back by {valve.band:.3g} '
-                f"({valve.low:.3g} to {valve.high:.3g}) before it follows{leap}. Mend it first: no "
-                "tuning cures that."
+                f'The valve sticks or has backlash: "{data.inputs[0]}" must go back by '
+                f"{valve.band:.3g} ({valve.low:.3g} to {valve.high:.3g}) before it follows{leap}. "
+                "Mend it first: no tuning cures that."
             )
         if swing := self.oscillation:
             period = duration(data, float(f"{swing.period:.3g}"))

@@ -110,9 +110,10 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
         notes.append(
             "No tuning is safe on all the plants that the history allows. Run a step test."
         )
-    moved = trend.alone(first, stop, block, position)
+    # Each leap that the valve's model mistimes would pass for an upset.
+    logged = None if valve else review.excerpt
     named = {"present": tuning, "proposed": proposed}
-    outcomes = {name: _outcome(own, loop, model, moved) for name, own in named.items() if own}
+    outcomes = {name: _outcome(own, loop, model, logged) for name, own in named.items() if own}
     return replace(review, proposed=proposed, outcomes=outcomes, notes=tuple(notes))
 
 
@@ -226,10 +227,10 @@ def _model(
     return model if sure else None
 
 
-def _outcome(tuning: Tuning, loop: Loop, model: Model, data: Dataset) -> Outcome:
+def _outcome(tuning: Tuning, loop: Loop, model: Model, data: Dataset | None) -> Outcome:
     own, worst = margins_of(tuning, loop)
-    assert data.setpoints is not None
-    logged = data.setpoints[:, 0], data.u[:, 0], data.y[:, 0]
-    if np.isinf(own.peak) or np.isnan(logged).any() or not np.all(data.mode):
+    if data is None or data.setpoints is None or np.isinf(own.peak) or not np.all(data.mode):
+        return Outcome(own, worst, None, None)
+    if np.isnan(logged := (data.setpoints[:, 0], data.u[:, 0], data.y[:, 0])).any():
         return Outcome(own, worst, None, None)
     return Outcome(own, worst, *replayed(tuning, model, *logged))

@@ -9,7 +9,7 @@ from sysid_workbench.analysis.responses import place_of
 from sysid_workbench.arrays import Array, Indices, Mask
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.dataset import filled
-from sysid_workbench.data.stretches import duration, runs
+from sysid_workbench.data.stretches import duration, moment, runs
 from sysid_workbench.errors import WorkbenchError
 
 CLOSED = 0.2
@@ -107,6 +107,10 @@ class Trend:
         unit = data.units.get("time", "") if data.timed else "samples"
         return duration(data, time) if data.start else f"{time:g} {unit}".rstrip()
 
+    def title(self, first: int) -> str:
+        """For the stretch from this row on."""
+        return f"{self.names[1]} from {moment(self.data, self.data.time[first])}"
+
     def alone(self, first: int, stop: int, block: int = 1, u: Array | None = None) -> Dataset:
         """These rows of the path alone, with any other input `u`, and a row for each `block`.
 
@@ -125,6 +129,7 @@ class Trend:
             time=data.time[rows],
             sample_time=self.step * block,
             start=data.start,
+            name=self.title(first),
         )
 
     def _shut_off(self) -> Mask:

@@ -34,6 +34,8 @@ _TAG = re.compile(
     ),
     re.IGNORECASE,
 )
+_TUNINGS = "Kc", "Ti", "Td", "new Kc", "new Ti", "new Td"
+"""A page has no room for these columns. Each loop's own review shows them."""
 Tags = Mapping[str, Mapping[str, str]]
 
 
@@ -58,7 +60,7 @@ class Reviews(Mapping[str, Review]):
         return "\n".join([table, *(f"{name}: {why}" for name, why in self.failures.items())])
 
     def _repr_html_(self) -> str:
-        table = self.table
+        table = self.table.drop(columns=list(_TUNINGS), errors="ignore")
         cells = table.map(lambda cell: cell if isinstance(cell, str) else _short(cell))
         rows = [[str(name), *row] for name, row in cells.iterrows()]
         return as_html("Loops, the worst first", [["loop", *table.columns], *rows], ())

@@ -30,9 +30,9 @@ from sysid_workbench.study import markup
 
 _TAGS = "A loop's tags share a name, and end in OP or MV, PV, SP or SV, and MODE."
 _LEGEND = (
-    "K, tau and theta are the plant's gain, lag and dead time. Kc and Ti are the present tuning, "
-    "and Ms its distance from instability: under 2 is safe. The new error is simulated, in per "
-    "cent of the present one."
+    "K, tau and theta are the plant's gain, lag and dead time. Ms grows as a loop nears "
+    "instability, and is safe under 2. “New” is with the proposed tuning, whose simulated error is "
+    "in per cent of the present one."
 )
 
 

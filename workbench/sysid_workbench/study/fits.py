@@ -23,6 +23,8 @@ from sysid_workbench.study.comparison import Comparison
 from sysid_workbench.study.experiment import Experiment
 from sysid_workbench.study.recordings import TEST, TRAIN
 
+_BEHIND = 0.1
+"""A test error this far above linear ARX's is more than the luck of one test."""
 _TIE = 0.02
 """Errors that differ by less than this share count as equal."""
 
@@ -165,7 +167,7 @@ class Fit:
         if errors.diverged_at is not None:
             return "diverged on the test data."
         others = [r.errors for r in validation.runs if (r.name, r.steps) == (ARX, self.steps)]
-        if others and (errors.rmse > (1 + _TIE) * others[0].rmse).all():
+        if others and (errors.rmse > (1 + _BEHIND) * others[0].rmse).all():
             return "does worse than linear ARX on the test data."
         poor = [n for n, fit in zip(validation.data.outputs, errors.fit, strict=True) if fit < 0]
         where = f" of {', '.join(poor)}" if len(poor) < len(errors.fit) else ""

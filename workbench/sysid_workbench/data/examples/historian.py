@@ -42,7 +42,7 @@ def history(loops: int = 4, days: float = 7, seed: int = 0) -> "pd.DataFrame":
         time = start + pd.to_timedelta(STEP * np.flatnonzero(kept), "s")
         parts.append(pd.DataFrame({"time": time, "tag": name, "value": cells.astype(object)}))
     frame = pd.concat(parts).sort_values("time", kind="stable", ignore_index=True)
-    frame.attrs["truth"] = truth
+    frame.attrs = {"truth": truth, "simulated": True}
     return frame
 
 

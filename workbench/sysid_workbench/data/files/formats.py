@@ -68,7 +68,7 @@ def from_frame(frame: Any, name: str) -> Table:
     labels = (".".join(filter(None, map(str, c))) if type(c) is tuple else c for c in frame.columns)
     named = (split_unit(str(label)) for label in labels)
     found = [Variable(own, frame.iloc[:, j], unit) for j, (own, unit) in enumerate(named)]
-    return Table(name, widened(tabulate(Recording(found))))
+    return Table(name, widened(tabulate(Recording(found))), bool(frame.attrs.get("simulated")))
 
 
 def _reader_for(content: bytes, name: str) -> Reader | None:

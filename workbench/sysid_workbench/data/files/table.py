@@ -55,7 +55,8 @@ class Table:
         The sheets of a workbook.
     """
 
-    def __init__(self, name: str, parsed: Parsed) -> None:
+    def __init__(self, name: str, parsed: Parsed, simulated: bool = False) -> None:
+        self._simulated = simulated
         self.name, self.notes, self.sheets = name, tuple(parsed.notes), parsed.sheets
         columns = with_lone_steps(parsed.columns)
         counts = Counter(column.name for column in columns)
@@ -205,6 +206,7 @@ class Table:
             units=units | ({"time": line.unit} if line.unit and timed else {}),
             held=held,
             name=self.name,
+            simulated=self._simulated,
             notes=notes,
         )
         other_step = line.is_filled and sample_time not in (None, data.sample_time)
