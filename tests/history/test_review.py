@@ -44,7 +44,8 @@ def test_a_valve_is_measured_and_does_not_bend_the_model(closed_loop, seed, jump
 def test_a_tuning_is_given_in_per_cent_and_minutes():
     tuning = Tuning(2.0, 90.0, action="direct", channels=("OP", "PV"), units={"time": "s"})
     row = tuning.settings("ideal", {"OP": (0, 100), "PV": (0, 400)}, "min").iloc[0]
-    assert row[["Kc", "Ti", "action", "gain in"]].tolist() == [8, 1.5, "direct", "% per %"]
+    assert row[["Kc", "Ti"]].tolist() == pytest.approx([8, 1.5])
+    assert row[["action", "gain in"]].tolist() == ["direct", "% per %"]
 
 
 def test_a_valve_follows_by_hand_worked_values():

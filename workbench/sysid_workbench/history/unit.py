@@ -170,8 +170,10 @@ class _Loops(Sequence[tuple[Any, ...]]):
 
 def _attempt(data: Dataset | str) -> Review | str:
     """One bad loop must not cost the others."""
+    relay = reporting.relay()
     try:
-        return data if isinstance(data, str) else review_loop(data)
+        with reporting.watch(lambda *_: relay(0.0, "")):  # It can cancel, but the bar counts loops.
+            return data if isinstance(data, str) else review_loop(data)
     except Cancelled:
         raise
     except WorkbenchError as error:

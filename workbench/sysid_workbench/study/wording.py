@@ -11,6 +11,7 @@ _CONTROLS = {
     "step": "give the rules a step",
     "order_estimator": "choose an order estimator",
     "at_rest": "give the inputs at rest under “What you know of the plant”",
+    "on_change": "set “Only changes” under Reading options",
     "baseline": "",
     "free_run": "",
 }
