@@ -13,7 +13,18 @@ def seed(request):
 def closed_loop():
     """Returns the log of a simulated PI on 0.8·exp(-3s)/(1 + 10s), by a plain loop."""
 
-    def run(seed, n=1200, moves=True, kc=1.5, ti=8.0, band=0.0, jump=0.0, weight=1.0, manual=()):
+    def run(
+        seed,
+        n=1200,
+        moves=True,
+        kc=1.5,
+        ti=8.0,
+        band=0.0,
+        jump=0.0,
+        weight=1.0,
+        manual=(),
+        swing=0.0,
+    ):
         rng, keep = np.random.default_rng(seed), np.exp(-1 / 10)
         r = 40 + moves * np.repeat([0, 3, -2, 1], n // 4)
         u, y, valve, mode = np.zeros(n), np.zeros(n), np.full(n, 50.0), np.ones(n)
@@ -29,7 +40,7 @@ def closed_loop():
             slips = abs(force) > (band + jump) / 2
             valve[k] = u[k] - np.sign(force) * (band - jump) / 2 if slips else valve[k - 1]
             load = 0.995 * load + 0.03 * rng.standard_normal()
-            x = keep * x + (1 - keep) * 0.8 * (valve[k - 3] + load)
+            x = keep * x + (1 - keep) * 0.8 * (valve[k - 3] + load + swing * np.sin(k / 15))
         names = {"inputs": ["OP"], "outputs": ["PV"], "simulated": True}
         return wb.Dataset(u, y, 1.0, setpoints=r, mode=mode, **names)
 

@@ -7,6 +7,8 @@ import pytest
 import sysid_workbench as wb
 from sysid_workbench.cli import main
 from sysid_workbench.history.oscillation import oscillation
+from sysid_workbench.history.reviewing import _inferred
+from sysid_workbench.history.trend import Trend
 from sysid_workbench.history.tuning import Tuning, replayed
 from sysid_workbench.history.unit import loop_tags
 from sysid_workbench.history.valve import Stiction
@@ -38,7 +40,10 @@ def test_a_valve_is_measured_and_does_not_bend_the_model(closed_loop, seed, jump
     assert (
         review.sticks and valve.low < 3 < valve.high and valve.jump == pytest.approx(jump, abs=0.8)
     )
-    assert review.process["value"][:2].tolist() == pytest.approx(TRUTH[:2], rel=0.35)
+    value, low, high = review.process[:2].to_numpy().T
+    assert value == pytest.approx(TRUTH[:2], rel=0.35 if moves else 0.5)
+    assert (low < TRUTH[:2]).all() and (high > TRUTH[:2]).all()
+    assert (review.proposed is not None) == moves
 
 
 def test_a_tuning_is_given_in_per_cent_and_minutes():
@@ -51,6 +56,40 @@ def test_a_tuning_is_given_in_per_cent_and_minutes():
 def test_a_valve_follows_by_hand_worked_values():
     positions = Stiction(3.0, 1.0, 3.0, 3.0, 0.0).position([0, 1.5, 2.5, 3, 0, -1])
     assert positions.tolist() == [0, 0, 1.5, 1.5, 1.5, 0]
+
+
+def compressed(data, deadband):
+    """As a historian gives it back: straight between the values that left the deadband."""
+    kept, rows = [0], np.arange(len(data))
+    for k in rows:
+        kept += [k] * int(abs(data.y[k, 0] - data.y[kept[-1], 0]) > deadband)
+    return data.replace(y=np.interp(rows, kept, data.y[kept, 0]))
+
+
+def test_neither_compression_nor_a_swinging_load_is_a_sticking_valve(closed_loop, seed):
+    quiet = wb.review_loop(compressed(closed_loop(seed, n=2800, moves=False), 0.1))
+    assert not quiet.sticks and quiet.proposed is None
+    swinging = wb.review_loop(closed_loop(seed, n=2800, moves=False, swing=2.0))
+    assert swinging.finding == "oscillates"
+
+
+def test_steps_in_the_setpoint_give_the_tuning_through_compression(closed_loop, seed):
+    tuning = _inferred(Trend.of(compressed(closed_loop(seed, n=6000, kc=0.4), 0.15), None, None))
+    assert (tuning.Kc, tuning.Ti) == pytest.approx((0.4, 8), rel=0.35)
+
+
+def test_a_log_too_coarse_for_its_loop_gives_no_tuning(closed_loop):
+    data = closed_loop(0, n=16000)
+    rows = slice(39, None, 60)
+    review = wb.review_loop(wb.Dataset(data.u[rows], data.y[rows], setpoints=data.setpoints[rows]))
+    assert (review.tuning, review.proposed, review.sticks) == (None, None, False)
+    assert "shorter step" in str(review)
+
+
+def test_an_output_far_from_its_setpoint_is_a_shutdown(closed_loop):
+    data = closed_loop(0, manual=[(500, 600, 20.0)]).replace(mode=None)
+    usable = Trend.of(data.replace(u=data.u + 0.01 * np.sin(data.time)[:, None]), None, None).usable
+    assert not usable[520:600].any() and usable[:490].all()
 
 
 def test_upsets_alone_give_the_tuning_but_no_model(closed_loop, seed):

@@ -48,6 +48,12 @@ def control_law(u: Array, y: Array, r: Array) -> ControlLaw | None:
         # Small moves are mostly the compression's own error.
         largest = np.argsort(-np.abs(moves[:, 0]))[: max(LEAST_ROWS, len(moves) // 50)]
         share, gains = _regression(moves[largest]) if len(moves) > 20 else (0.0, np.zeros(3))
+        if steps and gains[0] * (gains[2] - gains[0]) > 0:
+            # No law weights its setpoint over 1. That is exact, and the measurement is blurred.
+            on_error = np.delete(moves[largest], 3, axis=1)
+            on_error[:, 1] += moves[largest, 3]
+            share, gains = _regression(on_error)
+            gains = np.insert(gains, 2, gains[0])
         p, i, of_setpoint, d = np.append(gains, 0.0)[:4].tolist()
         weight = float(np.clip(of_setpoint / p, 0, 1)) if steps and p else 1.0
         # The plant's inverse fits too, but it opposes its own integral or ignores the setpoint.

@@ -34,7 +34,11 @@ def process_numbers(model: Model, doubt: float = 0.0) -> "pd.DataFrame":
     low, high = np.minimum(middle + wider * (low - middle), own), middle + wider * (high - middle)
     slack = np.array([0, TIMING, TIMING]) + doubt * np.abs(own)
     low, high = low - slack, np.maximum(high, own) + slack
-    low[1:], own[1:] = np.maximum(low[1:], 0), own[1:].round(2)
+    low, high = (
+        np.where(own >= 0, np.maximum(low, 0), low),
+        np.where(own < 0, high.clip(max=0), high),
+    )
+    own[1:] = own[1:].round(2)
     table = np.column_stack([own, low, high]) * np.c_[[scale / step**ramps, step, step]]
     frame = pd.DataFrame(
         table, ["rate" if ramps else "K", "tau", "theta"], ["value", "low", "high"]

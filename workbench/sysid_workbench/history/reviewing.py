@@ -33,6 +33,14 @@ MAX_ROWS = 3000
 RESOLUTION = 25
 """A response time spans from so many blocks to twice as many."""
 MAX_REPLAY = 20_000
+_COARSE = (
+    "The loop follows its setpoint within a sample of this log, which so shows neither its tuning "
+    "nor its valve, and little of the plant. Export it with a shorter step."
+)
+_UNTESTED = (
+    "Only the valve's own leaps have moved the plant, so its model is rough, and no tuning is "
+    "proposed. Once the valve is mended, step the setpoint."
+)
 
 
 def review_loop(
@@ -67,7 +75,7 @@ def review_loop(
 
 
 def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
-    tuning, notes = _inferred(trend), trend.left_out()
+    tuning, notes = None if trend.is_too_coarse else _inferred(trend), trend.left_out()
     if given is not None:
         inferred, tuning = tuning, Tuning.given(given, tuning.action if tuning else "reverse")
         if inferred and not (inferred.sign == tuning.sign and 0.7 < inferred.Kc / tuning.Kc < 1.4):
@@ -75,18 +83,21 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
                 f"The log shows another tuning than the given one: {inferred}. A control system's "
                 "gain is often in per cent of each span, and this one is in the log's units."
             )
-    elif not tuning and trend.controlled.any():
+    elif not tuning and trend.controlled.any() and not trend.is_too_coarse:
         notes.append("No one PID explains the controller's output. If you know it, give tuning=.")
     tuning = _labelled(tuning, trend)
     swing = oscillation(trend.r - trend.y, trend.controlled, trend.step)
     found, period = experiments_in(trend), swing.period / trend.step if swing else 0.0
-    valve = _valve(trend, found, period, tuning.sign if tuning else 0.0)
+    sign = tuning.sign if tuning else 0.0
+    valve = None if trend.is_too_coarse else _valve(trend, found, period, sign)
     if valve and valve.evidence < SURE:
         notes.append(
             f"The valve may stick, by about {valve.band:.2g}. To tell, move it in manual by steps "
             "smaller than that, one way and back."
         )
         valve = None
+    # A tuning needs dynamics that a known move has shown.
+    unfit = _COARSE if trend.is_too_coarse else "" if found else _UNTESTED
     if valve and not found:  # Each leap of the valve is a step test.
         found = _busiest(trend, int(period / 4) or RESOLUTION)
     block = max(1, min((each.response for each in found), default=0) // RESOLUTION)
@@ -96,9 +107,12 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
     shares = float(trend.automatic.mean()), float(trend.faults["saturation"].mean())
     review = Review(trend.alone(first, stop, block), shares, tuning, swing, valve, experiments)
     if not (experiments and (model := _model(experiments, tuning, valve))):
-        return replace(review, notes=(*notes, advice(trend)))
+        return replace(review, notes=(*notes, _COARSE if trend.is_too_coarse else advice(trend)))
     doubt = (valve.high - valve.low) / valve.band / 2 if valve else 0.0
+    doubt = 1.0 if unfit is _UNTESTED else doubt  # A small leap and a high gain look the same.
     review = replace(review, model=model, process=process_numbers(model, doubt))
+    if unfit:
+        return replace(review, notes=(*notes, unfit))
     try:
         loop = Loop(model)
         proposed = _labelled(proposal(loop, tuning), trend)
@@ -134,7 +148,7 @@ def _with_input(
     )
     of_r, of_y, own = Tuning.given(given, "reverse").polynomials(trend.step)
     u = np.full(len(trend.y), np.nan)
-    for first, stop in runs(trend.automatic & ~np.isnan(trend.r + trend.y)):
+    for first, stop in runs(trend.controlled):
         r, y = (each[first:stop] - trend.y[first] for each in (trend.r, trend.y))
         u[first:stop] = lfilter(of_r, own, r) - lfilter(of_y, own, y)
     return trend.data.replace(u=u)
@@ -215,6 +229,10 @@ def _model(
     ):
         try:
             model = ProcessModel().fit(bare, loop="closed" if closed else "open")
+            best = model.posterior.best if model.posterior else None
+            # An unstable plant's steady gain opposes its controller. This pole stands for a drift.
+            if best and tuning and best.tau1.item() < 0 < best.gain.item() * tuning.sign:
+                model = ProcessModel().fit(bare, loop="closed", plant="stable")
         except Cancelled:
             raise
         except WorkbenchError:

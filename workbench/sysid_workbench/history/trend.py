@@ -14,6 +14,8 @@ from sysid_workbench.errors import WorkbenchError
 
 CLOSED = 0.2
 """A signal under this share of its usual level is shut off, if it usually stays far above."""
+LOST = 20
+"""No loop is at work whose error is so many times its usual one, beyond all its setpoint's steps."""
 LONG = 15
 """A value must stand for so many rows to be resting."""
 
@@ -91,6 +93,14 @@ class Trend:
         """The usable rows in which a controller holds a known setpoint."""
         return np.asarray(self.usable & self.automatic & ~np.isnan(self.r))
 
+    @cached_property
+    def is_too_coarse(self) -> bool:
+        """Whether the output has mostly followed a setpoint's step by the time that it is logged."""
+        both = self.controlled[1:] & self.controlled[:-1]
+        steps, moves = np.diff(self.r)[both], np.diff(self.y)[both]
+        evident = steps @ steps > 25 * moves.var() if both.any() else False
+        return bool(evident and np.mean(steps != 0) < 0.2 and steps @ moves > steps @ steps / 2)
+
     def left_out(self) -> list[str]:
         """A sentence on the rows that are not usable, if there are any."""
         causes = {"shutdown": "shut down", "saturation": "at a limit", "frozen": "frozen"}
@@ -133,7 +143,15 @@ class Trend:
         )
 
     def _shut_off(self) -> Mask:
+        errors = np.where(self.automatic, np.abs(self.y - self.r), np.nan)
         closed = np.zeros(len(self.u), dtype=bool)
+        if not np.isnan(errors).all():
+            steps = np.nanmax(self.r) - np.nanmin(self.r)
+            usual = np.nanquantile(errors, 0.8)
+            closed = errors > 2 * steps + LOST * usual
+            for first, stop in runs(errors > usual) if closed.any() else ():
+                # After manual, it is only on its way back.
+                closed[first:stop] &= self.automatic[max(first - 1, 0)]
         if len(np.unique(self.u)) > 2:  # Off is one of a switch's two working states.
             for values in (self.u, self.y):
                 level = np.nanmedian(values)

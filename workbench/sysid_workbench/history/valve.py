@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,10 @@ MAX_DELAY, LEAD = 40, 1000
 SURE, SUSPECT = 25.0, 10.0
 """The log likelihood ratios from which a valve sticks, and may stick. Free valves in simulated
 loops stay under 15."""
+CONFIRMED = 20.0
+"""It must also have this ratio against any linear loop, which leaves a true valve less to explain."""
+SPANS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 42, 60, 85, 120)
+"""Such a loop reads the moves between these ages."""
 Stretches = Sequence[tuple[int, int]]
 
 
@@ -78,6 +82,9 @@ def find_stiction(
         return None
     # No real valve breaks free at just one force, so the likelihood alone would be far too sure.
     near, (band, jump) = valves[ratios > 0.7 * evidence, 0], valves[ratios.argmax()].tolist()
+    evidence = min(evidence, SURE / CONFIRMED * record.beyond_linear(band, jump))
+    if evidence < SUSPECT:
+        return None
     return Stiction(band, jump, float(near.min() / 1.1), float(near.max() * 1.1), evidence)
 
 
@@ -86,7 +93,7 @@ class _Record:
     valve. Working on moves makes the level and any slow load drop out."""
 
     def __init__(self, u: Array, y: Array, stretches: Stretches, block: int, sign: float) -> None:
-        self._u, self._block, self._sign = u, block, sign
+        self._u, self._y, self._block, self._sign = u, y, block, sign
         self._rows = [(first, stop - (stop - first) % block) for first, stop in stretches]
         self.moves = np.concatenate([np.diff(y[first:stop:block]) for first, stop in self._rows])
         self._delays = range(1, min(MAX_DELAY, len(self.moves) // 20) + 2)
@@ -105,6 +112,29 @@ class _Record:
             # No form is exact, and rounding must not decide between two that nearly are.
             errors.append(left @ left + 1e-5 * y @ y - self._explained(left, basis, x).max(axis=0))
         return np.asarray(-len(moves) / 2 * np.log(np.add(errors, 1e-300)))
+
+    def beyond_linear(self, band: float, jump: float) -> float:
+        """The log likelihood that this valve adds to a linear loop with a long memory.
+
+        A valve's position is also a smoothed input, which helps any short model of a slow plant or
+        of a periodic load. And what compression has made of the output is drowned in noise.
+        """
+        n, valves = len(self.moves), np.array([[0.0, 0.0], [band, jump]])
+        free, stuck = np.vstack([self._moves(valves, *rows) for rows in self._rows]).T
+        error = _compression(np.concatenate([self._y[first:stop] for first, stop in self._rows]))
+        y = self.moves + error * np.diff(np.random.default_rng(0).standard_normal(n + 1))
+        ages = [age for age in SPANS if age < max(n / 12, 6)]
+        sums = np.cumsum(np.pad(np.column_stack([y, free]), [(ages[-1], 0), (0, 0)]), axis=0)
+        earlier = [sums[ages[-1] - age :][:n] for age in ages]
+        table = np.hstack([new - old for new, old in pairwise(earlier)])
+        for _ in range(2):  # The second time, a free valve has the taps that this one chose.
+            basis = np.linalg.qr(table).Q
+            left = y - basis @ (basis.T @ y)
+            explained = self._explained(left, basis, stuck[:, None])
+            lags = [lag for lag in explained.argmax() + np.arange(4) if lag > 4]
+            table = np.column_stack([table, *(np.pad(free, (lag, 0))[:n] for lag in lags)])
+        share = explained.max() / (left @ left + 1e-5 * y @ y)
+        return float(-n / 2 * np.log1p(-share))
 
     def _moves(self, valves: Array, first: int, stop: int) -> Array:
         """A valve's place depends on what came before, so it is followed from earlier rows."""
@@ -128,6 +158,16 @@ class _Record:
         explained = (first * wanted[:-1] + second * wanted[1:]) / (a * b - cross**2)
         allowed = (first + second) * self._sign >= 0
         return np.asarray(np.clip(explained * allowed, 0, (1 - 1e-12) * (target @ target)))
+
+
+def _compression(y: Array) -> float:
+    """About how far `y` may be from the truth where it runs straight, between its records."""
+    records = 1 + np.flatnonzero(np.abs(np.diff(y, 2)) > 1e-3 * np.diff(y).std())
+    if len(records) < 2:
+        return 0.0
+    return float(
+        0.6 * np.quantile(np.abs(np.diff(y[records])), 0.8) * (1 - len(records) / len(y)) ** 0.5
+    )
 
 
 def _grid(bands: Array, shares: Array) -> Array:
