@@ -88,6 +88,12 @@ class Plan(_BuiltIn):
     name, step, place = "plan", "Use", 20
 
 
+class Lab(_BuiltIn):
+    """Runs experiments and controllers on a plant, real or simulated."""
+
+    name, step, place = "lab", "Use", 22
+
+
 class Monitor(_BuiltIn):
     """Alarms where the plant departs from its model."""
 

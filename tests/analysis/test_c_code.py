@@ -24,7 +24,7 @@ class Compiled:
     """A model's exported code, as a shared library."""
 
     def __init__(self, model, folder, start=None):
-        model.export_c(folder / "plant.c", start)
+        model.export_c(folder / "plant.c", start, searches=True)
         command = [*STRICT, "-O1", "-shared", "-fPIC", "plant.c", "-o", "plant.so", "-lm"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

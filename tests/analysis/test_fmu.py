@@ -481,3 +481,24 @@ def test_pyfmi_runs_each_family(family, tmp_path):
 @PYFMI
 def test_pyfmi_runs_the_physical_models(physical, tmp_path):
     assert_pyfmi_agrees(*physical, tmp_path)
+
+
+@pytest.mark.slow
+def test_one_unit_has_binaries_for_every_platform(tmp_path):
+    from fmpy import simulate_fmu
+
+    lag().export_fmu(path := tmp_path / "lag.fmu", platforms="all")
+    kinds = {
+        "win64/lag.dll": b"MZ",
+        "darwin64/lag.dylib": b"\xcf\xfa\xed\xfe\x07\x00\x00\x01",
+        "aarch64-darwin/lag.dylib": b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01",
+        "linux64/lag.so": b"\x7fELF",
+    }
+    with ZipFile(path) as archive:
+        for name, magic in kinds.items():
+            content = archive.read(f"binaries/{name}")
+            assert content.startswith(magic) and b"fmi2DoStep" in content
+    lag().export_fmu(native := tmp_path / "native.fmu")
+    assert simulate_fmu(str(path)).tolist() == simulate_fmu(str(native)).tolist()
+    with pytest.raises(wb.WorkbenchError, match="some of windows, macos, linux"):
+        lag().fmu(platforms=["win"])

@@ -28,7 +28,7 @@ def test_each_notebook_becomes_an_assignment_and_each_course_has_its_own_key(tmp
     assert course(tmp_path / "a" / "my course") == course(tmp_path / "b" / "my course") == 0
     laid_out = sorted((tmp_path / "a" / "my course" / "source").glob("*/*"))
     assert [path.name for path in laid_out] == sorted(p.name for p in INSTRUCTOR.glob("*.ipynb"))
-    assert len(laid_out) == 8
+    assert len(laid_out) == 9
     assert len({path.read_text() for path in tmp_path.glob("*/*/nbgrader_config.py")}) == 2
 
 

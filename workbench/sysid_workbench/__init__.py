@@ -11,6 +11,7 @@ from sysid_workbench.errors import (
     Cancelled,
     DivergenceError,
     PluginError,
+    RigStopped,
     WorkbenchError,
     WorkbenchWarning,
 )
@@ -35,6 +36,7 @@ from sysid_workbench.model.model import Model
 from sysid_workbench.registry.loading import plugin, plugins, register, trainer
 from sysid_workbench.registry.problems import OrderCurve, Partition
 from sysid_workbench.registry.settings import setting
+from sysid_workbench.rigs.rig import connect
 from sysid_workbench.selection.identification import identify
 
 __version__ = "0.3.0"
@@ -56,10 +58,12 @@ __all__ = [
     "Partition",
     "PluginError",
     "ProcessModel",
+    "RigStopped",
     "StateSpaceModel",
     "WorkbenchError",
     "WorkbenchWarning",
     "closed_loop",
+    "connect",
     "depth_study",
     "examples",
     "find_experiments",

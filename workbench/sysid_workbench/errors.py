@@ -49,5 +49,12 @@ class Cancelled(WorkbenchError):
     """Raised by a progress callback to stop a fit. Its `parts` are as for any error."""
 
 
+class RigStopped(WorkbenchError):
+    """A run on a rig ended early. The `parts` of the message say why, and what was written last.
+
+    The rig's `log` has the rows up to then.
+    """
+
+
 class WorkbenchWarning(UserWarning):
     """The result stands, but the user should know something about it."""

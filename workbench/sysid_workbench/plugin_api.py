@@ -59,20 +59,21 @@ from sysid_workbench.registry.protocols import (
 from sysid_workbench.registry.settings import setting
 from sysid_workbench.registry.views import Chart, Graph, Line, Transfer, View
 from sysid_workbench.remedies import Caution, Remedy
+from sysid_workbench.rigs.device import Device
 from sysid_workbench.selection.family import Family
 from sysid_workbench.storable import storable
 
 __all__ = [
     "EQUATION_ERROR", "LAYERS", "LOCAL_MODELS", "Array", "Block", "Candidate", "Caution", "Chart",
-    "Circuit", "Clusterer", "ControllerRecipe", "Data", "Define", "Dense", "Family", "Filter",
-    "Formula", "Graph", "Indices", "Kernel", "Lagged", "Lags", "Law", "Layers", "LeastSquares",
-    "LevenbergMarquardt", "Line", "LocalModel", "Loop", "Model", "Network", "Objective",
-    "OrderCurve", "OrderEstimator", "Parameters", "Partition", "PerChannel", "PlantShape", "Reader",
-    "Record", "Recording", "Regression", "Remedy", "RuleBase", "RuleBuilder", "RuleProblem",
-    "SearchProblem", "Signal", "Simulator", "Step", "Structure", "System", "Task", "Trainer",
-    "Transfer", "Tuning", "Validity", "Variable", "View", "WorkbenchError", "WorkbenchWarning",
-    "Writer", "as_text", "check_bytes", "check_shape", "check_size", "compiled", "finish",
-    "hookimpl", "import_extra", "kernel_helper", "normalised_exponentials", "objective_for",
-    "prepare", "report", "seconds_in", "setting", "stabilised", "stage", "storable", "train",
-    "with_intervals",
+    "Circuit", "Clusterer", "ControllerRecipe", "Data", "Define", "Dense", "Device", "Family",
+    "Filter", "Formula", "Graph", "Indices", "Kernel", "Lagged", "Lags", "Law", "Layers",
+    "LeastSquares", "LevenbergMarquardt", "Line", "LocalModel", "Loop", "Model", "Network",
+    "Objective", "OrderCurve", "OrderEstimator", "Parameters", "Partition", "PerChannel",
+    "PlantShape", "Reader", "Record", "Recording", "Regression", "Remedy", "RuleBase",
+    "RuleBuilder", "RuleProblem", "SearchProblem", "Signal", "Simulator", "Step", "Structure",
+    "System", "Task", "Trainer", "Transfer", "Tuning", "Validity", "Variable", "View",
+    "WorkbenchError", "WorkbenchWarning", "Writer", "as_text", "check_bytes", "check_shape",
+    "check_size", "compiled", "finish", "hookimpl", "import_extra", "kernel_helper",
+    "normalised_exponentials", "objective_for", "prepare", "report", "seconds_in", "setting",
+    "stabilised", "stage", "storable", "train", "with_intervals",
 ]  # fmt: skip

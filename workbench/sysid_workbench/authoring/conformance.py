@@ -14,6 +14,7 @@ from sysid_workbench.authoring.blocks import check_block
 from sysid_workbench.authoring.controllers import check_controller
 from sysid_workbench.authoring.kinds import CHECKS
 from sysid_workbench.authoring.readers import check_reader
+from sysid_workbench.authoring.rigs import check_rig
 from sysid_workbench.authoring.trial import Trial, close, require, same, simulated
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.reading import Source
@@ -53,6 +54,7 @@ def check_plugin(plugin: Any, data: Dataset | Source | None = None) -> Conforman
     data : Dataset, path or bytes, optional
         The record to fit, for a plugin that suits only certain data. By default, simulated ones.
         For a reader, a file in its format; without one, it is checked only on other files.
+        A rig takes none, and is checked on its simulator: no real plant is ever opened.
 
     Raises
     ------
@@ -72,7 +74,8 @@ def check_plugin(plugin: Any, data: Dataset | Source | None = None) -> Conforman
     trial = Trial(resolve(cls.kind, plugin), simulated(1) if data is None else data)
     with warnings.catch_warnings(action="ignore"), _registered(cls):
         _check_declaration(trial)
-        if check := {"controller": check_controller, "panel": _check_panel}.get(cls.kind):
+        apart = {"controller": check_controller, "panel": _check_panel, "rig": check_rig}
+        if check := apart.get(cls.kind):
             check(trial)
             return Conformance(describe(cls), tuple(trial.passed))
         if cls.kind in CHECKS:

@@ -11,7 +11,7 @@ from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.registry.loading import describe, plugins
 
 MAX_NAME = 30
-_NOT_IN_FITS = ("reader", "controller", "panel")
+_NOT_IN_FITS = ("reader", "controller", "panel", "rig")
 _RECIPES = {"rule_builder": 'FuzzyModel({kind}="{name}")', "family": 'plugin("{kind}", "{name}")'}
 
 
@@ -37,6 +37,7 @@ def new_plugin(name: str, kind: str, parent: Location = ".") -> Path:
         "cls": "".join(word.capitalize() for word in re.split("[-_]", f"{name}_{kind}")),
         "recipe": _RECIPES.get(kind, 'MultiModel({kind}="{name}")').format(kind=kind, name=name),
     }
+    words["needs"] = ', "pyserial"' * (kind == "rig")
     own = f"{kind}_" if kind in _NOT_IN_FITS else ""
     templates = {
         "pyproject.toml": "pyproject.toml.in",
@@ -46,6 +47,8 @@ def new_plugin(name: str, kind: str, parent: Location = ".") -> Path:
     }
     if kind == "panel":
         templates[f"src/{module}/page.py"] = "page.py.in"
+    if kind == "rig":
+        templates["sketch/sketch.ino"] = "sketch.ino.in"
     try:
         folder.mkdir()
         for path, template in templates.items():

@@ -4,6 +4,7 @@ from sysid_workbench.classroom.answers import NotYet, array, by_hand, expect, ne
 from sysid_workbench.classroom.assignment import Assignment
 from sysid_workbench.classroom.control import Control
 from sysid_workbench.classroom.excitation import Excitation
+from sysid_workbench.classroom.laboratory import Laboratory
 from sysid_workbench.classroom.plugin import Plugin
 from sysid_workbench.classroom.qualitative import Qualitative
 from sysid_workbench.classroom.recurrent import Recurrent
@@ -15,6 +16,7 @@ __all__ = [
     "Assignment",
     "Control",
     "Excitation",
+    "Laboratory",
     "NotYet",
     "Plugin",
     "Qualitative",

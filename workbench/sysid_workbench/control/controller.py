@@ -3,10 +3,10 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 REMEMBERED = 500, 5000
 """The fewest and the most steps that are kept for a saved file: three settling times."""
+MAX_AHEAD = 2000
+"""No law looks further ahead than so many samples."""
 
 
 class Recipe(Protocol):
@@ -106,6 +108,20 @@ class Controller:
         return (self._running or self).loop.limits
 
     @property
+    def previews(self) -> bool:
+        """Whether trials and rigs tell it what is coming."""
+        return bool(option(self.tuned, "preview"))
+
+    @property
+    def is_steering(self) -> bool:
+        """Whether its last step used the reading of every controlled output, and held no input."""
+        if self._running is None:
+            return False
+        state, loop = self._running.state, self.loop
+        read = all(state.sensors[i].age == 1 for i in loop.controlled)
+        return read and not any(state.actuators[j].idle for j in loop.moved)
+
+    @property
     def sentences(self) -> list[str]:
         """How it is tuned, its limits, and the setpoints that it can hold."""
         loop, lines = self.loop, []
@@ -147,7 +163,12 @@ class Controller:
         return self
 
     def step(
-        self, y: ArrayLike | None, setpoint: ArrayLike, disturbances: ArrayLike | None = None
+        self,
+        y: ArrayLike | None,
+        setpoint: ArrayLike,
+        disturbances: ArrayLike | None = None,
+        *,
+        ahead: Mapping[str, ArrayLike] | None = None,
     ) -> Array:
         """Returns the inputs to apply now, shape (inputs,), within their limits.
 
@@ -161,6 +182,9 @@ class Controller:
         setpoint : array_like, shape (outputs,), or a mapping by name
         disturbances : array_like, shape (disturbances,), or a mapping by name, optional
             As measured now. One that is NaN keeps its last value.
+        ahead : mapping by name, optional
+            Coming setpoints of any outputs, and forecasts of any disturbances, from the next sample
+            on. The last of each lasts, and a NaN keeps the one before. Only MPC looks ahead.
         """
         readings = _readings(y, self.model.outputs, "y")
         wanted = one_sample(setpoint, self.outputs, "setpoint")
@@ -171,7 +195,10 @@ class Controller:
             )
         if self.disturbances:
             readings += _readings(disturbances, self.disturbances, "disturbances")
+        coming = {} if ahead is None else self._coming(ahead)
         running = self._running or self._resume(readings) or self._start_at_rest(readings, wanted)
+        if coming and hasattr(running.law, "look_ahead"):
+            running.law.look_ahead(coming)
         before, self.status = self.status, self._step(running, readings, wanted)
         if self.warns and self.status not in (OK, before):
             warnings.warn(self.status, WorkbenchWarning, stacklevel=2)
@@ -183,6 +210,26 @@ class Controller:
         other.history = ()
         other.__post_init__()
         return other
+
+    def within(self, limits: Mapping[str, tuple[float, float]]) -> "Controller":
+        """Returns a fresh copy, tuned the same, whose inputs keep within these `limits` too."""
+        own, tuned = self.loop.limits, cast(Any, self.tuned)
+        narrowed = dict(tuned.limits or {})
+        for j, name in zip(self.loop.moved, self.inputs, strict=True):
+            (low, high), (least, most) = limits[name], narrowed.get(name, (None, None))
+            if not max(low, own.low[j]) < min(high, own.high[j]):
+                raise WorkbenchError(
+                    f'The controller keeps "{name}" within {own.low[j]:.4g} to {own.high[j]:.4g}, '
+                    f"and these limits within {low:g} to {high:g}."
+                )
+            if low > own.low[j] or high < own.high[j]:
+                narrowed[name] = (
+                    low if low > own.low[j] else least,
+                    high if high < own.high[j] else most,
+                )
+        if narrowed == (tuned.limits or {}):
+            return self.fresh()
+        return Controller(self.recipe, replace(tuned, limits=narrowed), self.model, self.notes)
 
     def settings(
         self,
@@ -208,19 +255,28 @@ class Controller:
         )
         return table
 
+    def feedforward_settings(self) -> "pd.DataFrame":
+        """Returns a PID's gain, lead, lag and delay from each disturbance to each input."""
+        return self._ask("feedforward_settings")  # type: ignore[no-any-return]
+
     def margins(self) -> "pd.DataFrame":
         """Returns the margins at each operating point, and the worst over the model's
         uncertainty."""
         return self._ask("margins")  # type: ignore[no-any-return]
 
-    def c_source(self, name: str = "controller") -> str:
-        """Returns the text that `export_c` writes, with C names that begin `name`."""
-        return str(self._ask("c_source", name))
+    def c_source(self, name: str = "controller", *, precision: str = "double") -> str:
+        """Returns the text that `export_c` writes in a `precision`, with C names that begin
+        `name`."""
+        given = {} if precision == "double" else {"precision": precision}
+        return str(self._ask("c_source", name, **given))
 
-    def export_c(self, path: Location) -> None:
-        """Write a PID as one C99 file at `path`, whose functions are named after it."""
+    def export_c(self, path: Location, *, precision: str = "double") -> None:
+        """Write a PID as one C99 file at `path`, whose functions are named after it.
+
+        Its `precision` is "double" or "single".
+        """
         check_suffix(path, ".c", ".h", ".cpp")
-        write_atomically(path, self.c_source(Path(path).stem))
+        write_atomically(path, self.c_source(Path(path).stem, precision=precision))
 
     def save(self, path: Location) -> None:
         """Write the design, its model and its latest steps as a JSON file at `path`, for `load`."""
@@ -237,11 +293,29 @@ class Controller:
 
     def _ask(self, what: str, *arguments: Any, **named: Any) -> Any:
         if (method := option(self.tuned, what)) is None:
-            raise WorkbenchError(
-                f"This controller ({self.recipe.name}) has no {what.replace('c_source', 'C code')}."
-            )
+            words = what.replace("c_source", "C code").replace("_", " ")
+            raise WorkbenchError(f"This controller ({self.recipe.name}) has no {words}.")
         with blame(self.tuned):
             return method(self.loop, *arguments, **named)
+
+    def _coming(self, ahead: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """With NaN for each value that is no number, or an instrument's code for none."""
+        places = [*self.loop.controlled, *range(len(self.model.outputs), len(self._guard.sensors))]
+        sensors = dict(zip(self.outputs + self.disturbances, places, strict=True))
+        try:
+            given = {name: np.asarray(each, float) for name, each in ahead.items()}
+            if all(
+                each.size == max(each.shape, default=1) or not each.size for each in given.values()
+            ):
+                largest = {name: self._guard.sensors[sensors[name]].largest for name in given}
+                given = {name: each.ravel()[:MAX_AHEAD] for name, each in given.items()}
+                return {n: np.where(np.abs(v) < largest[n], v, np.nan) for n, v in given.items()}
+        except (AttributeError, KeyError, TypeError, ValueError):
+            pass
+        raise WorkbenchError(
+            f"ahead must map names to coming values, one for each sample. Those may be of: "
+            f"{', '.join(sensors)}."
+        )
 
     def _without_absurd(self, y: Array) -> Array:
         """These rows of outputs, with NaN for each instrument's code for none."""

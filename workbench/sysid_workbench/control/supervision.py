@@ -98,9 +98,11 @@ def guard_of(loop: Loop, pairs: Pairs | None = None, coast: int = 0) -> Guard:
     return Guard(tuple(sensors), tuple(actuators), float(coast), 1 / max(longest, 10.0))
 
 
-def paired(own: Guard, pairs: Pairs) -> Guard:
-    """Returns this guard with only the channels of the `pairs`, in their order."""
+def paired(own: Guard, pairs: Pairs, other: Sequence[int] = ()) -> Guard:
+    """Returns this guard with only the channels of the `pairs`, in their order, and then any
+    `other` sensors."""
     inputs, outputs = zip(*pairs, strict=True)
+    outputs += tuple(other)
 
     def some(values: tuple[T, ...], places: Sequence[int]) -> tuple[T, ...]:
         return tuple(values[k] for k in places)

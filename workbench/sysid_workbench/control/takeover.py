@@ -19,7 +19,11 @@ OK = "ok"
 
 
 class Law(Protocol):
-    """The running part of a controller. All its arrays are in the user's units."""
+    """The running part of a controller. All its arrays are in the user's units.
+
+    One that plans may have ``look_ahead(coming)``, which is then called before any step that is
+    given coming setpoints or disturbances, by name. They hold for that step alone.
+    """
 
     def start(self, u: Array, y: Array) -> None:
         """Take over after these rows of `u` and `y`, shape (rows, channels), without a bump."""

@@ -1,10 +1,6 @@
 """A model's dynamics as one file of C99, written from the symbolic form of its blocks."""
 
-import re
-import textwrap
-from collections.abc import Iterable, Iterator
-from importlib.resources import files
-from string import Template
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,10 +11,26 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.engine.system import Lagged, System
 from sysid_workbench.engine.tracing import one_sample
 from sysid_workbench.errors import WorkbenchError
-from sysid_workbench.export.c_text import c_comment, c_name, c_numbers
+from sysid_workbench.export.c_text import (
+    FRAMES,
+    c_block,
+    c_body,
+    c_comment,
+    c_name,
+    c_numbers,
+    from_template,
+    in_precision,
+    real_bytes,
+)
 from sysid_workbench.export.symbolic import Definitions
-from sysid_workbench.export.view import DynamicsView, MemberView
+from sysid_workbench.export.view import ChannelsView, DynamicsView, MemberView
 
+PATIENCE = 100_000
+"""Without the searches, a model is given so many samples to come to rest."""
+_TOLERANCES: dict[str, dict[str, Any]] = {
+    "double": {"still": "1e-13", "nudge": "1e-6", "flat": "1e-9", "shift": "1e-5"},
+    "single": {"still": "2e-6", "nudge": "3e-3", "flat": "1e-6", "shift": "1e-2"},
+}
 _MEMBER = """\
 static void {name}_sample{i}(double x[], const double u[], const double measured[], double y[])
 {{
@@ -41,20 +53,17 @@ def c_source(
     description: str,
     state: Array | None = None,
     static: bool = False,
+    precision: str = "double",
+    searches: bool = True,
 ) -> str:
     """The file's text. Its public names start with `name`; with a `state`, it can resume there.
 
-    If its functions are `static`, only the file that holds this text can call them.
+    If its functions are `static`, only the file that holds this text can call them. Without
+    `searches`, it reaches a rest by running, and starts after rows only if nothing is to be fitted.
     """
     channels, systems = view.channels, [member.system for member in view.members]
     name = c_name(name)
-    lines = [
-        f"{letter}[{j}]: {channels.label(channel)}"
-        for letter, scale in (("u", channels.u), ("y", channels.y))
-        for j, channel in enumerate(scale.names)
-    ]
-    if channels.sample_time is not None:
-        lines.append(f"Sample time: {channels.sample_time:g} {channels.units.get('time', '')}")
+    lines = channel_lines(channels)
     if longest := min(filter(None, (system.longest_interval for system in systems)), default=0):
         lines.append(f"dt is the time since the last sample: above 0, and at most {longest:.9g}.")
     if not view.can_simulate:
@@ -62,19 +71,37 @@ def c_source(
     prior = view.members[0].prior
     n_moves = prior.PAST_MOVES * len(view.inputs)
     n_unknowns = max(1, *(len(m.estimated) + n_moves * bool(m.system.hidden) for m in view.members))
-    fields = {
+    size, text = (
+        real_bytes(precision),
+        [_equations(name, *each, searches) for each in enumerate(view.members)],
+    )
+    widest = max(n_unknowns * searches, 1, *(len(system.delays) for system in systems))
+    order = max(n_unknowns, *(len(s.delays) - len(s.entries("u", "dt")) for s in systems))
+    n_states, per_row = max(len(view.states), 1), len(view.inputs) + 1 + 3 * len(view.outputs)
+    sample = per_row + max(each.count("const double v") for each in text)
+    step = n_states + len(view.outputs) * len(systems) + sample
+    start = 2 * widest + per_row + sample
+    start += searches * (4 * order**2 + (2 * n_unknowns + 10) * (widest + per_row))
+    memory = (
+        f"Memory: the state takes {size * n_states} bytes. With optimisation, a step takes at most "
+        f"{size * step + FRAMES} bytes of stack, and a start "
+        f"{size * start + FRAMES * (1 + 3 * searches)}. There is no heap."
+    )
+    fields = _TOLERANCES[precision] | {
+        "memory": c_block(memory),
+        "patience": PATIENCE,
         "name": name,
         "NAME": name.upper(),
         "linkage": "static " if static else "",
         "description": c_comment(description),
-        "channels": "\n".join(f" * {c_comment(line)}".rstrip() for line in lines),
+        "channels": c_block(*lines),
         "n_inputs": len(view.inputs),
         "input_room": max(len(view.inputs), 1),
         "n_outputs": len(view.outputs),
-        "n_states": max(len(view.states), 1),  # C has no empty arrays.
+        "n_states": n_states,  # C has no empty arrays.
         "n_members": len(systems),
-        "widest": max(n_unknowns, *(len(system.delays) for system in systems)),
-        "order": max(n_unknowns, *(len(s.delays) - len(s.entries("u", "dt")) for s in systems)),
+        "widest": widest,
+        "order": order,
         "n_estimated": n_unknowns,
         "fitted_rows": prior.FITTED_ROWS,
         "past_moves": prior.PAST_MOVES,
@@ -85,24 +112,41 @@ def c_source(
         "dts": "dt" if view.timed else "0",
         "longest": repr(float(longest) * (1 + 1e-9)),
         "resumed": "" if state is None else c_numbers(state if len(state) else [0.0]),
-        "equations": "\n".join(_equations(name, i, m) for i, m in enumerate(view.members)),
-        "members": _body(_members(view, name)),
+        "equations": "\n".join(text),
+        "members": c_body(_members(view, name)),
     }
     sections = {"resume": state is not None, "limited": bool(longest)}
-    text = files(__package__).joinpath("model.c.in").read_text(encoding="utf-8")
-    text = re.sub(r"(?s)@if (\w+)\n(.*?)@end\n", lambda m: m[2] if sections[m[1]] else "", text)
-    return Template(text).substitute(fields)
+    filled = not (searches or any(member.estimated for member in view.members))
+    sections |= {
+        "searches": searches,
+        "plain": not searches,
+        "filled": filled,
+        "start": searches or filled,
+    }
+    return in_precision(from_template(__package__, "model.c.in", sections, fields), precision)
 
 
-def _equations(name: str, i: int, member: MemberView) -> str:
-    prior = [*member.prior.guide.ravel(), *member.prior.spread.ravel(), 0.0]
+def channel_lines(channels: ChannelsView) -> list[str]:
+    """What a file's head says of its arrays and its clock."""
+    lines = [
+        f"{letter}[{j}]: {channels.label(channel)}"
+        for letter, scale in (("u", channels.u), ("y", channels.y))
+        for j, channel in enumerate(scale.names)
+    ]
+    if channels.sample_time is not None:
+        lines.append(f"Sample time: {channels.sample_time:g} {channels.units.get('time', '')}")
+    return lines
+
+
+def _equations(name: str, i: int, member: MemberView, searches: bool) -> str:
+    prior = [*member.prior.guide.ravel(), *member.prior.spread.ravel()] * searches + [0.0]
     return _MEMBER.format(
         name=name,
         i=i,
-        sample=_body(_statements(member.system)),
-        entries=_body(_entries(member.system)),
+        sample=c_body(_statements(member.system)),
+        entries=c_body(_entries(member.system)),
         estimated=", ".join(map(str, [*member.estimated, -1])),
-        prior=_body([c_numbers(prior)]),
+        prior=c_body([c_numbers(prior)]),
     )
 
 
@@ -181,9 +225,3 @@ class _Printer(C99CodePrinter):  # type: ignore[misc]
         return str(int(bool(truth)))
 
     _print_BooleanFalse = _print_BooleanTrue
-
-
-def _body(statements: Iterable[str]) -> str:
-    indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
-    wrapper = textwrap.TextWrapper(100, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
-    return "\n".join(wrapper.fill(" ".join(statement.split())) for statement in statements)

@@ -11,6 +11,8 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_origin
 
+import numpy as np
+
 _TYPES = {"float": "double", "int": "int", "bool": "int", "None": "void"}
 _ARRAYS = {"list[float]": "double", "tuple[float, ...]": "const double"}
 _OPERATORS = {
@@ -24,8 +26,19 @@ static double {0}_max(double a, double b) {{ return b > a ? b : a; }}
 static double {0}_abs(double a) {{ return a < 0 ? -a : a; }}"""
 
 
+def layout(value: Any, size: int) -> np.dtype[Any]:
+    """Returns how C lays out a `value` of dataclasses and lists, with reals of this `size`."""
+    if isinstance(value, int | float):
+        return np.dtype(f"f{size}" if isinstance(value, float) else "i4")
+    if dataclasses.is_dataclass(value):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return np.dtype([(f"m{i}", layout(each, size)) for i, each in enumerate(value)], align=True)
+
+
 class Translator:
     """Every C name that it makes begins with the `prefix`."""
+
+    built_ins = _BUILT_INS
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
@@ -72,11 +85,11 @@ class Translator:
 
     def functions(self, *functions: Callable[..., Any]) -> str:
         """Returns these `functions` as static ones, after all those that they call."""
-        texts: dict[Any, str] = {None: _BUILT_INS.format(self.prefix)}
+        texts: dict[Any, str] = {None: self.built_ins.format(self.prefix)}
 
         def add(function: Any) -> None:
             for name in function.__code__.co_names:
-                if inspect.isfunction(callee := function.__globals__.get(name)):
+                if callee := self._callee(function.__globals__.get(name)):
                     add(callee)
             texts[function] = texts.get(function) or self._function(function)
 
@@ -84,16 +97,22 @@ class Translator:
             add(each)
         return "\n\n".join(texts.values())
 
+    def _callee(self, named: Any) -> Any:
+        return named if inspect.isfunction(named) else None
+
     def _function(self, function: Any) -> str:
         node: Any = ast.parse(inspect.getsource(function)).body[0]
         self._globals, self._pointers, self._declared = function.__globals__, set(), set()
-        arguments = ", ".join(self._declare(a.arg, a.annotation) for a in node.args.args)
-        head = f"static {_TYPES[ast.unparse(node.returns)]} {self.prefix}_{node.name}({arguments})"
+        name, arguments = f"{self.prefix}_{node.name.lstrip('_')}", ", ".join(self._arguments(node))
+        head = f"static {_TYPES[ast.unparse(node.returns)]} {name}({arguments})"
         comment = ast.get_docstring(node)
         lines = (
             [f"/* {comment} */".replace("\n", "\n   ").replace("   \n", "\n")] if comment else []
         )
         return "\n".join([*lines, head, "{", *self._block(node.body[bool(comment) :]), "}"])
+
+    def _arguments(self, node: Any) -> list[str]:
+        return [self._declare(each.arg, each.annotation) for each in node.args.args]
 
     def _type(self, name: str) -> str:
         return _TYPES.get(name) or f"{self.prefix}_{name}"
@@ -165,7 +184,8 @@ class Translator:
             case ast.Call(ast.Name("len"), [ast.Attribute(owner, name)]):
                 return member(owner, f"n_{name}")
             case ast.Call(ast.Name(name), arguments, []):
-                return f"{self.prefix}_{name}({', '.join(map(self._expression, arguments))})"
+                given = ", ".join(map(self._expression, arguments))
+                return f"{self.prefix}_{name.lstrip('_')}({given})"
             case ast.UnaryOp(sign, value):
                 return _OPERATORS[type(sign)] + operand(value)
             case ast.BinOp(left, ast.Div(), right):  # Whole numbers divide as in Python.

@@ -1,6 +1,7 @@
 """A model as an FMI 2.0 unit for co-simulation: its exported C, compiled and described."""
 
 import uuid
+from collections.abc import Sequence
 from importlib.resources import files
 from io import BytesIO
 from string import Template
@@ -21,12 +22,19 @@ from sysid_workbench.export.symbolic import Definitions
 from sysid_workbench.export.view import DynamicsView
 
 
-def fmu(view: DynamicsView, name: str, description: str, state: Array | None) -> bytes:
+def fmu(
+    view: DynamicsView,
+    name: str,
+    description: str,
+    state: Array | None,
+    platforms: str | Sequence[str] | None,
+) -> bytes:
     """The archive. With a `state`, the unit starts there, and not at rest."""
     if not view.can_simulate:
         raise WorkbenchError("This model needs measured outputs, so it cannot run in a simulation.")
     time_unit, clock = _time_unit(view.sample_time, view.channels.units.get("time", ""))
-    name, compiler = c_name(name), Compiler.find()
+    name = c_name(name)
+    compilers = [Compiler.find()] if platforms is None else Compiler.across(platforms)
     step = float(f"{(view.sample_time or 1.0) * time_unit:.15g}")
     dt = ", run->interval * SECOND" if view.timed else ""
     template = files(__package__).joinpath("fmu.c.in").read_text(encoding="utf-8")
@@ -48,7 +56,8 @@ def fmu(view: DynamicsView, name: str, description: str, state: Array | None) ->
     with ZipFile(buffer := BytesIO(), "w", ZIP_DEFLATED) as archive:
         archive.writestr("modelDescription.xml", about)
         archive.writestr(f"sources/{name}.c", source)
-        archive.writestr(*compiler.binary(name, source))
+        for compiler in compilers:
+            archive.writestr(*compiler.binary(name, source))
     return buffer.getvalue()
 
 

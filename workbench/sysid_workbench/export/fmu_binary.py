@@ -6,15 +6,24 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.registry.loading import import_extra
 
 _HEADER = "fmi2Functions.h"
+_ZIG = sys.executable, "-m", "ziglang", "cc"
+_TARGETS = {
+    "windows": ["x86_64-windows-gnu"],
+    "macos": ["x86_64-macos.11.0", "aarch64-macos.11.0"],
+    "linux": ["x86_64-linux-gnu.2.17"],  # An old C library, so that it loads on any.
+}
 _ADVICE = {
     "win32": "the gcc of MinGW-w64, and put it on the PATH",
     "darwin": "the command line tools: xcode-select --install",
@@ -52,10 +61,25 @@ class Compiler:
             return cls((given,) if shutil.which(given) else _words(given))
         if found := next(filter(shutil.which, ("cc", "gcc", "clang")), None):
             return cls((found,))
+        if find_spec("ziglang"):
+            return cls(_ZIG)
         advice = _ADVICE.get(sys.platform, "gcc or clang, as with: sudo apt install gcc")
         raise WorkbenchError(
             f"An FMU needs a C compiler, and none was found. Install {advice}. Or name yours in CC."
         )
+
+    @classmethod
+    def across(cls, platforms: str | Sequence[str]) -> list[Self]:
+        """Returns Zig's, for each processor of these `platforms`."""
+        names = [platforms] if isinstance(platforms, str) else platforms
+        names = list(_TARGETS) if platforms == "all" else names
+        if not (isinstance(names, Sequence) and names and all(str(n) in _TARGETS for n in names)):
+            raise WorkbenchError(
+                f'platforms must be "all", or some of {", ".join(_TARGETS)}, not {platforms!r}.'
+            )
+        import_extra("ziglang", "sysid-workbench[fmu]")
+        targets = dict.fromkeys(target for name in names for target in _TARGETS[name])
+        return [cls((*_ZIG, "-s", "-target", target)) for target in targets]
 
     def binary(self, name: str, source: str) -> tuple[str, bytes]:
         """Returns the path in the archive, and the library, of the unit `name` with this `source`.

@@ -15,7 +15,7 @@ from sysid_workbench.errors import WorkbenchError
 CLOSED = 0.2
 """A signal under this share of its usual level is shut off, if it usually stays far above."""
 LOST = 20
-"""No loop is at work whose error is so many times its usual one, beyond all its setpoint's steps."""
+"""No loop is at work whose error is so many times its usual one, beyond its setpoint's steps."""
 LONG = 15
 """A value must stand for so many rows to be resting."""
 
@@ -95,7 +95,7 @@ class Trend:
 
     @cached_property
     def is_too_coarse(self) -> bool:
-        """Whether the output has mostly followed a setpoint's step by the time that it is logged."""
+        """Whether the output has mostly followed a setpoint's step by the time it is logged."""
         both = self.controlled[1:] & self.controlled[:-1]
         steps, moves = np.diff(self.r)[both], np.diff(self.y)[both]
         evident = steps @ steps > 25 * moves.var() if both.any() else False

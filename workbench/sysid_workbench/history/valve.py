@@ -20,7 +20,7 @@ SURE, SUSPECT = 25.0, 10.0
 """The log likelihood ratios from which a valve sticks, and may stick. Free valves in simulated
 loops stay under 15."""
 CONFIRMED = 20.0
-"""It must also have this ratio against any linear loop, which leaves a true valve less to explain."""
+"""It also needs this ratio against any linear loop, which leaves a true valve less to explain."""
 SPANS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 42, 60, 85, 120)
 """Such a loop reads the moves between these ages."""
 Stretches = Sequence[tuple[int, int]]

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from sysid_workbench.model.monitoring.monitor import Monitor
 
 MAX_ALTERNATIVES = 1000
+Platforms = str | Sequence[str] | None
 
 
 class DynamicModel(ABC):
@@ -454,33 +455,59 @@ class DynamicModel(ABC):
 
         return equations([(m.system, m.channels, transfers(m)) for m in self.singles])
 
-    def c_source(self, name: str = "model", start: Stepper | None = None) -> str:
-        """Returns the text that `export_c` writes for `start`, with C names that begin `name`."""
+    def c_source(
+        self,
+        name: str = "model",
+        start: Stepper | None = None,
+        *,
+        precision: str = "double",
+        searches: bool = False,
+    ) -> str:
+        """Returns the text that `export_c` writes for a `start`, a `precision` and any `searches`,
+        with C names that begin `name`."""
         from sysid_workbench.export.c_code import c_source
 
-        return c_source(self.dynamics(), name, self.description, self._state_of(start))
+        state = self._state_of(start)
+        return c_source(self.dynamics(), name, self.description, state, False, precision, searches)
 
-    def export_c(self, path: Location, start: Stepper | None = None) -> None:
+    def export_c(
+        self,
+        path: Location,
+        start: Stepper | None = None,
+        *,
+        precision: str = "double",
+        searches: bool = False,
+    ) -> None:
         """Write the model as one C99 file at `path`, whose functions are named after it.
 
-        With a stepper as `start`, the file can also resume from that stepper's present state.
+        With a stepper as `start`, the file can also resume from that stepper's present state. Its
+        `precision` is "double" or "single". With `searches`, it can also fit its state to measured
+        rows, and finds a rest by Newton's method, at a cost in code and stack.
         """
         check_suffix(path, ".c", ".h", ".cpp")
-        write_atomically(path, self.c_source(Path(path).stem, start))
+        source = self.c_source(Path(path).stem, start, precision=precision, searches=searches)
+        write_atomically(path, source)
 
-    def fmu(self, name: str = "model", start: Stepper | None = None) -> bytes:
-        """Returns the archive that `export_fmu` writes for `start`, as a unit of this `name`."""
+    def fmu(
+        self, name: str = "model", start: Stepper | None = None, *, platforms: Platforms = None
+    ) -> bytes:
+        """Returns the archive that `export_fmu` writes for a `start` and any `platforms`, as a unit
+        of this `name`."""
         from sysid_workbench.export.fmu import fmu
 
-        return fmu(self.dynamics(), name, self.description, self._state_of(start))
+        return fmu(self.dynamics(), name, self.description, self._state_of(start), platforms)
 
-    def export_fmu(self, path: Location, start: Stepper | None = None) -> None:
+    def export_fmu(
+        self, path: Location, start: Stepper | None = None, *, platforms: Platforms = None
+    ) -> None:
         """Write the model at `path` as an FMI 2.0 unit for co-simulation. It needs a C compiler.
 
         The unit starts at rest under its first inputs, or else in the state of a stepper `start`.
+        It has a binary for this computer, or for any `platforms` of "windows", "macos" and "linux",
+        or "all", which need the fmu extra.
         """
         check_suffix(path, ".fmu")
-        write_atomically(path, self.fmu(Path(path).stem, start))
+        write_atomically(path, self.fmu(Path(path).stem, start, platforms=platforms))
 
     def to_casadi(self, sample_time: float | None = None) -> Any:
         """Returns `Dynamics.step` as a `casadi.Function`: (x, u) -> (next x, y).

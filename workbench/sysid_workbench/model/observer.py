@@ -3,20 +3,22 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench import progress
-from sysid_workbench.arrays import Array
+from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import DivergenceError, WorkbenchError
 from sysid_workbench.model import intervals
 from sysid_workbench.model.channels import at_lag
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.kalman import Filter, Tuning
-from sysid_workbench.model.matching import check_step, one_sample
+from sysid_workbench.model.matching import as_table, check_step, one_sample
 
 if TYPE_CHECKING:
     from sysid_workbench.model.model import Model
@@ -24,6 +26,15 @@ if TYPE_CHECKING:
 Disturbance = bool | str | Sequence[str] | None
 Estimates = dict[str, tuple[float, float]]
 """Values and variances by name, in the user's units."""
+MAX_FORECAST = 100_000
+
+
+class Forecast(NamedTuple):
+    """The outputs `y`, and the `low` and `high` of their band, each of shape (samples, outputs)."""
+
+    y: Array
+    low: Array
+    high: Array
 
 
 class Observer:
@@ -96,6 +107,48 @@ class Observer:
             )
         self._estimates = _joined(found, view.outputs) if found[1:] else found[0]
         return np.array([self._estimates[name][0] for name in view.outputs])
+
+    def forecast(self, u: ArrayLike, level: float = 0.95) -> Forecast:
+        """Returns the outputs that will be measured under coming inputs, with a band.
+
+        `u`, shape (samples, inputs), begins at the next sample; with no inputs, it is a number of
+        samples. The band has the probability `level`. The observer itself does not move.
+        """
+        self._known()
+        view, reach = self.view, intervals.deviations(level)
+        rows = as_table(u, view.inputs, "u") if view.inputs else np.empty((cast(int, u), 0))
+        if len(rows) > MAX_FORECAST or np.isnan(rows).any():
+            raise WorkbenchError(f"u needs every input, in at most {MAX_FORECAST:,} rows.")
+        before, estimates = [each.remember() for each in self._filters], self._estimates
+        found = np.empty((len(rows), len(view.outputs), 2))
+        try:
+            for k, row in enumerate(rows):
+                progress.report(k / len(rows))
+                self.step(row, None, view.sample_time)
+                found[k] = [self._estimates[name] for name in view.outputs]
+        finally:
+            self._estimates = estimates
+            for each, belief in zip(self._filters, before, strict=True):
+                each.restore(belief)
+        noise = np.median([_white_noise(each) for each in self._filters], axis=0)
+        y, width = found[..., 0], reach * np.sqrt(found[..., 1] + noise)
+        return Forecast(y, y - width, y + width)
+
+    def c_source(self, name: str = "observer", *, precision: str = "double") -> str:
+        """Returns the text that `export_c` writes in a `precision`, with C names that begin
+        `name`."""
+        from sysid_workbench.model.observer_code import c_source
+
+        return c_source(self.view, self._filters, self._started, name, precision)
+
+    def export_c(self, path: Location, *, precision: str = "double") -> None:
+        """Write the observer as one C99 file at `path`, whose functions are named after it.
+
+        It goes on from this observer's present state, if that has seen a sample. Its `precision` is
+        "double" or "single".
+        """
+        check_suffix(path, ".c", ".h", ".cpp")
+        write_atomically(path, self.c_source(Path(path).stem, precision=precision))
 
     def start(self, u: Array, y: Array, steps: Array | None = None) -> None:
         """Start afresh after the rows of `u` and `y`, shape (rows, channels), with any time
@@ -201,10 +254,7 @@ def _step(own: Filter, u: Array, dt: float | None) -> Estimates:
     p, bias = belief.covariance.copy(), belief.bias.copy()
     outputs, slopes = own.advance(u, dt)
     by_theta, c = np.split(slopes, [bias.shape[1]], axis=1)
-    # Unless the noise is white, an innovation is also part of the output itself.
-    white = member.system.has_noise_model and (not model.noise or model.noise.is_white)
-    dense = [name not in model.channels.spacing for name in model.outputs]
-    of_outputs = np.sum(c @ p * c, axis=1) + (0 if white else own.setup.noise * dense)
+    of_outputs = np.sum(c @ p * c, axis=1) + own.setup.noise * ~_is_white(own)
     variances = np.append(of_outputs, np.diag(belief.covariance))
     disturbed = [model.inputs[j] for j in own.tuning.inputs]
     disturbed += [model.outputs[j] for j in own.tuning.outputs]
@@ -228,6 +278,18 @@ def _step(own: Filter, u: Array, dt: float | None) -> Estimates:
         found.setdefault(name, (value, variance))
     lags = {_present(member.names[i]) for i in member.system.entries("u")}
     return {name: pair for name, pair in found.items() if name not in lags}
+
+
+def _is_white(own: Filter) -> Mask:
+    """For each output, whether an innovation is the sensor's alone, and no part of the output."""
+    model = own.model
+    white = own.member.system.has_noise_model and (not model.noise or model.noise.is_white)
+    return np.array([white or name in model.channels.spacing for name in model.outputs])
+
+
+def _white_noise(own: Filter) -> Array:
+    """The variance that a measurement has beyond that of the estimate, in the user's units."""
+    return np.asarray(own.setup.noise * _is_white(own) * own.model.channels.y.std**2)
 
 
 def _present(name: str) -> str:

@@ -9,6 +9,7 @@ from sysid_workbench.panels.data import DataPanel
 from sysid_workbench.panels.export import ExportPanel
 from sysid_workbench.panels.frequency import FrequencyPanel
 from sysid_workbench.panels.history import HistoryPanel
+from sysid_workbench.panels.lab import LabPanel
 from sysid_workbench.panels.model import ModelPanel
 from sysid_workbench.panels.monitor import MonitorPanel
 from sysid_workbench.panels.orders import OrdersPanel
@@ -30,6 +31,7 @@ __all__ = [
     "ExportPanel",
     "FrequencyPanel",
     "HistoryPanel",
+    "LabPanel",
     "ModelPanel",
     "MonitorPanel",
     "OrdersPanel",

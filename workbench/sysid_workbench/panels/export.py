@@ -16,6 +16,7 @@ from sysid_workbench.panels.parts import (
     columns,
     download,
     empty,
+    folded,
     heading,
     hint,
     row,
@@ -27,6 +28,12 @@ from sysid_workbench.study import Fit, markup
 from sysid_workbench.study.control import controller_files
 from sysid_workbench.study.report import figures, report
 from sysid_workbench.study.script import script
+
+_OPTIONS = {
+    "floats": "C in single precision",
+    "searches": "The model's C can fit its start to measured rows",
+    "platforms": "The FMU runs on Windows, macOS and Linux",
+}
 
 
 class ExportPanel(Panel):
@@ -47,8 +54,9 @@ class ExportPanel(Panel):
         self.links: dict[str, Any] = {}
         files: list[tuple[str, str, str, Callable[[Fit], str | bytes]]] = [
             ("Model", "model.json", "For wb.load in Python.", _model),
-            ("C code", "model.c", "One C99 file, with no dependencies.", _c_code),
-            ("FMU", "model.fmu", "For Simulink and Modelica tools.", lambda f: f.model.fmu()),
+            ("C code", "model.c", "One C99 file, with no dependencies.", self._c_code),
+            ("Observer", "observer.c", "Its Kalman filter, as C.", self._observer),
+            ("FMU", "model.fmu", "For Simulink and Modelica tools.", self._fmu),
             ("Figures", "figures.zip", "Each plot as PNG and as SVG.", self._figures),
             ("Report", "report.html", "One page to hand in or send on.", self._report),
             (
@@ -61,8 +69,13 @@ class ExportPanel(Panel):
         self.text, self.code = styled(w.HTML(), "result"), styled(w.HTML(), "code")
         offers = [self._offer(*each) for each in files]
         about = "Each as a file for wb.load, and a PID as C."
-        self._controllers = self._offer("Controllers", "controllers.zip", about, _controllers)
-        self._files = w.VBox([heading("Files"), *offers, self._controllers, self.code])
+        self._controllers = self._offer("Controllers", "controllers.zip", about, self._zipped)
+        self.options = {
+            name: self.on(styled(w.Checkbox(description=text, indent=False), name))
+            for name, text in _OPTIONS.items()
+        }
+        device = folded("For a device, or another computer", *self.options.values())
+        self._files = w.VBox([heading("Files"), *offers, self._controllers, device, self.code])
 
         self.path = styled(w.Text(value="study.json"), "path", "grow")
         self.save = self.button("Save", "save", self._save)
@@ -94,8 +107,8 @@ class ExportPanel(Panel):
         self.text.value = self._about(fit) if fit else empty(NO_MODEL)
         if self.study.file and self.study.file != self._file:  # Restored, or saved from a cell.
             self._file, self.path.value = self.study.file, str(self.study.file)
-        if self._linked != self.study.revision:  # Any change may outdate any file.
-            self._linked, self.code.value = self.study.revision, ""
+        if self._linked != self._state:  # Any change may outdate any file.
+            self._linked, self.code.value = self._state, ""
             for link in self.links.values():
                 link.value = ""
 
@@ -116,16 +129,41 @@ class ExportPanel(Panel):
 
     def _write(self, name: str, make: Callable[[], str | bytes], listing: Any = None) -> None:
         """Link a file, and show its text in any `listing`."""
-        revision = self.study.revision
+        state = self._state
 
         def done(content: str | bytes) -> None:
-            if revision != self.study.revision:
+            if state != self._state:
                 raise WorkbenchError(f"The study changed while {name} was written. Press again.")
             self.links[name].value, self._taken = download(name, content), self.study.chosen
             if listing:
                 listing.value = markup.tag("pre", content)
 
         self.start(f"Writing {name}", make, done)
+
+    @property
+    def _state(self) -> object:
+        return self.study.revision, [box.value for box in self.options.values()]
+
+    @property
+    def _precision(self) -> str:
+        return "single" if self.options["floats"].value else "double"
+
+    def _c_code(self, fit: Fit) -> str:
+        searches = self.options["searches"].value
+        return fit.model.c_source("model", precision=self._precision, searches=searches)
+
+    def _observer(self, fit: Fit) -> str:
+        return fit.model.observer().c_source(precision=self._precision)
+
+    def _fmu(self, fit: Fit) -> bytes:
+        return fit.model.fmu(platforms="all" if self.options["platforms"].value else None)
+
+    def _zipped(self, fit: Fit) -> bytes:
+        with ZipFile(buffer := BytesIO(), "w", ZIP_DEFLATED) as archive:
+            for folder, controller in fit.controllers.items():
+                for name, text in controller_files(controller, self._precision).items():
+                    archive.writestr(f"{folder}/{name}", text)
+        return buffer.getvalue()
 
     def _figures(self, fit: Fit) -> bytes:
         return figures(fit, self.study.tour)
@@ -167,15 +205,3 @@ class ExportPanel(Panel):
 
 def _model(fit: Fit) -> str:
     return saving.dumps("model", fit.model)
-
-
-def _controllers(fit: Fit) -> bytes:
-    with ZipFile(buffer := BytesIO(), "w", ZIP_DEFLATED) as archive:
-        for folder, controller in fit.controllers.items():
-            for name, text in controller_files(controller).items():
-                archive.writestr(f"{folder}/{name}", text)
-    return buffer.getvalue()
-
-
-def _c_code(fit: Fit) -> str:
-    return str(fit.model.c_source("model"))

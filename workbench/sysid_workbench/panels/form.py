@@ -142,8 +142,8 @@ class _Field:
             return w.Dropdown(options=[(_worded(each), each) for each in self.declared.choices])
         if self.declared.type is bool:
             return w.Checkbox(indent=False)
-        if self.declared.type is str:
-            return w.Text(continuous_update=False)
+        if self.declared.type is str or self.declared.default == "":
+            return (w.Password if self.declared.secret else w.Text)(continuous_update=False)
         most = self.declared.at_most or self.declared.below
         is_share = self.declared.type is float and most is not None and most <= 1
         return Entry(self.label, SHARE * is_share, f"{self.declared.default:.4g}")
@@ -261,7 +261,7 @@ class _PartField(_Field):
 
 
 def _field_for(name: str, declared: Setting) -> type[_Field]:
-    if declared.type or declared.choices:
+    if declared.type or declared.choices or declared.default == "":
         return _Field
     special = {SETTING: _EquationsField, "index_on": _VariablesField, "cluster_on": _VariablesField}
     return special.get(name, _TypedField)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import ipywidgets as w
 from IPython.core.getipython import get_ipython
@@ -13,8 +13,10 @@ from sysid_workbench.model.committee import Committee
 from sysid_workbench.panels.job import PAGE, Job, sentence
 from sysid_workbench.panels.parts import offer, row, show, styled, warning
 from sysid_workbench.registry.loading import registry
+from sysid_workbench.rigs.rig import Rig
 from sysid_workbench.study import Fit, Origin, Study, markup
 
+T = TypeVar("T")
 NO_DATA = "Open a file or an example under Data first."
 NO_MODEL = "No model yet. Fit one under Model, or let the search find one."
 _UNFOLDED = 6
@@ -28,8 +30,12 @@ def stylesheet() -> Any:
 
 def notebook_datasets() -> dict[str, Dataset]:
     """The Datasets among the notebook's variables, by name."""
+    return notebook_variables(Dataset)
+
+
+def notebook_variables(kind: type[T]) -> dict[str, T]:
     variables = getattr(get_ipython(), "user_ns", {})
-    return {k: v for k, v in list(variables.items()) if type(v) is Dataset and k[0] != "_"}
+    return {k: v for k, v in list(variables.items()) if type(v) is kind and k[0] != "_"}
 
 
 def study_of(source: Study | Dataset | None, test: Dataset | None = None) -> Study:
@@ -325,5 +331,6 @@ class Panel(w.VBox):  # type: ignore[misc]
 
 
 def _surroundings() -> object:
-    """What a cell can change that the panels list: the plugins, and the notebook's Datasets."""
-    return [dict(named) for named in registry().classes.values()], list(notebook_datasets())
+    """What a cell can change that the panels list: plugins, and the notebook's data and rigs."""
+    plugins = [dict(named) for named in registry().classes.values()]
+    return plugins, list(notebook_datasets()), notebook_variables(Rig)

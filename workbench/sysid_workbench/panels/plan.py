@@ -39,7 +39,7 @@ class PlanPanel(Panel):
         self.file, self.doubt = styled(w.HTML(), "link"), styled(w.HTML(), "doubt")
         self.back = self.link("Add the new log under Data", "Data")
         after = hint("Run it on the plant. Then add its log for training, and fit again.")
-        self._after = w.VBox([self.file, after, self.back])
+        self._after = w.VBox([self.file, after, self.link("Play it in the Lab", "Lab"), self.back])
         self.text = styled(w.HTML(), "result")
         self.picture = Picture()
         shared = hint(f"{LIMITS} Control uses the same.")

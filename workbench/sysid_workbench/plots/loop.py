@@ -43,7 +43,7 @@ def loop_timeline(run: Any) -> Timeline:
             for other in others
         ]
         if names[n] not in run.controller.disturbances:
-            series += _limit_lines(np.array([low[n], high[n]]), bottom, top, len(clock))
+            series += limit_lines(np.array([low[n], high[n]]), bottom, top, len(clock))
         shown = np.clip(extent(series), bottom - 1.1 * room, top + 1.1 * room).tolist()
         shades = _while_acting(clock.time, loads[:, n])
         role = ", a measured disturbance" * (names[n] in run.controller.disturbances)
@@ -63,13 +63,13 @@ def plan_timeline(plan: Any) -> Timeline:
     series += [Series(y, style.GREY) for y in plan.y.T]
     ends = np.c_[np.append(limits.low, limits.y_low), np.append(limits.high, limits.y_high)]
     for name, each, own in zip(plan.inputs + plan.model.outputs, series, ends, strict=True):
-        lines = _limit_lines(own, *extent([each]), len(plan.u))
+        lines = limit_lines(own, *extent([each]), len(plan.u))
         strips.append(Strip(channels.label(name), [each, *lines]))
     clock = _clock(channels, len(plan.u), plan.sample_time)
     return Timeline(clock, "The next experiment, with the model's free run", strips)
 
 
-def _limit_lines(limits: Array, bottom: float, top: float, n: int) -> list[Series]:
+def limit_lines(limits: Array, bottom: float, top: float, n: int) -> list[Series]:
     """Over n samples. A limit far from `bottom` and `top` is drawn nearer, and says so."""
     lines, room = [], (top - bottom) / 2
     for limit in limits[np.isfinite(limits)]:

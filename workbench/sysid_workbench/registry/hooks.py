@@ -61,3 +61,8 @@ def sysid_controller() -> list[type] | None:
 @hookspec
 def sysid_panel() -> list[type] | None:
     """Classes that each add a panel to the workbench."""
+
+
+@hookspec
+def sysid_rig() -> list[type] | None:
+    """Classes that connect to a plant."""

@@ -44,9 +44,11 @@ KINDS = {
     "reader": Kind(("recognises", "read"), {"suffixes": ()}),
     "controller": Kind(
         ("design", "law"),
-        dict.fromkeys(["sentences", "settings", "margins", "c_source", "pairs", "coast"]),
+        dict.fromkeys(["sentences", "settings", "margins", "c_source", "pairs", "coast"])
+        | {"preview": False, "feedforward_settings": None},
     ),
     "panel": Kind(("widget",), {"step": "Use", "place": 50}),
+    "rig": Kind(("open",), {"simulator": None}),
 }
 
 

@@ -41,6 +41,7 @@ class Setting:
     choices: tuple[Any, ...] = ()
     advanced: bool = False
     label: str = ""
+    secret: bool = False
 
     @property
     def range(self) -> str:
@@ -54,7 +55,7 @@ class Setting:
             return value
         family, words = _TYPES[self.type]
         if not isinstance(value, family) or isinstance(value, bool) != (self.type is bool):
-            raise WorkbenchError(f"{name} must be {words}, not {value!r}.")
+            raise WorkbenchError(f"{name} must be {words}{f', not {value!r}' * (not self.secret)}.")
         value = self.type(value)
         if self.choices and value not in self.choices:
             choices = ", ".join(map(repr, self.choices))
@@ -79,18 +80,20 @@ def setting(
     choices: Sequence[Any] = (),
     advanced: bool = False,
     checked: bool = True,
+    secret: bool = False,
 ) -> T:
     """Returns a dataclass field that is validated, saved, documented and given a control.
 
     A `default` of type bool, int, float or str fixes the type. With any other, or unless `checked`,
     the owner checks the value. `help` is one sentence for the user, and `label` the control's name
     in plain words, with any unit. `at_least`, `above`, `at_most` and `below` give the range, and
-    `choices` the values allowed. `advanced` settings start folded away in the panels.
+    `choices` the values allowed. `advanced` settings start folded away in the panels. A
+    `secret` one, such as a password, is never printed.
     """
     kind = type(default) if checked and type(default) in _TYPES else None
     limits = at_least, above, at_most, below
-    declared = Setting(default, help, kind, *limits, tuple(choices), advanced, label)
-    made: Any = field(default=default, metadata={"setting": declared})
+    declared = Setting(default, help, kind, *limits, tuple(choices), advanced, label, secret)
+    made: Any = field(default=default, repr=not secret, metadata={"setting": declared})
     made.__class__ = _DocumentedField
     return cast(T, made)
 

@@ -151,11 +151,11 @@ def control_view(fit: Fit, controller: Controller, tour: Draft) -> ControlView:
     return view
 
 
-def controller_files(controller: Controller) -> dict[str, str]:
+def controller_files(controller: Controller, precision: str = "double") -> dict[str, str]:
     """The texts of the files that hold it, by their names."""
     files = {"controller.json": saving.dumps("controller", controller)}
     if option(controller.tuned, "c_source"):
-        files["controller.c"] = controller.c_source()
+        files["controller.c"] = controller.c_source(precision=precision)
     return files
 
 

@@ -195,9 +195,14 @@ class Study(ControlState):
         """Returns the next experiment, of so many `samples`, within the controller's limits."""
         given = for_model(self.control.settings, self.model)
         del given["outputs"]
-        return next_experiment(
-            self.model, samples, **given, sample_time=self.control.settings.get("sample_time")
-        )
+        known, step = self.require_fit().known, self.control.settings.get("sample_time")
+        plan = known["plan"] = next_experiment(self.model, samples, **given, sample_time=step)
+        return plan
+
+    @property
+    def planned(self) -> Plan | None:
+        """The last experiment that was planned on the chosen model."""
+        return self.chosen.known.get("plan") if self.chosen else None
 
     def choose(self, fit: Fit) -> None:
         """Make this `fit` the one to validate and export."""

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -72,6 +73,9 @@ class PredictiveLaw:
         self._moves = np.ascontiguousarray(np.kron(self.programme.basis, np.diag(u.std)[:, moved]))
         self._given = 1.0 * np.isin(np.arange(len(u.names)), loop.measured)
         self._target = np.zeros(len(y.names))
+        self._coming: Mapping[str, Array] = {}
+        self._wanted, self._forecasts = self._target, np.empty((0, len(u.names)))
+        self._impulses: dict[tuple[Filter, bytes], Any] = {}
         self._plan = self.programme.steady(0 * self._std)
         self._last: Array | None = None
         self._slopes: dict[tuple[Filter, bytes], Array] = {}
@@ -87,6 +91,10 @@ class PredictiveLaw:
         self._plan, self._last = self.programme.steady(self._applied(u[-1])), None
         self._started_at, self._unconfirmed = y[-1], 2
 
+    def look_ahead(self, coming: Mapping[str, Array]) -> None:
+        """The next step plans for these `coming` setpoints and disturbances, by name."""
+        self._coming = coming
+
     def step(self, y: Array, setpoint: Array, u: Array) -> Array:
         """Returns the inputs to move, for `y`, the `setpoint` and the last `u`, as in `Law`."""
         if self._unconfirmed and not np.isnan(y).any():  # The start's rows may be stale or wrong.
@@ -97,6 +105,7 @@ class PredictiveLaw:
             self._unconfirmed = left if far.any() else 0
         self._observe(u, y)
         self._target[self.loop.controlled], applied = setpoint, self._applied(u)
+        self._expect(u)
         try:
             self._plan = self._best_plan(applied, u * self._given)
         except WorkbenchError as error:
@@ -178,13 +187,26 @@ class PredictiveLaw:
             except DivergenceError:
                 self._restart(each, u[None], y[None])
 
+    def _expect(self, u: Array) -> None:
+        """Set the outputs that are wanted over the horizon, and how the disturbances change."""
+        coming, self._coming = self._coming, {}
+        self._wanted, self._forecasts = self._target, self._forecasts[:0]
+        inputs, outputs = self.loop.model.inputs, self.loop.model.outputs
+        if not coming.keys().isdisjoint(outputs):
+            self._wanted = _extended(self._target, outputs, coming, self.horizon)[1:].ravel()
+        if not coming.keys().isdisjoint(inputs):
+            self._forecasts = _extended(u, inputs, coming, self.horizon) - u
+
     def _best_plan(self, applied: Array, given: Array) -> Array:
         """Where inputs have no effect, as in a dead zone, no slope leads a plan out. So one that
         ends off the setpoints must also beat a plan from elsewhere, in turn."""
         plan, found = self._optimise(self.programme.shift @ self._plan, applied, given)
         if not self._elsewhere:
             return plan
-        misses = np.abs(found.outputs[-len(self._target) :] - self._target) / self._noise
+        misses = (
+            np.abs(found.outputs[-len(self._noise) :] - self._wanted[-len(self._noise) :])
+            / self._noise
+        )
         if misses[self.loop.controlled].max() > OFF:
             self._elsewhere.rotate()
             other, rival = self._optimise(self.programme.steady(self._elsewhere[0]), applied, given)
@@ -220,23 +242,38 @@ class PredictiveLaw:
         if 2 * len(runs) <= len(self.filters):
             return None
         outputs, slopes = map(_median, zip(*runs, strict=True)) if runs[1:] else runs[0]
-        return self.programme.around(plan, applied, outputs, slopes, self._target)
+        return self.programme.around(plan, applied, outputs, slopes, self._wanted)
 
     def _run(self, own: Filter, plan: Array, given: Array) -> tuple[Array, Array]:
         """A linear model is run through once for its slopes, and again if a reading goes missing.
         Its outputs are then those under the plan's first move, plus the effect of the rest."""
         key = own, np.isnan(own.belief.y).tobytes() if own.is_linear else b""
         if (slopes := self._slopes.get(key)) is None:
-            run = own.forecast(given + (self._moves @ plan).reshape(-1, len(given)), self._moves)
+            u = given + (self._moves @ plan).reshape(-1, len(given))
+            run = own.forecast(u + self._forecasts if len(self._forecasts) else u, self._moves)
             if own.is_linear:
                 self._slopes[key] = run[1]
             return run
         outputs = own.coast(given + self._moves[: len(given)] @ plan, self.horizon)
         rest = plan.reshape(-1, len(self._std))
         outputs += slopes @ (rest - rest[0]).ravel()
+        if len(self._forecasts):
+            outputs += self._foreseen(key)
         if not (np.abs(outputs - self._usual[0]) / self._usual[1]).max() < own.model.channels.limit:
             raise DivergenceError("The model diverged.")
         return outputs, slopes
+
+    def _foreseen(self, key: tuple[Filter, bytes]) -> Array:
+        """What the coming changes of the disturbances add to a linear model's outputs."""
+        n, measured = self.horizon, self.loop.measured
+        if key not in self._impulses:
+            pulses = np.zeros((n + 1, len(self._given), len(measured)))
+            pulses[1, measured] = np.eye(len(measured))
+            rest = np.tile(self.loop.nominal.u, (n + 1, 1))
+            slopes = key[0].forecast(rest, pulses.reshape(-1, len(measured)))[1]
+            self._impulses[key] = np.fft.rfft(slopes.reshape(n, -1, len(measured)), 2 * n, axis=0)
+        changes = np.fft.rfft(self._forecasts[1:, None, measured], 2 * n, axis=0)
+        return np.fft.irfft((self._impulses[key] * changes).sum(axis=2), 2 * n, axis=0)[:n].ravel()
 
     def _applied(self, u: Array) -> Array:
         """In deviations. An input that is outside its limits is planned from the nearest."""
@@ -263,6 +300,16 @@ def _settle(own: Filter, point: Trim) -> Array:
     expected = own.advance(point.u)[0]
     own.restore(settled)
     return np.asarray(own.model.channels.y.undo(expected))
+
+
+def _extended(now: Array, names: Sequence[str], coming: Mapping[str, Array], rows: int) -> Array:
+    """The values `now`, and so many `rows` after. One that is not known stays as the last was."""
+    table = np.vstack([now, np.full((rows, len(now)), np.nan)])
+    for j, name in enumerate(names):
+        values = coming.get(name, now[:0])[:rows]
+        table[1 : len(values) + 1, j] = values
+    last = np.maximum.accumulate(np.arange(rows + 1)[:, None] * ~np.isnan(table))
+    return np.take_along_axis(table, last, axis=0)
 
 
 def _median(votes: Sequence[Array]) -> Array:

@@ -77,7 +77,8 @@ class Programme:
     def around(
         self, plan: Array, applied: Array, outputs: Array, slopes: Array, target: Array
     ) -> Quadratic:
-        """`outputs` has a row for each sample and output, and `target` one for each output."""
+        """`outputs` has a row for each sample and output, and `target` too, or one for each
+        output."""
         if slopes is not self._slopes:  # A linear model's stay the same.
             weighted = slopes * self._y.weights[:, None]
             self._slopes, self._curvature = slopes, self._smoothness + weighted.T @ weighted
@@ -150,10 +151,10 @@ def _cost(
         for k in range(n):
             slope[k] += weights[i] * changes[i] * differences[i, k]
     for row in range(len(outputs)):
-        j, value = row % len(target), outputs[row]
+        j, value, wanted = row % y.shape[1], outputs[row], target[row % len(target)]
         excess = max(y[1, j] - value, value - y[2, j], 0.0) / y[3, j]
-        cost += (y[0, j] * (value - target[j])) ** 2 + (SOFTNESS * excess) ** 2
-        weighted = y[0, j] ** 2 * (value - target[j])
+        cost += (y[0, j] * (value - wanted)) ** 2 + (SOFTNESS * excess) ** 2
+        weighted = y[0, j] ** 2 * (value - wanted)
         for i in range(n):
             slope[i] += weighted * slopes[row, i]
     return cost

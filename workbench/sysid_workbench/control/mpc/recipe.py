@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from sysid_workbench.control.controller import MAX_AHEAD
 from sysid_workbench.control.loop import Loop, OperatingPoint
 from sysid_workbench.control.margins import (
     Linear,
@@ -27,7 +28,7 @@ from sysid_workbench.registry.settings import setting
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_HORIZON = 2000
+MAX_HORIZON = MAX_AHEAD
 DRIFT = 0.03
 """In calm, a load may wander by so many deviations of the noise in a sample."""
 LONGEST_UNASKED = 300
@@ -47,6 +48,11 @@ class MPC(ControllerRecipe):
 
     name: ClassVar[str] = "mpc"
     title: ClassVar[str] = "MPC"
+    preview: bool = setting(
+        False,
+        label="Look ahead",
+        help="In a trial or on a rig, tell it the coming setpoints, and a trial's disturbances.",
+    )
     horizon: int | None = setting(
         None,
         advanced=True,

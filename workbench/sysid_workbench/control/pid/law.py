@@ -33,6 +33,50 @@ class Terms:
     reset: float = 1.0
 
 
+@storable("workbench.Feedforward")
+@dataclass(frozen=True, slots=True)
+class Feedforward:
+    """``gain·(1 + lead·s)/(1 + lag·s)·exp(-delay·s)``, from the input in the place `source` to the
+    loop in the place `loop`. Time counts samples."""
+
+    source: int
+    loop: int
+    gain: float
+    lead: float
+    lag: float
+    delay: int
+
+
+@dataclass(slots=True)
+class Compensator:
+    """What a feedforward keeps: its latest readings, the delayed one after the lag, and its part of
+    the input."""
+
+    readings: list[float]
+    lagged: float = nan
+    part: float = 0.0
+
+
+def feedforward(path: Feedforward, own: Compensator, reading: float) -> float:
+    """How far the input moves now for a disturbance. The first reading moves nothing."""
+    if own.lagged != own.lagged:
+        for k in range(path.delay + 1):
+            own.readings[k] = reading
+        own.lagged = reading
+        own.part = path.gain * reading
+    if own.lagged != own.lagged:
+        return 0.0
+    for k in range(path.delay):
+        own.readings[k] = own.readings[k + 1]
+    if reading == reading:
+        own.readings[path.delay] = reading
+    change = (own.readings[0] - own.lagged) / (1 + path.lag)
+    own.lagged += change
+    before = own.part
+    own.part = path.gain * (own.lagged + path.lead * change)
+    return own.part - before
+
+
 def interpolated(table: Table, gains: tuple[float, ...], level: float) -> float:
     """Straight between the levels, and as at the nearest beyond them."""
     gain = gains[0]
@@ -43,13 +87,16 @@ def interpolated(table: Table, gains: tuple[float, ...], level: float) -> float:
     return gain
 
 
-def pid(table: Table, own: Terms, level: float, setpoint: float, applied: float) -> float:
+def pid(
+    table: Table, own: Terms, level: float, setpoint: float, applied: float, push: float
+) -> float:
     """The input to ask for, with the gains halfway from the measured level to the setpoint.
 
     The derivative acts on the level alone, so a new setpoint gives it no kick. The integral is the
     applied input through the lag Ti, so it cannot wind up while a limit holds the input back.
+    Feedforward moves it by a push.
     """
-    own.integral += own.reset * (applied - own.slope - own.integral)
+    own.integral += own.reset * (applied - own.slope - own.integral) + push
     if level != level:
         own.level = nan
         own.slope = own.reset = 0.0
@@ -87,18 +134,24 @@ class Schedule:
 
 
 class PIDLaw:
-    def __init__(self, loop: Loop, schedules: Sequence[Schedule]) -> None:
-        self._moved, places = loop.moved, loop.controlled.tolist()
+    def __init__(
+        self, loop: Loop, schedules: Sequence[Schedule], paths: Sequence[Feedforward] = ()
+    ) -> None:
+        self._moved, places, self._paths = loop.moved, loop.controlled.tolist(), paths
         self._loops = [(s.columns, s.input, s.output, places.index(s.output)) for s in schedules]
-        self._terms = [Terms() for _ in schedules]
+        self.start(np.empty(0), np.empty(0))
 
     def start(self, u: Array, y: Array) -> None:
         """Take over from the input that the next step is given. The rows play no part."""
         self._terms = [Terms() for _ in self._loops]
+        self._compensators = [Compensator([0.0] * (path.delay + 1)) for path in self._paths]
 
     def step(self, y: Array, setpoint: Array, u: Array) -> Array:
         """Returns the inputs to move, for `y`, the `setpoint` and the last `u`, as in `Law`."""
         levels, wanted, inputs = y.tolist(), setpoint.tolist(), u.tolist()
-        for (table, j, i, place), own in zip(self._loops, self._terms, strict=True):
-            inputs[j] = pid(table, own, levels[i], wanted[place], inputs[j])
+        pushes = [0.0] * len(self._loops)
+        for path, kept in zip(self._paths, self._compensators, strict=True):
+            pushes[path.loop] += feedforward(path, kept, inputs[path.source])
+        for (table, j, i, place), own, push in zip(self._loops, self._terms, pushes, strict=True):
+            inputs[j] = pid(table, own, levels[i], wanted[place], inputs[j], push)
         return np.asarray(np.array(inputs)[self._moved])

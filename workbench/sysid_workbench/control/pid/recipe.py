@@ -8,7 +8,8 @@ from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.margins import margin_doubts, margin_sentence
 from sysid_workbench.control.pid import tables
 from sysid_workbench.control.pid.c_code import c_source
-from sysid_workbench.control.pid.law import PIDLaw, Schedule
+from sysid_workbench.control.pid.feedforward import feedforward_paths, feedforward_table
+from sysid_workbench.control.pid.law import Feedforward, PIDLaw, Schedule
 from sysid_workbench.control.pid.tuning import Demands, relative_gains, schedules
 from sysid_workbench.control.recipe import ControllerRecipe
 from sysid_workbench.control.trial import instability
@@ -32,6 +33,12 @@ class PID(ControllerRecipe):
     derivative: bool = setting(
         True, label="Derivative term", help="Allow a derivative term, where it helps."
     )
+    feedforward: bool = setting(
+        True, help="Answer any measured disturbances before they move the outputs."
+    )
+    paths: tuple[Feedforward, ...] = field(
+        default=(), repr=False, metadata={"help": "The feedforward, once it is tuned."}
+    )
     schedules: tuple[Schedule, ...] = field(
         default=(), repr=False, metadata={"help": "The gains, once it is tuned."}
     )
@@ -50,7 +57,7 @@ class PID(ControllerRecipe):
             own = schedules(loop, Demands.of(self.speed, self.derivative), loosening)
             if not instability(loop, (tuned := replace(self, schedules=own)).law):
                 break
-        return tuned
+        return replace(tuned, paths=feedforward_paths(loop, own) if self.feedforward else ())
 
     def doubts(self, loop: Loop) -> list[str]:
         """Returns notes on loops that fight each other, and on models that this `loop` upsets."""
@@ -68,7 +75,7 @@ class PID(ControllerRecipe):
 
     def law(self, loop: Loop) -> PIDLaw:
         """Returns a new running law for this `loop`."""
-        return PIDLaw(loop, self.schedules)
+        return PIDLaw(loop, self.schedules, self.paths)
 
     def sentences(self, loop: Loop) -> list[str]:
         """Returns each pair of this `loop`, with its nominal gains and its worst margins."""
@@ -85,6 +92,11 @@ class PID(ControllerRecipe):
             if len(each.table) > 1:
                 line += f" at {output} = {level:.3g}, scheduled over {len(each.table)} levels"
             lines += [f"{line}.", margin_sentence(loop, table[table["output"] == output])]
+        lines += [
+            f"Feedforward from {row.disturbance} to {row.input}: gain {row.gain:.3g}, lead "
+            f"{row.lead:.3g}, lag {row.lag:.3g}, delay {row.delay:.3g}."
+            for row in self.feedforward_settings(loop).itertuples()
+        ]
         idle = [
             loop.model.inputs[j]
             for j in loop.moved
@@ -100,13 +112,18 @@ class PID(ControllerRecipe):
         `spans` and `time_unit`."""
         return tables.settings(loop, self.schedules, form, spans, time_unit)
 
+    def feedforward_settings(self, loop: Loop) -> "pd.DataFrame":
+        """Returns a row for each path of feedforward on this `loop`."""
+        return feedforward_table(loop, self.schedules, self.paths)
+
     def margins(self, loop: Loop) -> "pd.DataFrame":
         """Returns the margins at each operating point of this `loop`."""
         return tables.margins_of(loop, self.schedules).copy()
 
-    def c_source(self, loop: Loop, name: str) -> str:
-        """Returns the controller of this `loop` in C, with names that begin `name`."""
-        return c_source(loop, self.schedules, name)
+    def c_source(self, loop: Loop, name: str, precision: str = "double") -> str:
+        """Returns the controller of this `loop` in C, in a `precision`, with names that begin
+        `name`."""
+        return c_source(loop, self.schedules, self.paths, name, precision)
 
     def _relative_gains(self, loop: Loop) -> list[float]:
         shares, rows, columns = relative_gains(loop), loop.controlled.tolist(), loop.moved.tolist()

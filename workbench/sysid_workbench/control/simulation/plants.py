@@ -14,9 +14,6 @@ from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.dynamics import Dynamics
 from sysid_workbench.model.matching import one_sample, positions
 
-MAX_REPLAYED = 5000
-"""An example plant is run from its start at each sample, so its time grows with the square."""
-
 AnyPlant = DynamicModel | Dynamics | Plant | Callable[..., Any]
 """A function is called as ``plant(u)`` or, with a starting state, as ``plant(x, u)``."""
 
@@ -29,17 +26,15 @@ class Running(Protocol):
         """The outputs after these inputs have been held for a sample."""
 
 
-def running(plant: AnyPlant, loop: Loop, x0: Any, samples: int) -> Running:
+def running(plant: AnyPlant, loop: Loop, x0: Any) -> Running:
     if isinstance(plant, DynamicModel):
         plant = plant.dynamics(loop.view.sample_time if plant.dynamics().timed else None)
     if isinstance(plant, Dynamics):
-        return _Matched(_Model(plant, x0), plant, loop)
+        return _Matched(RunningModel(plant, x0), plant, loop)
     if isinstance(plant, Plant):
-        if samples > MAX_REPLAYED or x0 is not None:
-            raise WorkbenchError(
-                f"An example plant takes no x0, and at most {MAX_REPLAYED:,} samples."
-            )
-        return _Matched(_Example(plant), plant, loop)
+        if x0 is not None:
+            raise WorkbenchError("An example plant takes no x0.")
+        return _Matched(_Function(plant.stepper(), plant.outputs), plant, loop)
     if not callable(plant):
         raise WorkbenchError(
             "The plant must be a model, an example plant or a function, not a "
@@ -83,7 +78,7 @@ class _StateSpace:
         return result
 
 
-class _Model(_StateSpace):
+class RunningModel(_StateSpace):
     def __init__(self, view: Dynamics, x0: Any) -> None:
         super().__init__(view.step, x0, view.outputs)
         self.view = view
@@ -103,17 +98,6 @@ class _Model(_StateSpace):
                 )
             self.x = rest.x
         return super().start(u)
-
-
-class _Example:
-    def __init__(self, plant: Plant) -> None:
-        self.plant, self.history = plant, np.empty((0, len(plant.inputs)))
-
-    def step(self, u: Array) -> Array:
-        self.history = np.vstack([self.history, u])
-        return np.asarray(self.plant.respond(np.vstack([self.history, u]))[-1])
-
-    start = step
 
 
 class _Matched:

@@ -143,6 +143,8 @@ class ClosedLoop:
         ]
         moved, loaded = _sudden(sizes.any(axis=1)), _sudden(pushed[0]) | _sudden(pushed[1])
         for first, stop in pairwise([*np.flatnonzero(moved | loaded), len(self.time)]):
+            if self.controller.previews and stop < len(self.time):  # It sets out early.
+                stop -= min(loop.response_times[2], (stop - first) // 2)
             for j, name in enumerate(self.controller.outputs):
                 error, size = self.errors[first:stop, j], sizes[first, j] * moved[first]
                 largest = np.fmax.reduce(np.abs(error))

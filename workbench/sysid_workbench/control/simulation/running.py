@@ -93,7 +93,7 @@ def closed_loop(
         loads = usual if loads is None else loads
     elif tour:
         raise WorkbenchError("Give setpoints for every sample or a tour of levels, but not both.")
-    wanted = _columns(setpoints, controller.outputs, "setpoints")
+    wanted = as_schedule(setpoints, controller.outputs, "setpoints")
     n, inputs = len(wanted), controller.model.inputs
     u = np.tile(loop.middle.u if u0 is None else one_sample(u0, inputs, "u0"), (n, 1))
     u[:, loop.measured] += moves
@@ -102,11 +102,11 @@ def closed_loop(
             raise WorkbenchError(
                 "This controller measures no disturbances. Give unmeasured ones as loads."
             )
-        u[:, loop.measured] = _columns(disturbances, controller.disturbances, "disturbances", n)
+        u[:, loop.measured] = as_schedule(disturbances, controller.disturbances, "disturbances", n)
     if not isinstance(loads, Mapping | None):
         raise WorkbenchError(f'loads must map names to values, as in {{"{inputs[0]}": values}}.')
     require_among(loads, inputs + outputs, "loads", "channel")
-    added = _columns(
+    added = as_schedule(
         dict.fromkeys(inputs + outputs, 0.0) | dict(loads or {}), inputs + outputs, "loads", n
     )
     shared = not isinstance(noise, Mapping) and np.ndim(noise) == 0
@@ -130,18 +130,22 @@ def closed_loop(
 
 def _run(plant: AnyPlant, x0: Any, controller: Controller, scenario: _Scenario) -> ClosedLoop:
     loop, (n, _), u = controller.loop, scenario.u.shape, scenario.u.copy()
-    own = running(plant, loop, x0, n)
+    own = running(plant, loop, x0)
     y = np.full(scenario.noise.shape, np.nan)
     statuses = Counter[str]()
     level, limit, notes = own.start(u[0].copy()), 1e6 * loop.channels.y.std, []
     controller.start(u[:1], (level + scenario.noise[-1])[None])
     controller.warns = False  # The run sums them up.
+    known = np.hstack([scenario.setpoints, scenario.u[:, loop.measured]]).T
+    coming = dict(zip(controller.outputs + controller.disturbances, known, strict=True))
+    coming = coming if controller.previews else {}
     for k in range(n):
         progress.report(k / n)
         y[k] = level + scenario.output_loads[k]
         measured = u[k, loop.measured] if len(loop.measured) else None
+        ahead = {name: each[k + 1 :] for name, each in coming.items()}
         u[k, loop.moved] = controller.step(
-            y[k] + scenario.noise[k], scenario.setpoints[k], measured
+            y[k] + scenario.noise[k], scenario.setpoints[k], measured, ahead=ahead
         )
         statuses[controller.status] += 1
         try:
@@ -224,7 +228,7 @@ def _out_of_reach(controller: Controller, setpoints: Array) -> list[str]:
     return [note for row in different for note in unreachable(controller.loop, row)]
 
 
-def _columns(given: Any, names: tuple[str, ...], label: str, n: int | None = None) -> Array:
+def as_schedule(given: Any, names: tuple[str, ...], label: str, n: int | None = None) -> Array:
     """A column for each name. In a mapping, one number stands for a constant."""
     if isinstance(given, Mapping):
         if given.keys() != set(names):

@@ -30,10 +30,10 @@ class Elfelly1(Plant):
         train = self.simulate(random_generator(seed).uniform(1, 2, 1000))[20:]
         return train, self.simulate(1 + np.sin(0.08 * np.arange(500)))
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         from sysid_workbench.data.examples import kernels
 
-        return kernels.elfelly_1(u)
+        return kernels.elfelly_1(u, state)
 
 
 class Elfelly2(Plant):
@@ -59,10 +59,10 @@ class Elfelly2(Plant):
         t = self.sample_time * np.arange(200)
         return self.simulate(1 + np.sin(t)), self.simulate(1.2 + 1.5 * np.sin(2 * t))
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         from sysid_workbench.data.examples import kernels
 
-        return kernels.elfelly_2(u, self.sample_time)
+        return kernels.elfelly_2(u, state, self.sample_time)
 
 
 class Thiaw1(Plant):
@@ -82,10 +82,10 @@ class Thiaw1(Plant):
         u = [np.column_stack([pulses(1500, seed=rng) for _ in self.inputs]) for _ in range(2)]
         return self.simulate(u[0], noise_db=14, seed=rng), self.simulate(u[1])
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         from sysid_workbench.data.examples import kernels
 
-        return kernels.thiaw_1(u)
+        return kernels.thiaw_1(u, state)
 
 
 class Sine(Plant):
@@ -104,7 +104,7 @@ class Sine(Plant):
         train, test = random_generator(seed).uniform(0, 1, (2, 1000))
         return self.simulate(train), self.simulate(test)
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         return np.sin(u)
 
 
@@ -148,7 +148,7 @@ class Thiamine(Plant):
             u=dense.u[rows], y=dense.y[rows] * error, time=self.times, sample_time=None
         )
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         from sysid_workbench.data.examples import kernels
 
-        return kernels.thiamine(u, self.sample_time)
+        return kernels.thiamine(u, state, self.sample_time)

@@ -1,6 +1,7 @@
 """What every simulated plant offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.data.dataset import Dataset, as_columns
 from sysid_workbench.data.signals import GENERATORS, Seed, random_generator
 from sysid_workbench.errors import WorkbenchError
+
+_STATES = 5
 
 
 class Plant(ABC):
@@ -99,11 +102,17 @@ class Plant(ABC):
 
     def respond(self, u: Array) -> Array:
         """Returns the outputs without noise, shape (samples, outputs), for a checked array `u`."""
-        return self._respond(u).reshape(len(u), -1)
+        return self._respond(u, np.full(_STATES, np.nan)).reshape(len(u), -1)
+
+    def stepper(self) -> Callable[[Array], Array]:
+        """Returns a new plant as a function, which holds its inputs for a sample and returns the
+        outputs then, without noise. It starts as `simulate` does under its first inputs."""
+        state = np.full(_STATES, np.nan)
+        return lambda u: self._respond(np.array([u, u], float), state).reshape(2, -1)[1]
 
     @abstractmethod
-    def _respond(self, u: Array) -> Array:
-        """The noise-free outputs for inputs that have been checked."""
+    def _respond(self, u: Array, state: Array) -> Array:
+        """The noise-free outputs for checked inputs. It moves the `state` to their last row."""
 
     def _realistic(self, u: Array, rng: np.random.Generator) -> Array:
         """Generated inputs as the plant would really receive them."""

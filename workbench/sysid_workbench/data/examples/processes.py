@@ -32,10 +32,10 @@ class Tanks(Plant):
         train, test = (self.drive(noise_db=35, seed=rng, width=(10, 50)) for _ in range(2))
         return train, test
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         from sysid_workbench.data.examples import kernels
 
-        return kernels.tanks(u, self.sample_time)
+        return kernels.tanks(u, state, self.sample_time)
 
 
 class Greenhouse(Plant):
@@ -98,7 +98,7 @@ class Greenhouse(Plant):
         ]
         return np.column_stack([u[:, 0], u[:, 1:3].round(), u[:, 3], *weather])
 
-    def _respond(self, u: Array) -> Array:
+    def _respond(self, u: Array, state: Array) -> Array:
         from sysid_workbench.data.examples import kernels
 
-        return kernels.greenhouse(u, 60 * self.sample_time)
+        return kernels.greenhouse(u, state, 60 * self.sample_time)

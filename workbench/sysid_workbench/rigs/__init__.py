@@ -1,0 +1,1 @@
+"""Experiments and closed loops on a plant, real or simulated."""
