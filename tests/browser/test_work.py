@@ -206,3 +206,27 @@ def kernels_of(server):
     lists = Path(f"/proc/{server.pid}/task").glob("*/children")
     children = [pid for each in lists for pid in each.read_text().split()]
     return [int(p) for p in children if b"ipykernel" in Path(f"/proc/{p}/cmdline").read_bytes()]
+
+
+def test_the_lab_leads_from_connect_to_a_closed_loop(launch):
+    with launch("app") as screen:
+        screen.tab("Lab")
+        screen.type("pace", "100")
+        screen.press("connect")
+        for pump, level in (("3", r"1\.[45]"), ("6", r"(5\.9|6\.0)"), ("4", r"2\.[67]")):
+            screen.type("input", pump)
+            screen.sees("result", re.compile(rf"Manual. level \(cm\): {level}"))
+        screen.press("keep")
+        screen.press("to-summary")
+        screen.arrives_at("Summary")
+        screen.find("card").wait_for()
+        screen.tab("Control")
+        screen.press("design")
+        screen.sees("result", "pump holds level")
+        screen.tab("Lab")
+        screen.press("automatic")
+        screen.type("setpoint", "5")
+        screen.sees("result", re.compile(r"Automatic. level \(cm\): (4\.9|5\.0)"))
+        screen.sees("picture", "the model's forecast")
+        screen.press("stop")
+        screen.sees("result", "The safe input was written: pump = 5")

@@ -19,7 +19,7 @@ HEATERS = {"limits": {"Q1": (0, 99.9), "Q2": (0, 99.5)}, "safe": 0, "write": Tru
 
 
 class Plant:
-    """Five simulated seconds pass with each heartbeat. Q1 is a float of 32 bits, and Q2 is whole."""
+    """Five simulated seconds pass with each heartbeat. Q1 has 32 bits, and Q2 is whole."""
 
     def __init__(self):
         from asyncua import sync, ua

@@ -82,7 +82,7 @@ def test_unsound_limits_are_refused(plugin, bench, given, cause):
 def test_a_bad_signal_is_refused_before_it_starts(rig, bench, u, cause):
     with pytest.raises(wb.WorkbenchError, match=cause):
         rig.run(u)
-    assert not bench.written and not os.listdir()
+    assert not bench.written and not any(Path().iterdir())
 
 
 def test_a_run_ends_on_the_safe_input_and_its_file_reads_back(rig, bench):
@@ -165,7 +165,7 @@ def test_a_controller_keeps_within_the_rigs_limits_and_stops_when_blind(rig, ben
     log = rig.control(pid, 10.0, 60)
     assert np.nanmean(log.y[-5:]) == pytest.approx(10, abs=0.2) and log.setpoints[0] == 10
     assert max(value for _, value in bench.written) == 6
-    with pytest.raises(wb.WorkbenchError, match="setpoint of .* beyond its trip"):
+    with pytest.raises(wb.WorkbenchError, match=r"setpoint of .* beyond its trip"):
         rig.control(pid, 12.0, 60)
     first = len(bench.times) + 5
     bench.on_read = lambda count, values: count > first and values.update(level=-1e3 - count)

@@ -1,7 +1,7 @@
 """Example plants and models as rigs, and runs that are steered by hand."""
 
-import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,7 +36,7 @@ def test_a_model_as_a_rig_runs_free_and_writes_no_file(model):
     with wb.connect(model, noise=0, u0=4) as rig:
         log = rig.run(u)
     assert log.y == pytest.approx(model.simulate(u), abs=1e-6)
-    assert log.simulated and log.sample_time == 4 and not os.listdir()
+    assert log.simulated and log.sample_time == 4 and not any(Path().iterdir())
 
 
 def test_a_seed_gives_one_log_and_a_longer_sample_takes_several_steps():

@@ -23,7 +23,7 @@ from sysid_workbench.history.experiments import Found, advice, experiments_in
 from sysid_workbench.history.oscillation import oscillation
 from sysid_workbench.history.process_numbers import process_numbers
 from sysid_workbench.history.review import Outcome, Review
-from sysid_workbench.history.trend import Trend
+from sysid_workbench.history.trend import Trend, compression_error
 from sysid_workbench.history.tuning import Tuning, margins_of, proposal, replayed
 from sysid_workbench.history.valve import SURE, Stiction, find_stiction
 from sysid_workbench.model.model import Model
@@ -33,6 +33,8 @@ MAX_ROWS = 3000
 RESOLUTION = 25
 """A response time spans from so many blocks to twice as many."""
 MAX_REPLAY = 20_000
+BLUR = 3.0
+"""Compression may bend a response by so many times its usual error, which does not average out."""
 _COARSE = (
     "The loop follows its setpoint within a sample of this log, which so shows neither its tuning "
     "nor its valve, and little of the plant. Export it with a shorter step."
@@ -90,32 +92,39 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
     found, period = experiments_in(trend), swing.period / trend.step if swing else 0.0
     sign = tuning.sign if tuning else 0.0
     valve = None if trend.is_too_coarse else _valve(trend, found, period, sign)
+    suspect = None
     if valve and valve.evidence < SURE:
         notes.append(
             f"The valve may stick, by about {valve.band:.2g}. To tell, move it in manual by steps "
             "smaller than that, one way and back."
         )
-        valve = None
+        valve, suspect = None, valve
     # A tuning needs dynamics that a known move has shown.
     unfit = _COARSE if trend.is_too_coarse else "" if found else _UNTESTED
     if valve and not found:  # Each leap of the valve is a step test.
         found = _busiest(trend, int(period / 4) or RESOLUTION)
     block = max(1, min((each.response for each in found), default=0) // RESOLUTION)
-    position = valve.position(trend.u) if valve else trend.u
-    experiments = tuple(trend.alone(a, b, block, position) for a, b in _within(found, block))
+    rows = _within(found, block)
+
+    def behind(own: Stiction | None) -> tuple[Dataset, ...]:
+        position = own.position(trend.u) if own else trend.u
+        return tuple(trend.alone(a, b, block, position) for a, b in rows)
+
+    experiments = behind(valve)
     first, stop = _longest(trend, block)
     shares = float(trend.automatic.mean()), float(trend.faults["saturation"].mean())
     review = Review(trend.alone(first, stop, block), shares, tuning, swing, valve, experiments)
     if not (experiments and (model := _model(experiments, tuning, valve))):
         return replace(review, notes=(*notes, _COARSE if trend.is_too_coarse else advice(trend)))
-    doubt = (valve.high - valve.low) / valve.band / 2 if valve else 0.0
-    doubt = 1.0 if unfit is _UNTESTED else doubt  # A small leap and a high gain look the same.
+    # Without an experiment, a small leap and a high gain look the same.
+    doubt = 1.0 if unfit is _UNTESTED else _doubt(trend, rows, valve)
     review = replace(review, model=model, process=process_numbers(model, doubt))
     if unfit:
         return replace(review, notes=(*notes, unfit))
     try:
         loop = Loop(model)
-        proposed = _labelled(proposal(loop, tuning), trend)
+        rival = suspect and _model(behind(suspect), tuning, suspect)
+        proposed = _labelled(proposal(loop, tuning, [Loop(rival)] if rival else []), trend)
     except Cancelled:
         raise
     except WorkbenchError as error:
@@ -243,6 +252,13 @@ def _model(
     own = np.sign(model.posterior.best.gain.item())
     sure = own and np.mean(signs == own) >= 0.95 and (not tuning or own == tuning.sign)
     return model if sure else None
+
+
+def _doubt(trend: Trend, rows: Sequence[tuple[int, int]], valve: Stiction | None) -> float:
+    """The share by which compression and a valve's band leave the signals themselves in doubt."""
+    best = [trend.y[first:stop] for first, stop in rows[:4]]
+    blur = BLUR * compression_error(np.concatenate(best)) / np.mean([*map(np.ptp, best)])
+    return float(np.hypot(blur, (valve.high - valve.low) / valve.band / 2 if valve else 0.0))
 
 
 def _outcome(tuning: Tuning, loop: Loop, model: Model, data: Dataset | None) -> Outcome:

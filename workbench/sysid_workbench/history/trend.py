@@ -195,6 +195,16 @@ class Trend:
         return found
 
 
+def compression_error(y: Array) -> float:
+    """About how far `y` may be from the truth where it runs straight, between its records."""
+    records = 1 + np.flatnonzero(np.abs(np.diff(y, 2)) > 1e-3 * np.diff(y).std())
+    if len(records) < 2:
+        return 0.0
+    return float(
+        0.6 * np.quantile(np.abs(np.diff(y[records])), 0.8) * (1 - len(records) / len(y)) ** 0.5
+    )
+
+
 def run_lengths(values: Array) -> Indices:
     """For each row, how many rows its value lasts."""
     lengths = np.diff(_run_ends(values))

@@ -1,6 +1,6 @@
 """A loop's present and proposed PID settings, and how each does on a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -114,15 +114,15 @@ def margins_of(tuning: Tuning, loop: Loop) -> tuple[Margins, Margins]:
     return found[0], Margins.worst(found)
 
 
-def proposal(loop: Loop, present: Tuning | None) -> Tuning | None:
+def proposal(loop: Loop, present: Tuning | None, rivals: Sequence[Loop] = ()) -> Tuning | None:
     """The fastest tuning by the SIMC rule that is safe on every plausible model, if one is.
 
-    It has a derivative term only if the `present` one has.
+    It has a derivative term only if the `present` one has. It must be safe on any `rivals` too.
     """
     for speed in SPEEDS:
         recipe = PID(speed=speed, derivative=bool(present and present.Td)).tune(loop)
         tuning = Tuning.of(recipe.schedules[0].at(loop.nominal.y[0]), loop.step)
-        if margins_of(tuning, loop)[1].peak <= WORST_PEAK:
+        if all(margins_of(tuning, own)[1].peak <= WORST_PEAK for own in (loop, *rivals)):
             return replace(tuning, weight=present.weight) if present else tuning
     return None
 

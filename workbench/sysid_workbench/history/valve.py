@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
 from sysid_workbench.engine.kernel import compiled
+from sysid_workbench.history.trend import compression_error
 
 NOISES = [*product((0.0, 0.7), (0.0, 0.6, 0.85, 0.95, 0.99)), (0.9, 0.99), (0.97, 0.99)]
 """The zeros of the disturbances that are tried, from a random walk to white noise."""
@@ -121,7 +122,9 @@ class _Record:
         """
         n, valves = len(self.moves), np.array([[0.0, 0.0], [band, jump]])
         free, stuck = np.vstack([self._moves(valves, *rows) for rows in self._rows]).T
-        error = _compression(np.concatenate([self._y[first:stop] for first, stop in self._rows]))
+        error = compression_error(
+            np.concatenate([self._y[first:stop] for first, stop in self._rows])
+        )
         y = self.moves + error * np.diff(np.random.default_rng(0).standard_normal(n + 1))
         ages = [age for age in SPANS if age < max(n / 12, 6)]
         sums = np.cumsum(np.pad(np.column_stack([y, free]), [(ages[-1], 0), (0, 0)]), axis=0)
@@ -158,16 +161,6 @@ class _Record:
         explained = (first * wanted[:-1] + second * wanted[1:]) / (a * b - cross**2)
         allowed = (first + second) * self._sign >= 0
         return np.asarray(np.clip(explained * allowed, 0, (1 - 1e-12) * (target @ target)))
-
-
-def _compression(y: Array) -> float:
-    """About how far `y` may be from the truth where it runs straight, between its records."""
-    records = 1 + np.flatnonzero(np.abs(np.diff(y, 2)) > 1e-3 * np.diff(y).std())
-    if len(records) < 2:
-        return 0.0
-    return float(
-        0.6 * np.quantile(np.abs(np.diff(y[records])), 0.8) * (1 - len(records) / len(y)) ** 0.5
-    )
 
 
 def _grid(bands: Array, shares: Array) -> Array:
