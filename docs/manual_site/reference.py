@@ -45,8 +45,11 @@ RESULTS = (
     "sysid_workbench.model.dynamics.Dynamics",
     "sysid_workbench.model.monitoring.monitor.Alarm",
     "sysid_workbench.model.monitoring.monitor.Monitor",
+    "sysid_workbench.model.observer.Forecast",
     "sysid_workbench.model.observer.Observer",
     "sysid_workbench.model.stepper.Stepper",
+    "sysid_workbench.rigs.rig.Rig",
+    "sysid_workbench.rigs.run.Run",
     "sysid_workbench.selection.result.Identification",
 )
 """Classes that users are handed, and never construct."""

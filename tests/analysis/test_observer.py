@@ -118,3 +118,17 @@ def test_short_starts_uneven_steps_and_bad_calls(physical):
     }.items():
         with pytest.raises(wb.WorkbenchError, match=message):
             call()
+
+
+def test_a_forecast_is_the_textbooks_and_leaves_the_observer_where_it_is():
+    rng = np.random.default_rng(0)
+    u = wb.signals.pulses(3000, -1, 1, seed=rng)
+    y = lfilter([1], [1, -0.9], 0.2 * np.roll(u, 1) + 0.05 * rng.standard_normal(3000))
+    model = wb.MultiModel(structure="narx", n_models=1, na=1, nb=1, nk=1).fit(wb.Dataset(u, y))
+    observer = model.observer(u[:100], y[:100], disturbance=False)
+    before, (mean, low, high) = observer.state, observer.forecast(u[100:130])
+    expected = lfilter([0.2], [1, -0.9], u[99:129], zi=[0.9 * y[99]])[0]
+    deviation = 0.05 * np.cumsum(0.81 ** np.arange(30)) ** 0.5
+    assert mean[:, 0] == pytest.approx(expected, abs=0.03)
+    assert (high - low)[:, 0] == pytest.approx(2 * 1.96 * deviation, rel=0.1)
+    assert observer.state == before and observer.step(u[100]) == pytest.approx(mean[0])

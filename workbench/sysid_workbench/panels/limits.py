@@ -76,10 +76,8 @@ class LimitsTable(w.VBox):  # type: ignore[misc]
                     cell.observe(lambda _, setting=edits[key]: self._edit(setting), "value")
                 self.cells[name] = cells
                 label = styled(w.HTML(markup.text(channels.label(name))), "grow")
-                rows += [
-                    row(label, cells["active"]),
-                    styled(row(*(cells[key] for key in _COLUMNS)), "entries"),
-                ]
+                entries = styled(row(*(cells[key] for key in _COLUMNS)), "entries")
+                rows.append(styled(w.VBox([row(label, cells["active"]), entries]), "field"))
         words = ["least", "most", f"rate, per {_time_unit(channels)}"]
         head = row(*(styled(w.HTML(markup.tag("b", word)), "grow") for word in words))
         self.children = [head, *rows]

@@ -35,8 +35,11 @@ def lab_timeline(
             y, low, high = (padded(each, len(log)) for each in forecasts[name])
             series.append(Series(y, style.ORANGE, "the model's forecast"))
             series.append(Series(low, style.ORANGE, "its 95 % band", upper=high))
+        ends = np.array(limits.get(name, ()))
         bottom, top = extent([each for each in series if each.upper is None])
-        series += limit_lines(np.array(limits.get(name, ())), bottom, top, len(time))
-        shown = bottom - 0.6 * (top - bottom), top + 0.6 * (top - bottom)
+        if is_input and len(ends) and np.isfinite(ends).all():
+            bottom, top = min(bottom, ends[0]), max(top, ends[1])
+        series += limit_lines(ends, bottom, top, len(time))
+        shown = extent([each for each in series if each.upper is None])
         strips.append(Strip(log.label(name), series, limits=shown))
     return Timeline(clock, log.name, strips)

@@ -154,6 +154,8 @@ class Fit:
             sentence = f"{run}: {name} has RMSE {size}, a fit of {errors.fit[j]:.1f} %."
             if others:
                 sentence += _beside_arx(errors.rmse[j], others[0].rmse[j])
+            if errors.fit[j] < 0 and self._is_small(name, errors.rmse[j]):
+                sentence += f" The test says little, since {name} hardly moves in it."
             sentences.append(sentence)
         return sentences
 
@@ -169,7 +171,8 @@ class Fit:
         others = [r.errors for r in validation.runs if (r.name, r.steps) == (ARX, self.steps)]
         if others and (errors.rmse > (1 + _BEHIND) * others[0].rmse).all():
             return "does worse than linear ARX on the test data."
-        poor = [n for n, fit in zip(validation.data.outputs, errors.fit, strict=True) if fit < 0]
+        scores = zip(validation.data.outputs, errors.fit, errors.rmse, strict=True)
+        poor = [name for name, fit, rmse in scores if fit < 0 and not self._is_small(name, rmse)]
         where = f" of {', '.join(poor)}" if len(poor) < len(errors.fit) else ""
         return f"does worse than a constant on the test data{where}." if poor else ""
 
@@ -178,6 +181,10 @@ class Fit:
         """What to try if there is a doubt."""
         other = "more varied data" if self.search else "other settings, or “Find a model for me”"
         return self.experiment.scant_test or f"Try {other}."
+
+    def _is_small(self, output: str, error: float) -> bool:
+        """Beside the output's moves in training. Any model loses to the mean of a plant at rest."""
+        return bool(error < 0.15 * self.model.channels.y.std[self.model.outputs.index(output)])
 
     def _is_held_up(self) -> bool:
         with suppress(WorkbenchError):
