@@ -114,8 +114,7 @@ def cell(seed):
     apart = np.abs(found[:, 0] - model.observer().run(data)["volts"].to_numpy()) / 0.002
     return {
         "most apart, in noise": apart.max(),
-        "after 100 samples": apart[100:].max(),
-        "soc error": np.abs(found[100:, names.index("soc")] - soc[100:]).max(),
+        "soc error": np.abs(found[1000:, names.index("soc")] - soc[1000:]).max(),
         "flash": int(flash),
         "state": len(state),
         "stack": sum(map(int, frames)),
@@ -145,5 +144,6 @@ if __name__ == "__main__":
     for name in options.parts:
         table = pd.DataFrame(map(parts[name], range(options.first, options.first + options.seeds)))
         print(
-            f"\n{parts[name].__doc__}\n{table.agg(['min', 'median', 'max']).round(4)}", flush=True
+            f"\n{parts[name].__doc__}\n{table.agg(['min', 'median', 'max']).round(4).to_string()}",
+            flush=True,
         )

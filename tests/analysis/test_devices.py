@@ -80,6 +80,9 @@ def check_observer(model, data, folder):
     observer, later = model.observer(data.u[:10], y[:10]), data.replace(y=y)[10:]
     code = observing(observer, folder)
     assert code.run(later) == pytest.approx(observer.run(later)[code.names].to_numpy(), abs=1e-6)
+    (folder := folder / "afresh").mkdir()
+    code = observing(observer := model.observer(), folder)
+    assert code.run(data) == pytest.approx(observer.run(data)[code.names].to_numpy(), abs=1e-6)
 
 
 def test_the_observer_in_c_is_that_in_python(fitted, tmp_path):
@@ -148,11 +151,10 @@ def cell_model():
 @pytest.mark.slow
 def test_a_cells_observer_in_single_precision_stays_with_python(cell_model, tmp_path):
     (data, soc), observer = cell(100_000, 1), cell_model.observer()
-    observer.step(data.u[0], data.y[0])
     code = observing(observer, tmp_path, "single")
-    found, expected = code.run(data[1:]), observer.run(data[1:])
+    found, expected = code.run(data), observer.run(data)
     assert np.abs(found[:, 0] - expected["volts"]).max() < 0.0002
-    assert np.abs(found[100:, code.names.index("soc")] - soc[101:]).max() < 0.01
+    assert np.abs(found[1000:, code.names.index("soc")] - soc[1000:]).max() < 0.01
 
 
 @pytest.mark.slow

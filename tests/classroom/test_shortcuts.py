@@ -53,6 +53,13 @@ SHORTCUTS = {
     "6 no hinges": ("model", "your hinges", fitted(wb.MultiModel(n_models=2))),
     "7 the nominal shares": ("band", "share", lambda s: [s["model"], [0.95, 0.95]]),
     "7 the nominal coverage": ("coverage", "share", lambda s: [[0.95, 0.95], s["widths"]]),
+    "9 full power": (
+        "experiment",
+        "trip limit",
+        lambda s: [s["log"].replace(u=0 * s["log"].u + 100)],
+    ),
+    "9 a bare PID": ("controller", "to settle|trip", lambda s: [wb.PID().design(s["model"])]),
+    "9 a bare MPC": ("controller", "to settle|trip", lambda s: [wb.MPC().design(s["model"])]),
     "8 a bare PID": (
         "controller",
         "valve moves|overshoot",

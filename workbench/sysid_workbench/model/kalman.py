@@ -170,6 +170,35 @@ class Filter:
             self.correct(u[k].copy(), y[k].copy(), steps[k])
             self.advance(u[k].copy(), steps[k])
 
+    @property
+    def guess(self) -> Array:
+        """The state that training expects at a first sample, shape (states, columns), by its scaled
+        inputs, its time step, its scaled outputs, and 1."""
+        member, (n_u, n_y) = self.member, self._sizes
+        basis = np.eye(n_u + n_y + 2)
+        filled = np.array(
+            [
+                basis[origin.channel + (n_u + 1) * (origin.source == "y")]
+                if isinstance(origin, Lagged)
+                else origin * basis[-1]
+                for origin in (*member.system.origins, 1.0)
+            ]
+        )
+        filled[member.estimated] = member.prior.guide @ filled
+        return filled[:-1]
+
+    def begin(self, u: Array, y: Array, dt: float | None = None) -> None:
+        """Stand before a first sample `u` and `y`, shape (channels,), after any `dt`.
+
+        With every output, that is at the `guess`: a rest may be far from them, as is a cell's once
+        a current has emptied it. Otherwise it is at rest.
+        """
+        channels, step = self.model.channels, dt or self.step
+        self.start(u[None], y[None][:0], np.array([step]))
+        if not np.isnan(y).any():
+            given = [*channels.u.apply(u), step, *channels.y.apply(y), 1.0]
+            self.belief.state[: len(self.member.names)] = self.guess @ given
+
     def correct(self, u: Array, y: Array, dt: float | None = None) -> None:
         """Take in `u` and `y`, shape (channels,), after any `dt`. A missing output is NaN."""
         _require(u.shape + y.shape == self._sizes)

@@ -1,7 +1,7 @@
 """A model's states, estimated from measurements as they come in."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -90,8 +90,7 @@ class Observer:
         gap = np.full(len(view.outputs), np.nan)
         outputs = gap if y is None else one_sample(y, view.outputs, "y", gaps=True)
         if not self._started:
-            rows = 0 if np.isnan(outputs).any() else 1
-            self.start(inputs[None], np.tile(outputs, (rows, 1)), np.array([dt or 1.0]))
+            self._start(lambda each: each.begin(inputs, outputs, dt))
         found, before = [], [each.remember() for each in self._filters]
         for each in self._filters:
             try:
@@ -153,10 +152,7 @@ class Observer:
     def start(self, u: Array, y: Array, steps: Array | None = None) -> None:
         """Start afresh after the rows of `u` and `y`, shape (rows, channels), with any time
         `steps`."""
-        for each in self._filters:
-            with suppress(*[DivergenceError] if self._filters[1:] else []):
-                each.start(u, y, steps)
-        self._started = True
+        self._start(lambda each: each.start(u, y, steps))
 
     def run(self, data: Dataset) -> Any:
         """Returns a DataFrame with `state` and `std` after each sample of the `data`.
@@ -179,6 +175,12 @@ class Observer:
             self.step(u, y, dt if dt > 0 else self.view.sample_time)
             rows.append(self.state | {f"{name} std": std for name, std in self.std.items()})
         return pd.DataFrame(rows, index=pd.Index(data.time, name="time"))
+
+    def _start(self, how: Callable[[Filter], None]) -> None:
+        for each in self._filters:
+            with suppress(*[DivergenceError] if self._filters[1:] else []):
+                how(each)
+        self._started = True
 
     def _known(self) -> Estimates:
         if not self._estimates:

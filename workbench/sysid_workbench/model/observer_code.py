@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sysid_workbench.arrays import Array
-from sysid_workbench.engine.system import Lagged
 from sysid_workbench.export.c_code import channel_lines
 from sysid_workbench.export.c_kernels import KernelTranslator
 from sysid_workbench.export.c_slopes import sample_with_slopes
@@ -103,7 +101,7 @@ def _for_export(running: Filter, started: bool) -> Filter:
     if started:
         own.restore(list(running.belief._replace(bias=own.belief.bias)))
     else:  # For its covariance, which is the same after any first sample.
-        own.start(channels.u.across(0.5)[None], channels.y.across(0.5)[None])
+        own.begin(channels.u.across(0.5), channels.y.across(0.5))
     return own
 
 
@@ -127,7 +125,7 @@ def _member(
     system, setup, fields = own.member.system, own.setup, []
     moves = setup.to_state[: len(system.delays)], setup.to_u, setup.to_y
     text = _SAMPLE.format(stem, c_body(sample_with_slopes(system, own.entries, *moves)))
-    tables = {"guess": [] if started else _guess(own), "reported": list(reported.values())}
+    tables = {"guess": [] if started else own.guess, "reported": list(reported.values())}
     for key, value in setup._asdict().items():
         if isinstance(value, float):
             fields.append(c_numbers([value]))
@@ -142,19 +140,3 @@ def _member(
         f"{{{stem}_sample, {{{', '.join(fields)}}}, {stem}_guess, {stem}_reported, {first}, "
         f"{len(system.delays)}, {c_numbers([own.model.channels.limit])}}},"
     )
-
-
-def _guess(own: Filter) -> Array:
-    """The state that training expects, by the scaled inputs, time step and outputs, and 1."""
-    member, n_u = own.member, len(own.model.inputs)
-    basis = np.eye(n_u + len(own.model.outputs) + 2)
-    filled = np.array(
-        [
-            basis[origin.channel + (n_u + 1) * (origin.source == "y")]
-            if isinstance(origin, Lagged)
-            else origin * basis[-1]
-            for origin in (*member.system.origins, 1.0)
-        ]
-    )
-    filled[member.estimated] = member.prior.guide @ filled
-    return filled[:-1]
