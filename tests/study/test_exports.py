@@ -110,7 +110,7 @@ def test_the_report_is_one_page_in_which_names_stay_text(study):
 
 @pytest.mark.slow
 def test_the_figures_are_those_that_the_model_has(study):
-    archive = ZipFile(BytesIO(figures(study.fit(RECIPES["grey box"](study.data)))))
+    archive = ZipFile(BytesIO(figures(study.fit(RECIPES["grey box"](study.data)), {})))
     assert {"outputs.svg", "shapes.png"} <= set(archive.namelist())
     assert "validities.png" not in archive.namelist()
     assert archive.read("outputs.png").startswith(b"\x89PNG")

@@ -102,7 +102,7 @@ class Hypotheses:
         paths, inputs = self.priors.paths(z[:, 1:]), self.inputs if inputs is None else inputs
         noise = self.priors.disturbance(z[:, 0], paths[:, 0])
         found = likelihood.products(
-            self.series, noise, paths, inputs, paths.gain > 0, self.priors.before(z[:, 1:], noise)
+            self.series, noise, paths, inputs, paths.gain > 0, self.priors.before(z[:, 1:])
         )
         return Whitened(paths, noise, *found)
 
@@ -138,14 +138,13 @@ class Hypotheses:
         d = len(SMOOTH)
         nudged = [z[:, 1:] + h for h in NUDGE * np.eye(N_COORDINATES)[SMOOTH]]
         every = Paths.joined([paths, *map(self.priors.paths, nudged)], axis=1)
-        noise = self.priors.disturbance(z[:, 0], paths[:, 0])
-        before = np.hstack([self.priors.before(each, noise) for each in (z[:, 1:], *nudged)])
+        before = np.hstack([self.priors.before(each) for each in (z[:, 1:], *nudged)])
         source = np.tile(self.inputs, 1 + d)
         moves = (every.poles != paths.poles[:, source]).any(axis=-1) | (
             every.delay != paths.delay[:, source]
         )
         moves |= (before != before[:, source]) | (np.arange(len(source)) < m)
-        used = moves & (every.gain > 0)
+        used, noise = moves & (every.gain > 0), self.priors.disturbance(z[:, 0], paths[:, 0])
         found, log_det = likelihood.products(self.series, noise, every, source, used, before)
         k, at = likelihood.N_FIXED + 2 * m, np.arange(2 * d * m)
         own = Whitened(paths, noise, found[:, :k, :k], log_det)

@@ -18,9 +18,6 @@ from sysid_workbench.engine.kernel import compiled
 from sysid_workbench.estimation.paths import Paths
 
 HUGE = 1e13
-PERSISTENCE = 10.0
-"""Inputs from before the record are held for a while, and so move the plant further than white
-noise of their size would: by this factor in variance."""
 N_FIXED = 4
 """The columns that come before those of the paths."""
 
@@ -76,7 +73,7 @@ def products(
             *(noise.white**2, noise.drift**2, noise.coloured**2, np.exp(-1 / memory)),
             *(1 - noise.through_plant, push, passed, start + passed + 25 * integrates),
             (start / tau + passed / (memory + tau)) / tau,
-            PERSISTENCE * start * moving**2 * np.where(integrates, 1 / tau, tau),
+            start * moving**2 * np.where(integrates, 1 / tau, tau),
         ]
     )
     shapes = np.concatenate(

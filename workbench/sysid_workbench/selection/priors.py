@@ -94,15 +94,14 @@ class Priors:
             delay=np.minimum(max(least, 0) + late - early * np.clip(-least, 0, 1), max(most, -1.0)),
         )
 
-    def before(self, z: Array, noise: Disturbance) -> Array:
+    def before(self, z: Array) -> Array:
         """Returns how far each path's input lay from its first value, before the record.
 
-        If the `noise` has a start at rest, the main input lay still.
+        The main path has a starting state of its own instead.
         """
         share = 2 * z[..., BEFORE] - 1
         moved = np.sign(share) * np.maximum(np.abs(share) - AT_REST, 0) * 3 / (1 - AT_REST)
-        moved[:, 0] *= noise.start > 0
-        return np.asarray(moved * (not self.at_rest))
+        return np.asarray(moved * (not self.at_rest) * (np.arange(z.shape[1]) > 0))
 
     def log_weights(self, paths: Paths, gains: Array, swings: Array) -> Array:
         """Returns what the cube cannot express, for `paths` with these fitted `gains`.

@@ -8,7 +8,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.selection.hypotheses import Hypotheses
-from sysid_workbench.selection.priors import DELAY, N_COORDINATES, START
+from sysid_workbench.selection.priors import DELAY, N_COORDINATES
 
 PARTICLES, WORK = (64, 128), 64_000
 """The least and the most particles. Between those, their number times the rows is this."""
@@ -17,8 +17,6 @@ KEPT, LEAST_RISE = 0.7, 0.15
 at least, which bounds the work."""
 LATE = 25
 """A dead time of over so many samples is too narrow a peak to be found without its echo."""
-CLIMBERS, CLEAR = 32, 5.0
-"""So many particles climb from the echoes at the end, and must lead by these log odds."""
 REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
 """For each coordinate of a path that leaps to another form, the chance that it is drawn anew."""
 
@@ -48,7 +46,6 @@ class Sampler:
             self._resample(rise := self._next_rise())
             self.power += rise + 1e-12
             self._move(self._leap, *3 * [self._walk])
-        self._return_to_echoes()
         best = -np.inf
         for _ in range(5):  # They may still be climbing.
             self._move(*2 * [self._leap, *3 * [self._walk]])
@@ -68,27 +65,6 @@ class Sampler:
             delays = (1 - self.rng.random((len(z), 1)) ** 3 / 2) * self.hypotheses.echoes
             moved = chosen & self.late & (self.rng.random((len(z), 1)) < 0.6)
             z[:, 1:, DELAY][moved] = self.hypotheses.priors.delay_coordinate(delays)[moved]
-
-    def _return_to_echoes(self) -> None:
-        """Climb from the late echoes once more, and keep what clearly beats every particle.
-
-        An input that moved before the record can explain the same answer with a longer dead time.
-        That peak is lower but far wider, and may have taken all the particles.
-        """
-        if not self.late.any():
-            return
-        hypotheses, rng, z = self.hypotheses, np.random.default_rng(0), self.z[:CLIMBERS].copy()
-        z[:, 1:][:, self.late] = rng.random(z[:, 1:][:, self.late].shape)
-        delays = rng.uniform(0.85, 1, (len(z), 1)) * hypotheses.echoes
-        z[:, 1:, DELAY][:, self.late] = hypotheses.priors.delay_coordinate(delays)[:, self.late]
-        z[::2, 0, START] = 0.0
-        scores = hypotheses.scores(z)
-        for radius in np.geomspace(0.2, 0.01, 6):
-            new = hypotheses.improved(z, np.full(len(z), radius), rng, 0.0)
-            better = (then := hypotheses.scores(new)) > scores
-            z[better], scores[better] = new[better], then[better]
-        won = np.flatnonzero(scores > self.scores.max() + CLEAR)
-        self.z[won], self.scores[won] = z[won], scores[won]
 
     def _next_rise(self) -> float:
         rises = (1 - self.power) * np.geomspace(1, 1e-12, 120)
