@@ -106,6 +106,22 @@ def test_reading_writes_nothing_and_wrong_nodes_are_named(plant):
     for node, cause in (("ns=2;s=T3", "no variable at"), ("ns=2;s=label", "holds a String")):
         with pytest.raises(wb.WorkbenchError, match=cause):
             wb.connect("opcua", url=plant.url, outputs={"T": node})
+    for wrong, cause in (
+        ({"heartbeat": "ns=2;s=Q1"}, "ns=2;s=Q1 is named twice"),
+        (
+            {
+                "inputs": {"Q1": "ns=2;s=T2"},
+                "outputs": {"T1": "ns=2;s=T1"},
+                "limits": {"Q1": (0, 1)},
+            },
+            "does not let",
+        ),
+        ({"limits": {"Q2": (0, 40_000)}}, "only from -32768 to 32767"),
+        ({"limits": {"Q2": (0.2, 0.8)}, "safe": 0.5}, "can take no value"),
+    ):
+        with pytest.raises(wb.WorkbenchError, match=cause):
+            wb.connect("opcua", url=plant.url, **NODES | HEATERS | wrong)
+    assert not plant.written
 
 
 @pytest.mark.slow

@@ -116,6 +116,13 @@ def test_a_fault_writes_the_safe_input_and_says_why(rig, bench, fault, cause):
     assert len(bench.times) <= 42 and cause.split()[0] in " ".join(rig.log.notes)
 
 
+def test_a_trip_whose_channel_has_no_reading_stops_the_run(rig, bench):
+    rig.allow_writing(trips={"load": (None, 1)})
+    bench.on_read = lambda count, values: count > 5 and values.update(load=np.nan)
+    with pytest.raises(wb.RigStopped, match='"load" has no valid reading'):
+        rig.run([2.0] * 1000)
+
+
 def test_nothing_is_written_before_a_first_reading(rig, bench):
     bench.on_read = lambda count, values: values.update(level=np.nan)
     with pytest.raises(wb.RigStopped):
@@ -195,12 +202,12 @@ def test_ticks_count_from_the_first_and_overruns_are_reported(monkeypatch):
         fake.now += work
         ticks.append((own.wait(), round(fake.now, 2)))
     assert ticks[-3:] == [(0, 100.01), (2, 103.01), (0, 104.01)]
-    assert "1 of the samples" in own.notes[0] and "2 were skipped" in own.notes[0]
+    assert "1 of the samples" in own.notes[0]
 
 
 def test_skipped_samples_are_gaps_on_a_regular_clock(rig, bench):
     bench.on_read = lambda count, _: count == 3 and time.sleep(0.1)
-    with pytest.warns(wb.WorkbenchWarning, match="Overruns"):
+    with pytest.warns(wb.WorkbenchWarning, match=r"Overruns.* and \d\d? were skipped"):
         log = rig.run([2.0] * 40)
     assert len(log) == 40 and log.gaps.sum() >= 8 and (log.u[:, 0] == 2).all()
 
@@ -215,11 +222,19 @@ def test_a_dead_sensor_shows_once_the_inputs_have_moved_and_a_resting_one_never(
 
     assert first_fault([3.0] * 500, [1] * 100 + [5] * 400) == 160
     assert first_fault([3.0] * 500, [1] * 500) is None
+    for seed in range(10):
+        rise = 40 * (1 - 0.9 ** np.arange(400))
+        noisy = rise + np.random.default_rng(seed).normal(0, 0.2, 400)
+        assert first_fault([*noisy[:60], *noisy[:18], *[noisy[17]] * 50], [1] * 128) == 87
+        assert first_fault(rise.round(seed), [1] * 400) is None
     assert first_fault([3.0] * 500, [1] * 500, Safety({}, {}, {}, {"level": 30.0})) == 30
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 9)", "raise ValueError"])
+@pytest.mark.parametrize(
+    "end",
+    ["os.kill(os.getpid(), 9)", "os.kill(os.getpid(), 15); time.sleep(99)", "raise ValueError"],
+)
 def test_a_crash_loses_no_row_and_an_exit_writes_the_safe_input(end):
     script = f"""
 import os, runpy, time
@@ -236,4 +251,4 @@ while len(run.rows) < 21:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert len(wb.read("log.csv", "valve", "level")) >= 20
-    assert done.stdout.split()[-1] == ("3.0" if "kill" in end else "1.5")
+    assert done.stdout.split()[-1] == ("3.0" if ", 9)" in end else "1.5")

@@ -14,7 +14,9 @@ import numpy as np
 from sysid_workbench.plugin_api import Device, WorkbenchError, import_extra, setting
 
 _EXAMPLE = "valve = ns=2;s=FV1, pump = ns=2;i=7"
-_WHOLE = ("Boolean", "SByte", "Byte", "Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64")
+_WHOLE = {"Boolean": (0, 1), "SByte": (-128, 127), "Byte": (0, 255)}
+_WHOLE |= {f"Int{n}": (-(2 ** (n - 1)), 2 ** (n - 1) - 1) for n in (16, 32, 64)}
+_WHOLE |= {f"UInt{n}": (0, 2**n - 1) for n in (16, 32, 64)}
 _POLICIES = ("Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss")
 
 
@@ -100,7 +102,20 @@ class _Server(Device):
             client.set_password(own.password)
         client.connect()
         self._nodes = {name: self._variable(name, node) for name, node in nodes.items()}
-        self._heart = own.heartbeat and self._variable("heartbeat", own.heartbeat)
+        self._heart = self._variable("heartbeat", own.heartbeat) if own.heartbeat else None
+        inputs = {name: self._nodes[name] for name in self.inputs}
+        self.ranges = {
+            n: _WHOLE[kind.name] for n, (_, kind) in inputs.items() if kind.name in _WHOLE
+        }
+        self.read_only = tuple(n for n, (node, _) in inputs.items() if not self._may_write(node))
+        used = [node.nodeid for node, _ in filter(None, [*self._nodes.values(), self._heart])]
+        for twice in {each.to_string() for each in used if used.count(each) > 1}:
+            raise WorkbenchError(
+                f"{twice} is named twice. Each channel needs a variable of its own."
+            )
+
+    def _may_write(self, node: Any) -> bool:
+        return self._ua.AccessLevel.CurrentWrite in node.get_user_access_level()
 
     def read(self) -> Mapping[str, float]:
         results = self._client.read_attributes([node for node, _ in self._nodes.values()])
@@ -115,7 +130,6 @@ class _Server(Device):
     def rounded(self, name: str, value: float, low: float, high: float) -> float:
         kind = self._nodes[name][1].name
         if kind in _WHOLE:
-            low, high = (max(low, 0), min(high, 1)) if kind == "Boolean" else (low, high)
             return float(min(max(round(value), ceil(low)), floor(high)))
         if kind == "Float":
             near = np.float32(value)

@@ -208,7 +208,7 @@ class LabPanel(Panel):
     def _aim(self, name: str, value: float) -> None:
         if not isinstance(pilot := self._run.pilot, Steering):
             raise WorkbenchError("Press Automatic first. The setpoints start where the plant is.")
-        self._run.steer(pilot.design, pilot.aimed | {name: value})
+        self._run.steer(pilot.design, {name: value})
 
     def _keep(self) -> None:
         assert self.live

@@ -15,7 +15,8 @@ PAUSE = 10, 5.0
 class Clock:
     """Ticks every `period` seconds, counted from the first; for 0, as fast as it can.
 
-    A `real` plant does not wait, so ticks that are over are skipped. A simulated one runs slower.
+    A `real` plant does not wait, so ticks that are over are passed by, and the run counts those
+    that it has `skipped`. A simulated one runs slower.
     """
 
     def __init__(self, period: float, real: bool, stop: Event) -> None:
@@ -36,7 +37,6 @@ class Clock:
             raise RigStopped(f"The program stood still for {late:.3g} s.")
         skipped = round(late / self.period)
         self._due += skipped * self.period
-        self.skipped += skipped
         self._stop.wait(max(self._due - time.monotonic(), 0.0))
         return skipped
 

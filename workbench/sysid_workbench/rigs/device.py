@@ -15,6 +15,7 @@ class Device(ABC):
     inputs, outputs : the names of the channels
     units : by name; the clock counts seconds, unless a simulator gives another unit under "time"
     ranges : the least and the most that the hardware takes of any inputs
+    read_only : any inputs that the plant does not let this connection write
     sample_time : a time between samples that suits the plant
     simulated : whether no real plant is behind it. Its time then passes only in `wait`
     tick : a simulator's own step, if a sample must be a whole number of those
@@ -24,6 +25,7 @@ class Device(ABC):
     outputs: tuple[str, ...]
     units: Mapping[str, str] = {}
     ranges: Mapping[str, tuple[float, float]] = {}
+    read_only: tuple[str, ...] = ()
     sample_time: float = 1.0
     simulated: bool = False
     tick: float | None = None

@@ -111,7 +111,8 @@ class Steering(Pilot):
     @property
     def aimed(self) -> dict[str, float]:
         """The setpoints on which it will end, by name."""
-        assert self._table is not None
+        if self._table is None:
+            return {}
         return dict(zip(self.design.outputs, self._table[-1].tolist(), strict=True))
 
     def aim(self, table: Array) -> None:

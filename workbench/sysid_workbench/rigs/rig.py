@@ -1,6 +1,5 @@
 """A connected plant, on which experiments and controllers run."""
 
-import atexit
 import warnings
 from contextlib import suppress
 from math import inf, isfinite, nan
@@ -21,6 +20,7 @@ from sysid_workbench.data.signals import Seed, random_generator
 from sysid_workbench.errors import RigStopped, WorkbenchError, WorkbenchWarning
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.loading import blame, configure, plugin, plugins, resolve
+from sysid_workbench.rigs import exits
 from sysid_workbench.rigs.device import Device
 from sysid_workbench.rigs.log import Log
 from sysid_workbench.rigs.pilots import Pilot, Player, Steering
@@ -115,7 +115,7 @@ class Rig:
         self.asked: tuple[Any, ...] = (None,) * 4
         self.lost, self.is_open = "", True
         if not device.simulated:
-            atexit.register(self.close)
+            exits.closers.append(self.close)
 
     def __repr__(self) -> str:
         state = "may write" if self.safety else "only reads"
@@ -163,6 +163,8 @@ class Rig:
         pairs = zip(self.asked, (limits, safe, trips, stale), strict=True)
         asked: Any = tuple(before if now is None else now for before, now in pairs)
         self.safety, self.asked = Safety.of(self.device, *asked), asked
+        if not self.simulated:
+            exits.watch_signals()
 
     def require_writing(self) -> Safety:
         """Returns the `safety` in force; it is an error if the rig only reads."""
@@ -273,9 +275,10 @@ class Rig:
     def close(self) -> None:
         """End any run, and let go of the plant."""
         if self.is_open:
-            self.stop()
             self.is_open = False
-            atexit.unregister(self.close)
+            self.stop()
+            with suppress(ValueError):
+                exits.closers.remove(self.close)
             with suppress(*[Exception] * bool(self.lost)):
                 self.device.close()
 

@@ -44,7 +44,7 @@ class Run:
         self._begun: Pilot | None = None
         self._written: dict[str, float] = {}
         self._stop, self._over, self._asked = threading.Event(), threading.Event(), ""
-        self._sensors = [Staleness(name, rows.step) for name in rig.outputs]
+        self._sensors = [Staleness(n, rows.step, n in rig.inputs) for n in rig.outputs + rig.inputs]
         self._unlogged, seconds = False, rows.step * (seconds_in(rows.units["time"]) or 1.0)
         self._clock = Clock(seconds / speed, not rig.simulated, self._stop)
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -91,11 +91,15 @@ class Run:
     def steer(self, controller: Controller, setpoint: Any = None) -> None:
         """Hand over to a `controller` without a bump, or give it a new `setpoint`.
 
-        That has the shape (outputs,), or maps names, and is by default where the plant is.
+        That has the shape (outputs,), or maps any names. By default it is where the plant is.
         """
         pilot = self._wanted
         if not (isinstance(pilot, Steering) and pilot.design is controller):
             pilot = Steering(controller, self.rig.device, self.rig.require_writing())
+        if isinstance(setpoint, Mapping):
+            require_channels(setpoint, controller.outputs, "setpoint", "controlled output")
+            here = {name: self.present.get(name, nan) for name in controller.outputs}
+            setpoint = here | pilot.aimed | dict(setpoint)
         if setpoint is not None:
             pilot.aim(one_sample(setpoint, controller.outputs, "setpoint")[None])
         self._hand_to(pilot)
@@ -142,7 +146,9 @@ class Run:
             read = self.rig.values()
         self.present, self._unlogged = read | self._written, True
         if safety:
-            faults = [each.judge(read[each.name], self.present, safety) for each in self._sensors]
+            relied_on = {*self.rig.outputs, *safety.trips.keys() - safety.limits.keys()}
+            watched = (each for each in self._sensors if each.name in relied_on)
+            faults = [each.judge(read[each.name], self.present, safety) for each in watched]
             if fault := safety.tripped(read) or max(faults):
                 raise RigStopped(fault)
         if wanted is self._begun and self.done >= wanted.samples:
@@ -180,6 +186,7 @@ class Run:
     def _skip(self) -> None:
         if not (self._stop.is_set() or self.done >= self.pilot.samples):
             self._log({name: self.present[name] for name in self.rig.inputs})
+            self._clock.skipped += 1
 
     @contextmanager
     def _connected(self) -> Iterator[None]:

@@ -47,6 +47,8 @@ class Safety:
         for name, (low, high) in pairs.items():
             if not (isfinite(low) and isfinite(high) and low < high):
                 raise WorkbenchError(f'The limits of "{name}" need a least and a higher most.')
+            if name in device.read_only:
+                raise WorkbenchError(f'The plant does not let this connection write "{name}".')
             least, most = device.ranges.get(name, (-inf, inf))
             if not device.simulated and (low < least or high > most):
                 raise WorkbenchError(f'The rig takes "{name}" only from {least:g} to {most:g}.')
@@ -57,6 +59,8 @@ class Safety:
                     f'"{name}" needs a safe value within its limits of {low:g} to {high:g}: the '
                     "one to leave it at when a run ends or anything goes wrong."
                 )
+            if not low <= device.rounded(name, values[name], low, high) <= high:
+                raise WorkbenchError(f'"{name}" can take no value from {low:g} to {high:g}.')
         watched = checked_ranges(trips, "trips") or {}
         require_channels(watched, device.inputs + device.outputs, "trips", "channel")
         times = _numbers(stale, device.outputs, "stale", "output")
