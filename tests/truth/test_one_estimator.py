@@ -128,7 +128,8 @@ def test_the_state_is_unknown_after_a_gap_in_the_inputs(seed):
     y = noisy(rng, lag(2, 10, 3, u))
     u[200:260] = u[400:440] = np.nan
     model = wb.ProcessModel().fit(wb.Dataset(u, y))
-    assert model.values() == pytest.approx({"K": 2, "tau1": 10, "theta": 3}, rel=0.05)
+    step = np.repeat([0.0, 1.0], [5, 80])
+    assert np.ptp(model.simulate(step)[:, 0] - lag(2, 10, 3, step)) < 0.06
 
 
 def test_an_input_that_never_moves_gets_no_path(plain):

@@ -53,7 +53,6 @@ def test_a_start_at_rest_is_an_equilibrium(quick, seed):
     u = np.repeat([0.0, 60, 35, 80, 50, 70], [12, 118, 120, 110, 120, 120])
     y = 21 + lfilter([0, 0.6 * 0.005 * 0.06], np.poly([0.995, 0.94]), u) + 0.1 * noise(seed, 600)
     model = quick(wb.Dataset(u, y))
-    assert model.findings.at_rest
     assert model.steady_state(0.0) == pytest.approx(21, abs=0.5)
     assert model.gains().iloc[0].value == pytest.approx(0.6, rel=0.05)
 

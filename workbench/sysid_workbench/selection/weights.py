@@ -62,7 +62,7 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
 
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
     ratio = _typical_error(thirds, own.estimates) / score
-    if ratio < (1 if misfits else CLOSE):
+    if ratio < (1 if misfits or far else CLOSE):
         return Weighed([reference])
     joins = ratio < CLOSE and not search.long
     return weighed._replace(credible=[*rivals, reference]) if joins else weighed
