@@ -28,7 +28,7 @@ INSTALLED = [
     pytest.param(kind, name, marks=[pytest.mark.slow] if kind == "family" else [])
     for kind in KINDS
     for name in wb.plugins(kind)
-    if kind not in ("reader", "controller", "panel")
+    if kind not in ("reader", "controller", "panel", "rig")
 ]
 COUNTER = itertools.count()
 

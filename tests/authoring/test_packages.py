@@ -47,6 +47,7 @@ def test_the_entry_point_names_a_plugin_that_conforms(kind, monkeypatch):
             del sys.modules[each]
     assert (cls.kind, cls.name) == (kind, "My-idea2")
     own = {"reader": "other files", "controller": "follows", "panel": "text stays text"}
+    own |= {"rig": "answers"}
     assert own.get(kind, "fit") in passed
 
 

@@ -102,7 +102,7 @@ def test_a_teacher_chooses_the_panels():
     assert bench.navigation.steps["Model"].description.split() == ["2", "Model"]
     assert bench.navigation.steps["Use"].layout.display == "none"
     assert bench.panels["Data"].find.layout.display == "none"  # It would lead to Summary.
-    for panels, message in ((["Lab"], 'No panel is named "Lab"'), ([], "at least one")):
+    for panels, message in ((["Oven"], 'No panel is named "Oven"'), ([], "at least one")):
         with pytest.raises(wb.WorkbenchError, match=message):
             wb.Workbench(panels=panels)
 

@@ -86,7 +86,7 @@ class _Server(Device):
     ) -> None:
         self.inputs, self.outputs, self.units = inputs, outputs, units | {"time": "s"}
         self._own, self._beats = own, 0
-        sync = import_extra("asyncua.sync", "sysid-workbench[opcua]")
+        sync = import_extra("asyncua.sync", "asyncua")
         self._ua, self._loop = sync.ua, sync.ThreadLoop(5 * own.timeout)
         self._loop.daemon = True  # Or Python would wait for it before the rig could be closed.
         self._loop.start()

@@ -93,4 +93,4 @@ class _Simulator(_Board):
 
 
 def _package() -> Any:
-    return import_extra("tclab", "sysid-workbench[tclab]")
+    return import_extra("tclab", "tclab")

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -61,8 +60,6 @@ class Compiler:
             return cls((given,) if shutil.which(given) else _words(given))
         if found := next(filter(shutil.which, ("cc", "gcc", "clang")), None):
             return cls((found,))
-        if find_spec("ziglang"):
-            return cls(_ZIG)
         advice = _ADVICE.get(sys.platform, "gcc or clang, as with: sudo apt install gcc")
         raise WorkbenchError(
             f"An FMU needs a C compiler, and none was found. Install {advice}. Or name yours in CC."
@@ -77,7 +74,7 @@ class Compiler:
             raise WorkbenchError(
                 f'platforms must be "all", or some of {", ".join(_TARGETS)}, not {platforms!r}.'
             )
-        import_extra("ziglang", "sysid-workbench[fmu]")
+        import_extra("ziglang", "ziglang")
         targets = dict.fromkeys(target for name in names for target in _TARGETS[name])
         return [cls((*_ZIG, "-s", "-target", target)) for target in targets]
 

@@ -105,8 +105,11 @@ class Plant(ABC):
         return self._respond(u, np.full(_STATES, np.nan)).reshape(len(u), -1)
 
     def stepper(self) -> Callable[[Array], Array]:
-        """Returns a new plant as a function, which holds its inputs for a sample and returns the
-        outputs then, without noise. It starts as `simulate` does under its first inputs."""
+        """Returns a new plant as a function of one sample, which starts as `simulate` does.
+
+        It holds its inputs, of shape (inputs,), for a sample, and returns the outputs then, of
+        shape (outputs,), without noise.
+        """
         state = np.full(_STATES, np.nan)
         return lambda u: self._respond(np.array([u, u], float), state).reshape(2, -1)[1]
 
