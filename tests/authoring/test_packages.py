@@ -108,6 +108,7 @@ def test_a_package_of_each_kind_installs_passes_its_tests_and_fits():
     for folder, kind in zip(folders, KINDS, strict=True):
         assert f"  {folder.name} " in listed
         own = {"reader": "3 samples", "controller": "integrated error", "panel": "my-panel panel"}
+        own |= {"rig": "300 samples"}
         assert own.get(kind, "free run") in run_readme(folder)
 
 
