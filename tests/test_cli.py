@@ -37,6 +37,7 @@ def test_fit_gives_the_model_that_python_does(log, tmp_path, capsys):
     assert "linear ARX" in printed
 
 
+@pytest.mark.slow
 def test_fit_searches_when_no_model_is_given(log, capsys):
     assert fit(log, "--effort", "quick") == 0
     assert "candidates" in capsys.readouterr().out
@@ -75,6 +76,7 @@ def test_plugins_lists_every_kind_and_what_failed(capsys, monkeypatch):
         assert expected in printed
 
 
+@pytest.mark.slow
 def test_reproduce_prints_tables_and_verdicts(capsys):
     assert main(["reproduce", "elfelly", "--seeds", "1"]) == 0
     printed = capsys.readouterr().out

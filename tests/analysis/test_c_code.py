@@ -54,6 +54,7 @@ def assert_equal(a, b):
     np.testing.assert_allclose(a, b, rtol=0, atol=1e-9, equal_nan=False)
 
 
+@pytest.mark.slow
 def test_c_matches_simulate_from_rest_and_from_y0(family, tmp_path):
     model, data = family
     code = Compiled(model, tmp_path, model.stepper(data, data.y[:10]))

@@ -25,7 +25,7 @@ QDE = """
 """
 REQUIRED = {"qsim": {"qde": QDE}, "greybox": {"qde": QDE, "restarts": 1}, "neural": {"restarts": 1}}
 INSTALLED = [
-    pytest.param(kind, name, marks=[pytest.mark.slow] if kind == "family" else [])
+    (kind, name)
     for kind in KINDS
     for name in wb.plugins(kind)
     if kind not in ("reader", "controller", "panel", "rig")
@@ -33,6 +33,7 @@ INSTALLED = [
 COUNTER = itertools.count()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "name"), INSTALLED)
 def test_every_installed_plugin_passes(kind, name):
     plugin = wb.plugin(kind, name, **REQUIRED.get(name, {}))
@@ -356,12 +357,14 @@ def test_an_order_estimator_cannot_spoil_the_training_data():
     np.testing.assert_array_equal(spoilt, sound)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", wb.plugins("controller"))
 def test_every_installed_controller_passes(name):
     passed = wb.check_plugin(wb.plugin("controller", name)).passed
     assert {"follows", "missing measurement", "save and load"} <= set(passed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gain", "check"), [(0.0, "follows"), (0.2, "missing measurement")])
 def test_a_faulty_controller_is_caught(gain, check):
     class Sum:

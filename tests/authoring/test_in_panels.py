@@ -35,6 +35,7 @@ def fit(panel):
     panel.job.wait(120)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [Bends, Bells])
 def test_a_numpy_plugin_registered_after_the_panels_opened_trains_on_the_free_run(cls):
     bench = wb.Workbench(simulated(1))

@@ -33,6 +33,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_entry_point_names_a_plugin_that_conforms(kind, monkeypatch):
     assert main(["new-plugin", "My-idea2", "--kind", kind]) == 0

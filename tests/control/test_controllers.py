@@ -18,6 +18,7 @@ BOTH = pytest.mark.parametrize("recipe", [wb.PID, wb.MPC])
     "name",
     ["lag", "dead time", "inverse response", "ringing", "integrating", "unstable", "reversed"],
 )
+@pytest.mark.slow
 def test_no_offset_after_a_load_on_a_plant_unlike_the_model(recipe, name, plant, identified):
     model = identified(name)
     controller, size = recipe().design(model), 0.4 * model.channels.y.std[0]
@@ -114,6 +115,7 @@ def test_a_coupled_plant_with_dead_time(recipe, column):
 
 
 @BOTH
+@pytest.mark.slow
 def test_a_committee_and_a_model_from_coefficients(recipe, tanks):
     train = wb.examples.tanks.experiment(1)[0]
     committee = wb.Committee(
@@ -184,6 +186,7 @@ def test_bad_calls_are_named(tanks):
 
 
 @BOTH
+@pytest.mark.slow
 def test_an_integrating_process_model_and_a_long_dead_time(recipe):
     u = wb.signals.pulses(900, 2, 4, width=(10, 90))
     noise = np.random.default_rng(0).normal(0, 0.01, 900)

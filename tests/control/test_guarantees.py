@@ -91,6 +91,7 @@ def settled(recipe, seed, load=0.0):
 
 @BOTH
 @SEEDS
+@pytest.mark.slow
 @pytest.mark.parametrize("given", [True, False])
 def test_no_limit_that_nobody_gave_takes_the_plant_from_its_setpoint(recipe, seed, given):
     plant = Plant(seed)
@@ -283,6 +284,7 @@ def test_a_plant_that_sticks_follows_the_next_setpoint(recipe):
 
 
 @BOTH
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.1, 0.5])
 def test_an_integrator_settles_under_a_limited_rate(recipe, rate):
     plant = Plant(2)

@@ -102,6 +102,7 @@ def test_a_load_is_met_as_fast_on_a_model_whose_zeros_cancel_its_poles(plant, id
     assert errors[1] == pytest.approx(errors[0], rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lag", "ringing", "integrating", "unstable"])
 def test_it_bears_the_errors_that_its_margins_allow(name, plant, identified):
     controller = wb.MPC().design(identified(name))

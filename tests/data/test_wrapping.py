@@ -65,6 +65,7 @@ def test_a_fit_names_the_wrapping():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_the_search_blames_the_wrapping_and_not_the_input():
     notes = " ".join(wb.identify(angles(), "quick", n_jobs=1, progress=False).notes)
     assert "modulo 2π" in notes and "explains nothing" not in notes

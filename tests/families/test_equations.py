@@ -202,6 +202,7 @@ def test_a_given_whole_exponent_takes_negative_numbers():
     assert recipe.fit(data).values()["k"] == pytest.approx(0.4, rel=3e-3)
 
 
+@pytest.mark.slow
 def test_friction_on_a_long_integrating_record():
     rng, step, x, y = np.random.default_rng(1), 0.01, np.zeros(2), []
     u = 3 * np.sin(np.arange(4000) / 40) + wb.signals.pulses(4000, -2, 2, width=(20, 80), seed=rng)

@@ -97,6 +97,7 @@ def test_roles_and_other_data(coupled, press, words):
     assert bench.study.control.settings == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("same_channels", [False, True])
 def test_each_data_set_keeps_its_limits(fitted, same_channels):
     panel, study, first = fitted.tab("Plan"), fitted.study, fitted.study.chosen
@@ -131,6 +132,7 @@ def test_a_model_with_fewer_channels_leaves_the_settings_of_the_others(coupled):
     assert bench.study.control.settings == draft | {"limits": {"u1": (None, 5), "u2": (0, 1)}}
 
 
+@pytest.mark.slow
 def test_a_new_design_is_undone_with_its_settings(fitted, press, words):
     panel = fitted.tab("Control")
     panel.limits.cells["pump"]["high"].box.value = "7"
@@ -147,6 +149,7 @@ def test_a_new_design_is_undone_with_its_settings(fitted, press, words):
     assert (panel.speed.value, panel.limits.cells["pump"]["high"].box.value) == (0.5, "7.0")
 
 
+@pytest.mark.slow
 def test_an_opened_controller_stands_beside_the_page_s_own(fitted, press, words):
     study, panel = fitted.study, fitted.tab("Control")
     other = wb.Study().open(study.dumps().encode())
@@ -167,6 +170,7 @@ def test_an_opened_controller_stands_beside_the_page_s_own(fitted, press, words)
     assert study.control_recipe() == own.recipe
 
 
+@pytest.mark.slow
 def test_a_plan_shares_the_limits_and_goes_when_they_change(fitted, press, words):
     panel = fitted.tab("Plan")
     panel.samples.value, panel.limits.cells["pump"]["high"].box.value = "80", "6"
@@ -205,6 +209,7 @@ def test_spans_give_per_cent_and_are_saved(fitted, press, words):
     assert wb.Study().open(study.dumps().encode()).control == study.control
 
 
+@pytest.mark.slow
 def test_the_script_prints_the_panels_figures_for_the_users_setpoints(fitted, press, words, capsys):
     panel, study = fitted.tab("Control"), fitted.study
     press(panel, panel.design)

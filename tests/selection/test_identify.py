@@ -87,6 +87,7 @@ def test_pure_noise_is_called_so():
     assert gain.low < 0 < gain.high
 
 
+@pytest.mark.slow
 def test_an_output_that_reacts_at_once_gets_no_delay():
     train, test = wb.examples.sine.experiment()
     result = quick(train[:300])
@@ -117,6 +118,7 @@ def test_a_long_record_is_screened_and_refined():
 
 
 @pytest.mark.usefixtures("own_registry")
+@pytest.mark.slow
 def test_registered_plugins_take_part_and_their_failures_are_listed():
     @wb.register
     @dataclass(frozen=True)

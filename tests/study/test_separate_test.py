@@ -19,6 +19,7 @@ def rerun(study, folder, **variables):
     return runpy.run_path(str(folder / "script.py"), variables)
 
 
+@pytest.mark.slow
 def test_the_whole_record_trains_and_the_other_one_tests():
     study = wb.Study(TRAIN, test=TEST.replace(inputs=["u2"], outputs=["y2"], units={}))
     fit = study.fit(LINEAR)
