@@ -90,6 +90,10 @@ def copied_numbers(notebook, student, folder):
             if hasattr(value := variables[name], "save"):
                 value.save(folder / f"{name}.json")
                 lines.append(f"{name} = wb.load({str(folder / f'{name}.json')!r})")
+            elif isinstance(value, wb.Dataset):
+                typed = f"{value.u.tolist()}, {value.y.tolist()}, {value.sample_time}"
+                named = f"inputs={value.inputs}, outputs={value.outputs}"
+                lines.append(f"{name} = wb.Dataset({typed}, {named})")
             else:
                 lines.append(f"{name} = {np.asarray(value).tolist()!r}")
         stated = {"wb": wb, **functions}
