@@ -229,3 +229,14 @@ def test_bad_requests_are_named(tmp_path):
         read(CLEAN.encode(), "pump", 1)
     with pytest.raises(WorkbenchError, match="Dataset"):
         read(np.zeros((3, 2)), 0, 1)
+
+
+def test_a_long_file_is_parsed_in_blocks_that_leave_no_trace(monkeypatch):
+    rows = [f"{k};{k},5;{'Bad' if k == 30 else f'1,{k}25'}" for k in range(40)]
+    content = "\n".join(["A title", "time;pump;level", *rows, ""]).encode()
+    monkeypatch.setattr("sysid_workbench.data.files.text._BLOCK", 20)
+    with pytest.warns(WorkbenchWarning, match="row 33"):
+        data = read(content, "pump", "level")
+    np.testing.assert_array_equal(data.u[:, 0], np.arange(40) + 0.5)
+    levels = [np.nan if k == 30 else float(f"1.{k}25") for k in range(40)]
+    np.testing.assert_allclose(data.y[:, 0], levels, rtol=1e-15)

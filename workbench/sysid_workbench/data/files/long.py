@@ -39,11 +39,15 @@ def widened(parsed: Parsed) -> Parsed:
 
     signals, units = [], _named(columns, UNITS_LABEL)
     names = tag.cells.map({cell: plain(cell) for cell in tag.cells.dropna().unique()})
-    for name, rows in names.groupby(names, sort=False).indices.items():
+    groups = names.groupby(names, sort=False).indices
+    order, end = np.concatenate(list(groups.values())), 0
+    times, values = clock.cells.iloc[order], value.cells.iloc[order]
+    for name, rows in groups.items():
         unit = plain(units[0].cells.iloc[rows[0]]) if units else value.unit
         signal = replace(value, name=str(name), unit=unit, heading="", aliases=())
-        own = replace(clock, cells=clock.cells.iloc[rows])
-        signals.append(replace(signal, cells=value.cells.iloc[rows], clock=own))
+        own = slice(end, end := end + len(rows))
+        own_clock = replace(clock, cells=times.iloc[own])
+        signals.append(replace(signal, cells=values.iloc[own], clock=own_clock))
     longest = max((signal.clock or clock for signal in signals), key=lambda own: len(own.cells))
     return replace(parsed, columns=[longest, *signals], notes=notes, empty_row=None)
 

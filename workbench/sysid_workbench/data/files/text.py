@@ -29,6 +29,9 @@ _WORD = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 """A name in a header separated by spaces, with its unit in brackets."""
 
 
+_BLOCK = 2_000_000
+"""The cells that are parsed at a time. The parser needs several times their size."""
+
 _NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*")
 _MILLISECONDS = r'(?<=:\d\d:\d\d)"?{0} ?"?(?=\d\d\d"?{0})'
 """The separator before a timestamp's milliseconds. Python's logging writes a comma there."""
@@ -51,12 +54,11 @@ def read_text(text: str, separator: str | None, decimal: str | None, header: int
     if split and 0 < _width(layout.names) == mode(_width(rows[i]) for i in samples) - 1:
         return read_text(millis.sub(".", text), separator, decimal, header)
 
-    # The rows above the data are left blank, so that every row keeps its number.
-    data = "\n" * layout.start + text[sum(len(line) + 1 for line in lines[: layout.start]) :]
-    if "#" in data or "`" in data:
-        data = re.sub(r"(?m)^(?:# |```).*", "", data)
+    start = sum(len(line) + 1 for line in lines[: layout.start])
+    has_comments = text.find("#", start) >= 0 or text.find("`", start) >= 0
+    data = text[:start] + re.sub(r"(?m)^(?:# |```).*", "", text[start:]) if has_comments else text
     mark = decimal or _decimal(rows[layout.start :], separator)
-    body = _parse(data, separator, width, mark)
+    body = _parse(data, start, separator, width, mark)
     strays = find_strays(body, layout)
     strays |= _cut_lines(body, layout, strays, data, separator)
     _check_widths(body.drop(list(strays)) if strays else body, layout, data, separator)
@@ -121,21 +123,38 @@ def _decimal(rows: list[Row], separator: str) -> str:
     return "," if comma - point or (separator == ";" and not point - comma) else "."
 
 
-def _parse(data: str, separator: str, width: int, decimal: str) -> pd.DataFrame:
-    """The rows that are not empty, indexed by line from 1. A spare column shows overflow."""
+def _parse(data: str, start: int, separator: str, width: int, decimal: str) -> pd.DataFrame:
+    """The rows from the character `start` on that are not empty, indexed by line from 1.
+
+    A spare column shows overflow.
+    """
     # Under a header of our own, pandas takes lines of any length, as a footer may be.
     numbers = separator.join(f'"{i}"' for i in range(width + 1))
-    body = pd.read_csv(
-        io.BytesIO(f"{numbers}\n{data}".encode()),
-        sep=r"\s+" if separator == " " else separator,
-        usecols=range(width + 1),
-        index_col=False,
-        decimal=decimal,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        low_memory=False,
-    ).set_axis(range(width + 1), axis=1)
-    body.index += 1
+    content = f"{numbers}\n{data[start:]}".encode()
+
+    def blocks(as_text: list[str]) -> list[pd.DataFrame]:
+        with pd.read_csv(
+            io.BytesIO(content),
+            sep=r"\s+" if separator == " " else separator,
+            usecols=range(width + 1),
+            dtype=dict.fromkeys(as_text, str),
+            index_col=False,
+            decimal=decimal,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            chunksize=1 + _BLOCK // width,
+        ) as reader:
+            return list(reader)
+
+    parts = blocks([])
+    # A word anywhere makes its whole column text, as it would in one block.
+    kinds = pd.DataFrame([[dtype.kind for dtype in part.dtypes] for part in parts])
+    if mixed := [str(i) for i in kinds if len(set(kinds[i].replace({"i": "f", "u": "f"}))) > 1]:
+        parts.clear()
+        parts = blocks(mixed)
+    body = pd.concat(parts).set_axis(range(width + 1), axis=1)
+    body.index += data.count("\n", 0, start) + 1
     unknown = body.index[body.isna().all(axis=1)]
     if len(unknown):
         # A row of NaN is a gap, where a row of nothing is just space.
