@@ -138,6 +138,24 @@ def test_a_dead_sensor_and_an_input_out_of_range_come_and_go(monitor):
     assert list(alarms.onset) == [300, 400, 700, 800] and alarms.input[2] == "valve"
 
 
+@pytest.mark.parametrize("role", ["input", "output"])
+def test_a_channel_that_gives_no_more_values_is_dead(monitor, role):
+    data = record(1200, 7)
+    u, y = data.u.copy(), data.y.copy()
+    (u if role == "input" else y)[300:900] = np.nan
+    data, name = data.replace(u=u, y=y), {"input": "valve", "output": "flow"}[role]
+    monitor.run(data[:500])
+    assert monitor.faults == []
+    for sample in zip(u[500:800], y[500:800], strict=True):
+        monitor.step(*sample)
+    assert monitor.faults == [(name, "dead sensor")]
+    monitor.run(data[800:])
+    alarms = monitor.alarms
+    assert list(alarms.cause) == ["dead sensor", "recovery"] and set(alarms[role]) == {name}
+    assert list(alarms.onset) == [300, 900] and monitor.faults == []
+    assert monitor.run(data).equals(alarms)
+
+
 @pytest.mark.slow
 def test_the_path_is_named_whatever_the_order_of_the_channels():
     def two_by_two(n, seed, change=0.0):

@@ -16,6 +16,7 @@ from sysid_workbench.model.monitoring.inputs import Inputs
 from sysid_workbench.model.monitoring.monitor import Monitor, suited
 from sysid_workbench.model.monitoring.reference import Reference, Timing, needs_outputs
 from sysid_workbench.model.monitoring.regimes import HEALTHY, NONE_FITS, Regimes
+from sysid_workbench.model.monitoring.silence import Silence
 from sysid_workbench.model.monitoring.watch import Watch, blank_rows
 
 if TYPE_CHECKING:
@@ -48,7 +49,9 @@ def monitor(
         baseline = calibrated(learn(rows, timing, pivots), rows, reference.fed)
         watches.append(Watch.fresh(baseline, reference.fed))
     reference.states = ()
-    return Monitor(reference, inputs, tuple(watches), known)
+    values = [np.hstack([record.u, record.y]) for record in records]
+    silence = Silence.learn(values, max(timing.tau for timing in timings))
+    return Monitor(reference, inputs, tuple(watches), silence, known)
 
 
 def _records(

@@ -17,6 +17,7 @@ from sysid_workbench.model.matching import check_step, one_sample
 from sysid_workbench.model.monitoring.inputs import Inputs
 from sysid_workbench.model.monitoring.reference import Reference
 from sysid_workbench.model.monitoring.regimes import Regimes
+from sysid_workbench.model.monitoring.silence import Silence
 from sysid_workbench.model.monitoring.watch import DEAD, Event, Watch
 from sysid_workbench.storable import storable
 
@@ -66,6 +67,7 @@ class Monitor:
     reference: Reference
     inputs: Inputs
     watches: tuple[Watch, ...]
+    silence: Silence
     regimes: Regimes | None = None
     raised: tuple[Alarm, ...] = ()
     sample: int = 0
@@ -98,10 +100,10 @@ class Monitor:
         outside = zip(self.model.inputs, self.inputs.outside[0], strict=True)
         faults = [(name, "range") for name, is_out in outside if is_out]
         for name, watch in zip(self.model.outputs, self.watches, strict=True):
-            faults += [(name, fault.cause) for fault in watch.standing] + [
-                (name, DEAD)
-            ] * watch.dead
-        return faults
+            faults += [(name, fault.cause) for fault in watch.standing]
+        frozen = [False] * len(self.model.inputs) + [watch.dead for watch in self.watches]
+        dead = zip(self.model.inputs + self.model.outputs, frozen, self.silence.dead, strict=True)
+        return faults + [(name, DEAD) for name, is_frozen, silent in dead if is_frozen or silent]
 
     @property
     def regime(self) -> str:
@@ -148,6 +150,7 @@ class Monitor:
         """Forget all but the healthy record, as after a repair. The next sample is row 0."""
         self.reference.states, self.inputs = (), self.inputs.fresh()
         self.watches = tuple(Watch.fresh(watch.baseline, watch.fed) for watch in self.watches)
+        self.silence = self.silence.fresh()
         if self.regimes:
             self.regimes = Regimes.fresh(self.regimes.names, self.regimes.references)
         self.raised, self.sample, self.next_time = (), 0, 0.0
@@ -176,6 +179,7 @@ class Monitor:
                 "input": model.inputs[j],
             }
             found.append(cause | where)
+        found += [self._silent(*change) for change in self.silence.changes(np.hstack([u, y]))]
         for i, watch in enumerate(self.watches):
             events = watch.feed(scaled[:, i].copy(), runs[i], shocks[:, i].copy())
             found += [self._described(event, i) for event in events]
@@ -189,6 +193,14 @@ class Monitor:
         self.raised += tuple(alarms)
         self.sample, self.next_time = first + len(y), float(times[-1] + self.reference.step)
         return alarms
+
+    def _silent(self, row: int, channel: int, lasted: int) -> dict[str, Any]:
+        """The fields of an alarm for a channel that has fallen silent, or is back."""
+        model, row = self.model, self.sample + row
+        role = "input" if channel < len(model.inputs) else "output"
+        cause = {"cause": DEAD} if lasted else {"cause": "recovery", "detail": DEAD}
+        name = (model.inputs + model.outputs)[channel]
+        return cause | {"row": row, "onset": row + 1 - max(lasted, 1), role: name}
 
     def _described(self, event: Event, output: int) -> dict[str, Any]:
         """The fields of an alarm, in the user's names and units."""
