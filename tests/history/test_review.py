@@ -1,5 +1,6 @@
 """Reviews of simulated loops, against their truth."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,6 +175,18 @@ def test_a_file_is_reviewed_worst_first_and_a_bad_loop_costs_no_other(export, ca
     assert not main(["review", str(export), "--jobs", "1", "--save", str(saved)])
     assert "oscillates" in capsys.readouterr().out and "\n'=<b>calm" in saved.read_text()
     assert main(["review", str(export), "--save", str(export)]) and "dead" in export.read_text()
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_same_reviews(export):
+    from distributed import Client
+
+    local = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(threads_per_worker=1, **local) as client, joblib.parallel_config(backend="dask"):
+        table = wb.review_loops(export, progress=False).table
+        done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(done.values()) >= len(table)
+    pd.testing.assert_frame_equal(table, wb.review_loops(export, n_jobs=1, progress=False).table)
 
 
 @pytest.mark.slow
