@@ -48,9 +48,7 @@ class PlanPanel(Panel):
                 field("Samples", self.samples),
                 self.plan,
                 self._after,
-                heading("Limits"),
-                shared,
-                self.limits,
+                styled(w.VBox([heading("Limits"), shared, self.limits]), "together"),
             ]
         )
         return [columns([self.models, self._side], [self.doubt, self.text, self.picture])]
