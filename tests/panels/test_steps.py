@@ -160,3 +160,15 @@ def test_compare_prefers_the_smaller_of_equals_and_linear_arx_can_be_chosen(pres
     assert "wb.linear_baseline(train, robust=True)" in again.script()
     arx = wb.linear_baseline(data.split(0.7)[0], robust=True)
     assert np.array_equal(arx.simulate(data.u), again.model.simulate(data.u))
+
+
+@pytest.mark.parametrize("offset", [0.03, 1.0])
+def test_a_test_at_rest_condemns_only_a_model_that_is_far_off(offset):
+    rng = np.random.default_rng(0)
+    u = np.append(np.repeat(rng.uniform(-1, 1, 30), 20), np.zeros(400))
+    y = lfilter([0, 0.2], [1, -0.8], u) + rng.normal(0, 0.01, 1000)
+    y[850:] += offset
+    study = wb.Workbench(wb.Dataset(u, y)).study
+    fit = study.fit(wb.MultiModel(n_models=1, na=1, nb=1, nk=1))
+    assert fit.validation().errors(fit.steps).fit[0] < 0
+    assert ("worse than a constant" in fit.doubt()) == (offset == 1)
