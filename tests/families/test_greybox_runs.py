@@ -198,6 +198,14 @@ def test_a_constant_is_reported_for_each_experiment_and_the_model_runs_with_the_
             varied.for_experiment(number)
 
 
+def test_an_interval_stays_within_the_constants_space_and_bounds():
+    runs = lags(0, [0.5, 2.0, 3.5])
+    for bounds, most in (({}, np.inf), ({"gain": (0, 4)}, 4)):
+        model = wb.GreyBoxModel(LAG, per_experiment="gain", bounds=bounds).fit(runs)
+        _, low, high = model.parameters().loc["gain"]
+        assert 0 <= low < 0.5 and 3.5 < high <= most
+
+
 def test_a_saved_model_keeps_each_experiment_and_what_may_be_updated(varied, tmp_path):
     again, new = reopened(varied, tmp_path), lag(7, gain=3.0, rate=0.22)
     assert again.recipe == varied.recipe and str(again) == str(varied)

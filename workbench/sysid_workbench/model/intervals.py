@@ -74,8 +74,9 @@ def parameter_intervals(model: "Model", level: float) -> tuple[list[str], Array,
     """Names, values and ends. A family may name the draws of a posterior as it does its values."""
     names, values, variances = parameters(model)
     low, high = around(values, variances, level)
-    if never_negative := option(model.family, "never_negative"):
-        low[(low < 0) & np.isfinite(low) & [never_negative(name) for name in names]] = 0.0
+    if names and (ranges := option(model.family, "ranges")):
+        ends, limits = np.array([low, high]), np.transpose(ranges(names))
+        low, high = np.where(np.isinf(ends), ends, ends.clip(*limits))  # Infinite is undetermined.
     drawn = option(model.family, "drawn_values")
     for name, draws in drawn(model).items() if drawn and model.posterior else ():
         if name in names:

@@ -39,7 +39,7 @@ KINDS = {
         | {"states_dynamics": False, "decays": False, "transfers": None}
         | dict.fromkeys(["candidates", "guess", "fit_within", "enlarged", "summary"])
         | dict.fromkeys(["difference_equation", "transfer_functions", "from_paths"])
-        | dict.fromkeys(["drawn_values", "never_negative", "for_experiment"]),
+        | dict.fromkeys(["drawn_values", "ranges", "for_experiment"]),
     ),
     "reader": Kind(("recognises", "read"), {"suffixes": ()}),
     "controller": Kind(

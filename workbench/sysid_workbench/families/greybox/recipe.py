@@ -158,6 +158,14 @@ class GreyBoxModel(Family):
         """Returns the landmarks and constants of the `model`, by name."""
         return constants_of(model.system)
 
+    def ranges(self, names: list[str]) -> list[tuple[float, float]]:
+        """Returns the least and the most that the values of these `names` can be."""
+        from sysid_workbench.families.greybox.task import knowledge_of
+
+        known = knowledge_of(self)
+        own = {constant.name: known.range_of(constant) for constant in known.form.constants}
+        return [own.get(name.partition("(")[0], (-np.inf, np.inf)) for name in names]
+
     def for_experiment(self, model: Model, number: int) -> Model:
         """Returns the `model` with the constants of the experiment of this `number`."""
         return pooling.for_experiment(model, number)

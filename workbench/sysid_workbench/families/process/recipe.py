@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
+
 from sysid_workbench.arrays import Array
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.knowledge import Knowledge
@@ -176,9 +178,10 @@ class ProcessModel(Family):
                     found[name] = gains * unit
         return {name: gains for name, gains in found.items() if gains.size}
 
-    def never_negative(self, name: str) -> bool:
-        """Returns whether the value of this `name` is a lag, a damping or a dead time."""
-        return name.rpartition(": ")[2] not in ("K", "tau_zero")
+    def ranges(self, names: list[str]) -> list[tuple[float, float]]:
+        """Returns the least and the most that the values of these `names` can be."""
+        signed = (name.rpartition(": ")[2] in ("K", "tau_zero") for name in names)
+        return [(-np.inf if each else 0.0, np.inf) for each in signed]
 
     def sentences(self, model: Model) -> list[str]:
         """Returns each transfer function of the `model`, and its numbers with their intervals."""
