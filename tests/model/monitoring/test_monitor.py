@@ -156,6 +156,16 @@ def test_a_channel_that_gives_no_more_values_is_dead(monitor, role):
     assert monitor.run(data).equals(alarms)
 
 
+@pytest.mark.parametrize("thaw", [900, 1100])
+def test_a_sensor_that_freezes_and_falls_silent_dies_and_recovers_once(monitor, thaw):
+    data = record(1300, 7)
+    y = data.y.copy()
+    y[300:thaw] = y[300]
+    y[400:900] = np.nan
+    alarms = monitor.run(data.replace(y=y))
+    assert list(alarms.cause) == ["dead sensor", "recovery"] and list(alarms.onset) == [300, thaw]
+
+
 @pytest.mark.slow
 def test_the_path_is_named_whatever_the_order_of_the_channels():
     def two_by_two(n, seed, change=0.0):

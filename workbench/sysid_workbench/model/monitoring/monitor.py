@@ -1,6 +1,6 @@
 """Alarms when a plant departs from its model, with their onset and likely cause."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -101,9 +101,7 @@ class Monitor:
         faults = [(name, "range") for name, is_out in outside if is_out]
         for name, watch in zip(self.model.outputs, self.watches, strict=True):
             faults += [(name, fault.cause) for fault in watch.standing]
-        frozen = [False] * len(self.model.inputs) + [watch.dead for watch in self.watches]
-        dead = zip(self.model.inputs + self.model.outputs, frozen, self.silence.dead, strict=True)
-        return faults + [(name, DEAD) for name, is_frozen, silent in dead if is_frozen or silent]
+        return faults + [(name, DEAD) for name, count in self._deaths().items() if count]
 
     @property
     def regime(self) -> str:
@@ -167,7 +165,7 @@ class Monitor:
         return self.regimes
 
     def _feed(self, u: Array, y: Array, times: Any) -> list[Alarm]:
-        model, first = self.model, self.sample
+        model, first, deaths = self.model, self.sample, self._deaths()
         held, scaled = model.channels.u.apply(u), model.channels.y.apply(y)
         shocks = self.inputs.bridge(held)
         runs, found = self.reference.run(held, scaled), list[dict[str, Any]]()
@@ -190,9 +188,16 @@ class Monitor:
                 found.append({"row": row, "onset": row, "cause": "regime", "detail": name})
         found.sort(key=lambda alarm: alarm["row"])
         alarms = [Alarm(time=float(times[alarm["row"] - first]), **alarm) for alarm in found]
+        alarms = list(_once_dead(alarms, deaths))
         self.raised += tuple(alarms)
         self.sample, self.next_time = first + len(y), float(times[-1] + self.reference.step)
         return alarms
+
+    def _deaths(self) -> dict[str, int]:
+        """In how many ways each channel is dead. It may be both frozen and silent."""
+        frozen = [False] * len(self.model.inputs) + [watch.dead for watch in self.watches]
+        ways = zip(self.model.inputs + self.model.outputs, frozen, self.silence.dead, strict=True)
+        return {name: int(is_frozen) + is_silent for name, is_frozen, is_silent in ways}
 
     def _silent(self, row: int, channel: int, lasted: int) -> dict[str, Any]:
         """The fields of an alarm for a channel that has fallen silent, or is back."""
@@ -223,6 +228,17 @@ def suited(model: "DynamicModel", data: Dataset, step: float | None) -> Dataset:
     data = model.align(data)
     check_step(data, step, model.channels.units.get("time", ""))
     return data
+
+
+def _once_dead(alarms: Sequence[Alarm], deaths: dict[str, int]) -> Iterator[Alarm]:
+    """Without the death of a channel that is dead already, or a recovery that leaves it so."""
+    for alarm in alarms:
+        if DEAD in (alarm.cause, alarm.detail) and alarm.cause != "regime":
+            name, dies = alarm.output or alarm.input, alarm.cause == DEAD
+            deaths[name] += 1 if dies else -1
+            if deaths[name] > dies:
+                continue
+        yield alarm
 
 
 def _table(alarms: Sequence[Alarm]) -> "pd.DataFrame":

@@ -26,7 +26,7 @@ class Silence:
 
     @property
     def dead(self) -> list[bool]:
-        return list(self.missing >= self.limits)
+        return list(map(bool, self.missing >= self.limits))
 
     def fresh(self) -> "Silence":
         return replace(self, missing=np.zeros_like(self.missing))
