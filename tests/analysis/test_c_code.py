@@ -13,6 +13,7 @@ import sysid_workbench as wb
 from sysid_workbench import qualitative as q
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler is installed"),
     pytest.mark.filterwarnings("ignore:Extrapolation"),
 ]
@@ -54,7 +55,6 @@ def assert_equal(a, b):
     np.testing.assert_allclose(a, b, rtol=0, atol=1e-9, equal_nan=False)
 
 
-@pytest.mark.slow
 def test_c_matches_simulate_from_rest_and_from_y0(family, tmp_path):
     model, data = family
     code = Compiled(model, tmp_path, model.stepper(data, data.y[:10]))

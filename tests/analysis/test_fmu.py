@@ -19,6 +19,7 @@ from fmpy.validation import validate_fmu
 import sysid_workbench as wb
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning"),
     pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler is installed"),
 ]
@@ -323,7 +324,6 @@ def test_a_model_that_needs_measurements_is_refused(residual):
         residual[0].fmu()
 
 
-@pytest.mark.slow
 def test_fmpy_rebuilds_the_source(physical, tmp_path, monkeypatch):
     model, test = physical
     folder = Path(unpacked(model, tmp_path))
@@ -471,19 +471,16 @@ def assert_pyfmi_agrees(model, test, folder):
     assert_equal(np.load(folder / "y.npy")[1::2], model.simulate(test.u))
 
 
-@pytest.mark.slow
 @PYFMI
 def test_pyfmi_runs_each_family(family, tmp_path):
     assert_pyfmi_agrees(*family, tmp_path)
 
 
-@pytest.mark.slow
 @PYFMI
 def test_pyfmi_runs_the_physical_models(physical, tmp_path):
     assert_pyfmi_agrees(*physical, tmp_path)
 
 
-@pytest.mark.slow
 def test_one_unit_has_binaries_for_every_platform(tmp_path):
     from fmpy import simulate_fmu
 

@@ -9,7 +9,10 @@ from scipy import signal
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
 
-pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning"),
+]
 
 FUNCTIONS = {"exp": np.exp, "tanh": np.tanh, "Max": max, "median": lambda *v: np.median(v)}
 

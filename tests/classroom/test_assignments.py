@@ -11,8 +11,9 @@ from scipy.signal import lfilter
 import sysid_workbench as wb
 from sysid_workbench.classroom import Excitation, NotYet, Regimes
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_the_solution_passes_every_check_and_no_task_is_left_out(notebook):
     variables, tasks = notebook.solved("ada"), list(notebook.tasks())
     lab = variables["lab"]

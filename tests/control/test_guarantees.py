@@ -11,12 +11,12 @@ from scipy import signal
 
 import sysid_workbench as wb
 
-pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning"),
+]
 BOTH = pytest.mark.parametrize("recipe", [wb.PID, wb.MPC])
-SEEDS = pytest.mark.parametrize(
-    "seed",
-    [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in (*range(3, 17), 125))],
-)
+SEEDS = pytest.mark.parametrize("seed", [*range(17), 125])
 
 
 class Plant:
@@ -91,7 +91,6 @@ def settled(recipe, seed, load=0.0):
 
 @BOTH
 @SEEDS
-@pytest.mark.slow
 @pytest.mark.parametrize("given", [True, False])
 def test_no_limit_that_nobody_gave_takes_the_plant_from_its_setpoint(recipe, seed, given):
     plant = Plant(seed)
@@ -284,7 +283,6 @@ def test_a_plant_that_sticks_follows_the_next_setpoint(recipe):
 
 
 @BOTH
-@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.1, 0.5])
 def test_an_integrator_settles_under_a_limited_rate(recipe, rate):
     plant = Plant(2)
@@ -325,9 +323,7 @@ def dead_zone(u):
     return np.sign(u) * np.maximum(np.abs(u) - 0.2, 0)
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
-)
+@pytest.mark.parametrize("seed", range(10))
 def test_a_dead_zone_in_the_middle_of_the_range(seed):
     pole, u = np.exp(-1 / 15), wb.signals.pulses(1000, -1, 1, width=(10, 60), seed=seed)
     y = signal.lfilter([0, 0, 0, 2 * (1 - pole)], [1, -pole], dead_zone(u))

@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 import sysid_workbench as wb
 from sysid_workbench import qualitative as q
 
-pytestmark = pytest.mark.filterwarnings("ignore:Extrapolation")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Extrapolation")]
 
 CELL = """
     variable current, volts
@@ -83,7 +83,6 @@ def test_a_faulty_start_is_named(text, initial, message):
         wb.GreyBoxModel(text, initial=initial).fit(discharge(0.95, 0))
 
 
-@pytest.mark.slow
 def test_a_known_start_settles_the_scale_of_a_hidden_state():
     assert "capacity" in wb.GreyBoxModel(CELL).fit(discharge(0.95, 0)).findings.undetermined
     hits = []
@@ -96,7 +95,6 @@ def test_a_known_start_settles_the_scale_of_a_hidden_state():
     assert np.mean(hits) > 0.8
 
 
-@pytest.mark.slow
 def test_each_experiment_may_have_a_start_of_its_own_or_none(tmp_path):
     recipe = wb.GreyBoxModel(KNOWN, initial={"soc": [None, 0.6, 0.8]})
     for seed in range(3):
@@ -106,7 +104,6 @@ def test_each_experiment_may_have_a_start_of_its_own_or_none(tmp_path):
     assert reopened(model, tmp_path).recipe == recipe
 
 
-@pytest.mark.slow
 def test_a_start_holds_at_the_first_row_of_a_plant_with_no_input():
     text = "variable c, y\nconstant k, g: 0 inf\nd(c) = -k*c\ny = g*c\ninitial c = 2.5"
     time = np.arange(40.0)
@@ -116,7 +113,6 @@ def test_a_start_holds_at_the_first_row_of_a_plant_with_no_input():
         assert model.values() == pytest.approx({"k": 0.1, "g": 3}, rel=0.01)
 
 
-@pytest.mark.slow
 def test_the_start_of_a_rate_and_the_number_of_a_constant_are_read_from_the_text():
     text = """
         variable x, y
@@ -132,7 +128,6 @@ def test_the_start_of_a_rate_and_the_number_of_a_constant_are_read_from_the_text
     assert model.values() == pytest.approx({"k": 0.04, "g": 3}, rel=1e-3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("noise", ["none", "auto"])
 def test_a_known_start_overrules_a_wrong_first_measurement(noise):
     data = lag(0, noise=0.01, start=1.0, n=40)
@@ -142,7 +137,6 @@ def test_a_known_start_overrules_a_wrong_first_measurement(noise):
     assert model.training.rmse[0] < 0.015
 
 
-@pytest.mark.slow
 def test_a_start_in_a_gap_is_fitted_with_a_note():
     data = discharge(0.95, 0)
     runs = [data, data.replace(u=np.append(np.nan, data.u[1:, 0]))]
@@ -214,7 +208,6 @@ def test_a_saved_model_keeps_each_experiment_and_what_may_be_updated(varied, tmp
     assert again.update(new).values()["rate"] == varied.values()["rate"]
 
 
-@pytest.mark.slow
 def test_the_intervals_of_each_experiment_hold_the_truth():
     truth = {f"R(experiment {i})": value for i, value in enumerate(RESISTANCES, 1)}
     hits = []
@@ -225,7 +218,6 @@ def test_the_intervals_of_each_experiment_hold_the_truth():
     assert np.mean(hits) > 0.85
 
 
-@pytest.mark.slow
 def test_the_interval_of_the_mean_holds_the_value_of_a_new_experiment():
     hits, widths = [], []
     for seed in range(20):
@@ -237,7 +229,6 @@ def test_the_interval_of_the_mean_holds_the_value_of_a_new_experiment():
     assert np.mean(hits) > 0.88 and np.median(widths) < 1.5
 
 
-@pytest.mark.slow
 def test_an_experiment_that_does_not_show_a_constant_stays_out_of_the_mean():
     still = lag(5, gain=0.0, start=1.0)
     runs = [*lags(0, (1.9, 2.1)), still.replace(u=0 * still.u)]
@@ -247,7 +238,6 @@ def test_an_experiment_that_does_not_show_a_constant_stays_out_of_the_mean():
     assert np.isinf(model.parameters().high["gain(experiment 3)"])
 
 
-@pytest.mark.slow
 def test_an_experiment_keeps_one_value_across_a_gap_with_regions_curves_and_coloured_noise():
     text = """
         variable u, y
@@ -272,7 +262,6 @@ def test_an_experiment_keeps_one_value_across_a_gap_with_regions_curves_and_colo
     assert model.for_experiment(3).score(lag(9, 2.5)).free_run.rmse[0] < 0.08
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("forgetting", [None, 0.98])
 def test_an_update_learns_the_constant_of_a_new_experiment(varied, forgetting):
     for seed, gain in enumerate([1.2, 1.7, 2.4, 3.0]):
@@ -281,7 +270,6 @@ def test_an_update_learns_the_constant_of_a_new_experiment(varied, forgetting):
         assert values.items() <= varied.values().items()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("noise", "forgetting"), [("auto", None), ("auto", 0.98), ("none", None)])
 def test_a_hidden_start_does_not_take_up_the_change_of_a_constant(noise, forgetting):
     model = wb.GreyBoxModel(KNOWN, per_experiment="R", updated="R", noise=noise).fit(discharges(0))
@@ -297,7 +285,6 @@ FED = """
 """
 
 
-@pytest.mark.slow
 def test_a_change_that_two_constants_could_explain_goes_to_the_one_that_may_move():
     for seed in range(5):
         model = wb.GreyBoxModel(FED).fit(lag(seed, n=400))
@@ -312,7 +299,6 @@ def test_a_change_that_two_constants_could_explain_goes_to_the_one_that_may_move
         assert freed.values() == pytest.approx({"feed": 0.6, "loss": 0.2}, rel=0.05)
 
 
-@pytest.mark.slow
 def test_a_restricted_update_agrees_with_a_fit_of_that_constant_to_all_the_data():
     for seed in range(3):
         old, new = lag(seed), lag(seed + 9, gain=2.1)
@@ -321,7 +307,6 @@ def test_a_restricted_update_agrees_with_a_fit_of_that_constant_to_all_the_data(
         assert model.update(new, only="gain").values() == pytest.approx(refitted.values(), 5e-3)
 
 
-@pytest.mark.slow
 def test_an_update_may_move_a_curve_but_not_a_landmark_without_the_curve_through_it():
     text = """
         variable u
@@ -343,14 +328,12 @@ def test_an_update_may_move_a_curve_but_not_a_landmark_without_the_curve_through
     assert updated.curves()["loss"](1.0) == pytest.approx(0.25, rel=0.08)
 
 
-@pytest.mark.slow
 def test_a_process_model_may_update_its_gain_alone():
     model = wb.ProcessModel().fit(lag(0))
     values = model.update(lag(9, gain=3.0, n=600), 0.98, only="K").values()
     assert values["K"] == pytest.approx(3, rel=0.05) and values["tau1"] == model.values()["tau1"]
 
 
-@pytest.mark.slow
 def test_the_stretches_of_a_chaotic_plant_keep_the_constant_of_their_experiment():
     text = """
         variable x, y, z

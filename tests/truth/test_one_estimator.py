@@ -8,6 +8,8 @@ from scipy.signal import lfilter
 
 import sysid_workbench as wb
 
+pytestmark = pytest.mark.slow
+
 
 def lag(gain, tau, delay, u):
     pole = np.exp(-1 / tau)
@@ -57,12 +59,11 @@ def never_settling(rng):
     return u, noisy(rng, lag(2, 80, 60, u)), [2]
 
 
-@pytest.mark.parametrize("n_seeds", [1, pytest.param(8, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "record", [noisy_step, nearly_collinear, hits, clipped, pure_gain, late_step, never_settling]
 )
-def test_the_gain_is_found_and_its_interval_holds_the_truth(record, n_seeds):
-    for seed in range(100, 100 + n_seeds):
+def test_the_gain_is_found_and_its_interval_holds_the_truth(record):
+    for seed in range(100, 108):
         u, y, truth = record(np.random.default_rng(seed))
         gains = wb.ProcessModel().fit(wb.Dataset(u, y)).gains(level=0.99)
         assert gains["value"].tolist() == pytest.approx(truth, rel=0.1)
@@ -151,7 +152,6 @@ def two_flows(rng, n=1000):
     return wb.Dataset(u, noisy(rng, level))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_a_process_model_finds_both_flows_and_its_pid_holds_the_level(seed):
     model = wb.ProcessModel().fit(data := two_flows(np.random.default_rng(seed)))
