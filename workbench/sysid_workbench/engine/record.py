@@ -49,12 +49,13 @@ class Record:
 
         They are NaN before the record starts, and zero for prediction errors.
         """
-        table = np.zeros((len(rows), len(variables)))
+        table, first = np.zeros((len(rows), len(variables))), rows.min(initial=len(self))
         for j, variable in enumerate(variables):
             if variable.source != "e":
-                series = getattr(self, variable.source)[:, variable.channel]
-                earlier = rows - variable.lag
-                table[:, j] = np.where(earlier < 0, np.nan, series[np.maximum(earlier, 0)])
+                series, lag = getattr(self, variable.source)[:, variable.channel], variable.lag
+                table[:, j] = series[rows - lag if lag <= first else np.maximum(rows - lag, 0)]
+                if lag > first:
+                    table[rows < lag, j] = np.nan
         return table
 
     def known_state(self, system: System, row: int) -> dict[int, float]:

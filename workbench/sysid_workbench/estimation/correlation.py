@@ -33,7 +33,7 @@ class Whitened:
 def correlation(later: Array, earlier: Array, lags: Indices) -> tuple[Array, Array]:
     """The mean of ``later[k]·earlier[k - lag]`` for each lag, and its deviation if it is chance."""
     known = [(~np.isnan(series)).astype(float) for series in (later, earlier)]
-    a, b = np.nan_to_num(later), np.nan_to_num(earlier)
+    a, b = np.where(known[0], later, 0.0), np.where(known[1], earlier, 0.0)
     pairs, sums, squares = (
         np.array([_lagged_sum(x, y, lag) for lag in lags]) for x, y in (known, (a, b), (a**2, b**2))
     )
@@ -47,10 +47,10 @@ def nonlinear_parts(signal: Array) -> list[Array]:
     x, parts = standard(signal), []
     known = ~np.isnan(x)
     basis = [np.ones(len(x)), x]
-    for power in (x * x, x * x * x) if known.any() else ():
-        table = np.column_stack(basis)
-        part = power - table @ np.linalg.lstsq(table[known], power[known])[0]
-        if np.nanstd(part) > 1e-3:
+    for part in (x * x, x * x * x) if known.any() else ():
+        for other in basis:  # They are orthogonal.
+            part = part - other * (part[known] @ other[known] / (other[known] @ other[known]))
+        if part[known].std() > 1e-3:
             basis.append(part)
             parts.append(part)
     return parts

@@ -38,15 +38,23 @@ class Fold:
 
     def estimates(self, model: FreeRunning) -> Array:
         """A model's free run on the held-back rows."""
-        runs = [
-            model.free_run(data, self.window or min(WINDOW, len(data) // 10))
-            for data in self.judged
-        ]
-        return np.asarray(np.concatenate(runs)[self.rows])
+        return self.run(model)[self.rows]
+
+    def run(self, model: FreeRunning) -> Array:
+        """Its free run on all that is `judged`."""
+        windows = ((data, self.window or min(WINDOW, len(data) // 10)) for data in self.judged)
+        return np.concatenate([model.free_run(data, window) for data, window in windows])
 
     @property
     def measured(self) -> Array:
         return np.concatenate([data.y for data in self.judged])[self.rows]
+
+
+def free_runs(folds: Sequence[Fold], model: FreeRunning) -> list[Array]:
+    """One model's estimates on each fold. Those that judge the same experiments share a run."""
+    distinct = {id(fold.judged): fold for fold in folds}
+    runs = {key: fold.run(model) for key, fold in distinct.items()}
+    return [runs[id(fold.judged)][fold.rows] for fold in folds]
 
 
 def held_back_rows(n_rows: int, share: float) -> Mask:

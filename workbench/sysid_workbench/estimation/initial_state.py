@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -186,7 +186,8 @@ class _StartObjective:
         self.fed = y if feeds_start(system) else None
         self.start = self.anchor = np.zeros(spread.shape[1])
         self.ridges, self.decays = self.start + 1, self.start > 0
-        self.counts = np.sum(~np.isnan(y), axis=0)
+        self.known = ~np.isnan(y)
+        self.counts = self.known.sum(axis=0)
 
     def solve(self) -> tuple[float, Array]:
         z, cost = self.start, 0.0
@@ -200,7 +201,8 @@ class _StartObjective:
 
     def cost(self, z: Array) -> float:
         self.simulator.state[:] = self._state(z)
-        return float(np.nansum((self.y - self.simulator.run(self.u, self.fed, strict=False)) ** 2))
+        errors = (self.y - self.simulator.run(self.u, self.fed, strict=False))[self.known]
+        return float(errors @ errors)
 
     def normal(self, z: Array) -> tuple[Array, Array, float]:
         simulator = self.simulator.differentiator
@@ -208,8 +210,8 @@ class _StartObjective:
         s, n = simulator.new_sensitivities(self.entries), len(simulator.theta)
         blocks = simulator.jacobians(self.u, self.fed, self.y, np.ones(len(self.u)), s)
         spread = self.spread[self.entries]
-        table = np.vstack([np.column_stack([j[:, n:] @ spread, e]) for j, e in blocks])
-        products = table.T @ table
+        tables = (np.concatenate([j[:, n:] @ spread, e[:, None]], axis=1) for j, e in blocks)
+        products: Any = sum(table.T @ table for table in tables)
         return products[:-1, :-1], products[:-1, -1], float(products[-1, -1])
 
     def _state(self, z: Array) -> Array:

@@ -95,11 +95,13 @@ class LevenbergMarquardt(Trainer):
             penalty[objective.decays] *= 0.5 / max(self.ridge * noise, 0.5)
             moved = theta - objective.anchor
             before, slope = cost + penalty @ moved**2, slope - penalty * moved
-            scale = np.trace(hessian) / len(theta) + penalty.mean() + 1e-30
+            scale = hessian.trace() / len(theta) + penalty.sum() / len(theta) + 1e-30
             for attempt in range(1, 12):
                 damped = regularised(hessian, penalty + damping * scale)
                 step = np.linalg.solve(damped, slope)
                 expected = float(step @ (damping * scale * step + slope))
+                if expected < 1e-16 * before:  # Rounding would hide the gain.
+                    return
                 cost = objective.cost(theta + step)
                 gain = before - cost - penalty @ (moved + step) ** 2
                 for _ in range(CORRECTIONS if self.geodesic else 0):
@@ -127,4 +129,6 @@ class LevenbergMarquardt(Trainer):
 
 def regularised(hessian: Array, penalty: Array) -> Array:
     """JᵀJ with the penalty on its diagonal, and just enough more that it can be inverted."""
-    return hessian + np.diag(penalty + 1e-14 * np.diag(hessian) + 1e-20)
+    found = hessian.copy()
+    found.flat[:: len(found) + 1] += penalty + 1e-14 * hessian.diagonal() + 1e-20
+    return found

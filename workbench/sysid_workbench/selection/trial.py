@@ -11,7 +11,7 @@ from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data import Dataset
 from sysid_workbench.errors import Cancelled, DivergenceError
 from sysid_workbench.estimation import budget, stability, work
-from sysid_workbench.estimation.holdout import Fold
+from sysid_workbench.estimation.holdout import Fold, free_runs
 from sysid_workbench.estimation.initial_state import StartPrior, from_fitted_starts
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.estimation.threads import one_thread
@@ -87,8 +87,7 @@ class CrossValidator:
     def whole_error(self, model: Model) -> float:
         """That of one model on the held-back rows of every fold, which it may have learned."""
         try:
-            runs = np.concatenate([fold.estimates(model) for fold in self.folds])
-            return self.error(runs, self.measured)
+            return self.error(np.concatenate(free_runs(self.folds, model)), self.measured)
         except DivergenceError:
             return np.inf
 
@@ -114,7 +113,7 @@ class CrossValidator:
         """
         tried = self.probed(Trial(model.recipe, (model,)), model)
         try:
-            runs = [fold.estimates(model) for fold in self.folds]
+            runs = free_runs(self.folds, model)
         except DivergenceError:
             return replace(tried, fault=DIVERGED)
         left = np.concatenate(runs) - self.measured
