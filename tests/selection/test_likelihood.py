@@ -6,7 +6,9 @@ from scipy import linalg, signal, stats
 
 from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection import likelihood
+from sysid_workbench.selection.hypotheses import Hypotheses
 from sysid_workbench.selection.likelihood import Disturbance, Series
+from sysid_workbench.selection.priors import N_COORDINATES, Priors
 
 N = 90
 FORMS = {
@@ -19,7 +21,7 @@ FORMS = {
 
 
 def paths(shape, **given):
-    numbers = dict.fromkeys(Paths.__dataclass_fields__, 0.0) | given
+    numbers = dict.fromkeys(Paths.__dataclass_fields__, 0.0) | {"gain": 1.0} | given
     return Paths(**{name: np.full(shape, value) for name, value in numbers.items()})
 
 
@@ -42,28 +44,26 @@ def test_paths_are_sampled_exactly(numbers, below):
 
 @pytest.mark.parametrize("form", ["three lags", "ringing", "unstable"])
 @pytest.mark.parametrize("gaps", [False, True])
-def test_the_likelihood_is_that_of_the_full_covariance(form, gaps):
+@pytest.mark.parametrize("lag", [0.0, 4.0])
+def test_the_likelihood_is_that_of_the_full_covariance(form, gaps, lag):
     (numbers, below), rng, rows = FORMS[form], np.random.default_rng(1), np.arange(N)
     u, y = rng.normal(size=(2, N)), rng.normal(size=N)
     y[[5, 40, 41] if gaps else []] = np.nan
     both = Paths.joined([paths((1, 1), delay=1.5, **numbers), paths((1, 1), tau1=7.0)], axis=1)
-    noise = Disturbance(*np.array([[0.3], [0.8], [12.0], [0.0], [0.05], [0.0], [0.0]]))
-    priors = np.array([5.0, 0.7, 0.0, 2.0, 1.5, 1.0, 0.0])
-    found = likelihood.products(
-        Series(u, y, np.array([0, N])),
-        noise,
-        both,
-        np.arange(2),
-        np.ones((1, 2)),
-        np.array([[0, 0.6]]),
-    )
+    drift = 0.0 if lag else 0.05
+    noise = Disturbance(*np.array([[0.3], [0.8], [12.0], [0.0], [lag], [drift], [0.0], [0.0]]))
+    priors, series = np.array([5.0, 0.7, 2.0, 1.5, 1.0, 0.0]), Series(u, y, np.array([0, N]))
+    found = likelihood.products(series, noise, both, np.arange(2), np.array([[0, 0.6]]))
     own, factor = likelihood.integrated(*found, priors[None])
 
     main = response([1], below, 1.5, u[0]) + u[0, 0], response([1, 0], below, 1.5, u[0])
     other = response([1], [7, 1], 0, np.append(u[1, 0] + 0.6, u[1]))[1:] + u[1, 0] + 0.6
-    table = np.column_stack([np.ones(N), rows / N, 0 * rows, *main, other, 0 * rows])
-    covariance = 0.09 * np.eye(N) + 0.64 * linalg.toeplitz(np.exp(-rows / 12))
-    covariance += 0.0025 * np.minimum.outer(rows, rows) + table * priors**2 @ table.T
+    table = np.column_stack([np.ones(N), rows / N, *main, other, 0 * rows])
+    stay, long = np.exp(-1 / lag) if lag else 0.0, np.arange(3 * N)
+    smoothing = linalg.toeplitz((1 - stay) * stay**long, 0 * long)[-N:]
+    coloured = 0.64 * smoothing @ linalg.toeplitz(np.exp(-long / 12)) @ smoothing.T
+    covariance = 0.09 * np.eye(N) + coloured
+    covariance += drift**2 * np.minimum.outer(rows, rows) + table * priors**2 @ table.T
     known = ~np.isnan(y)
     covariance = covariance[np.ix_(known, known)]
     expected = stats.multivariate_normal(cov=covariance).logpdf(y[known])
@@ -76,9 +76,18 @@ def test_a_load_is_whitened_as_noise_through_the_plant():
     rng, (pole, rho), n = np.random.default_rng(2), np.exp([-1 / 7, -1 / 12]), 4000
     white = rng.normal(size=n)
     y = signal.lfilter([(1 - pole) * 0.8 * np.sqrt(1 - rho**2)], np.poly([pole, rho]), white)
-    noise = Disturbance(*np.array([[1e-5], [0.8], [12.0], [1.0], [0.0], [0.0], [0.0]]))
+    noise = Disturbance(*np.array([[1e-5], [0.8], [12.0], [1.0], [0.0], [0.0], [0.0], [0.0]]))
     series = Series(np.zeros((1, n)), y, np.array([0, n]))
     found, _ = likelihood.products(
-        series, noise, paths((1, 1), tau1=7.0), np.arange(1), np.ones((1, 1)), np.zeros((1, 1))
+        series, noise, paths((1, 1), tau1=7.0), np.arange(1), np.zeros((1, 1))
     )
     assert found[0, 0, 0] == pytest.approx(white @ white, abs=3)
+
+
+def test_draws_that_share_a_pass_do_not_touch_each_other():
+    rng = np.random.default_rng(3)
+    series = Series(rng.normal(size=(3, N)), rng.normal(size=N), np.array([0, 30, N]))
+    hypotheses = Hypotheses(series, Priors(N, (0, 20)), np.zeros(3))
+    z = rng.random((19, 4, N_COORDINATES))
+    alone = [hypotheses.scores(each[None])[0] for each in z]
+    np.testing.assert_allclose(hypotheses.scores(z), alone, rtol=1e-9)

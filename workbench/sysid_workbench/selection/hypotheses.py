@@ -1,6 +1,6 @@
 """How well points of the prior's cube explain one output, and which way they should move."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class Whitened(NamedTuple):
     def deviations(self) -> Array:
         """Of the priors of the level, the ramp, and each path's gain and lead."""
         ramp, own = self.noise.ramp, np.stack([self.paths.gain, self.paths.lead], axis=-1)
-        return np.column_stack([0 * ramp + LEVEL, ramp, 0 * ramp, own.reshape(len(ramp), -1)])
+        return np.column_stack([0 * ramp + LEVEL, ramp, own.reshape(len(ramp), -1)])
 
 
 class Fitted(NamedTuple):
@@ -97,13 +97,15 @@ class Hypotheses:
         strengths = np.abs(np.fft.irfft(changes * moves.conj())[:, : n // 2])
         return np.asarray(strengths.argmax(axis=1), dtype=float)
 
+    def blurred(self, times: float) -> "Hypotheses":
+        """With so many `times` the least white noise."""
+        return replace(self, priors=replace(self.priors, roughness=times * self.priors.roughness))
+
     def whitened(self, z: Array, inputs: Indices | None = None) -> Whitened:
         """With `inputs`, z has a row for a path from each of those."""
         paths, inputs = self.priors.paths(z[:, 1:]), self.inputs if inputs is None else inputs
         noise = self.priors.disturbance(z[:, 0], paths[:, 0])
-        found = likelihood.products(
-            self.series, noise, paths, inputs, paths.gain > 0, self.priors.before(z[:, 1:])
-        )
+        found = likelihood.products(self.series, noise, paths, inputs, self.priors.before(z[:, 1:]))
         return Whitened(paths, noise, *found)
 
     def fitted(self, whitened: Whitened, rng: np.random.Generator | None = None) -> Fitted:
@@ -111,7 +113,7 @@ class Hypotheses:
         deviations, paths = whitened.deviations, whitened.paths
         score, factor = likelihood.integrated(whitened.products, whitened.log_det, deviations)
         normal = rng.standard_normal(deviations.shape) if rng else 0 * deviations
-        level, ramp, _, *own = likelihood.coefficients(factor, deviations, normal).T
+        level, ramp, *own = likelihood.coefficients(factor, deviations, normal).T
         gains, leads = np.transpose(own[::2]), np.transpose(own[1::2])
         weights = self.priors.log_weights(paths, gains, self.swings[1 * (whitened.noise.ramp > 0)])
         paths = replace(paths, gain=gains, lead=leads)
@@ -134,30 +136,27 @@ class Hypotheses:
 
         The derivatives are further columns, whose prior is the trust `radius`, shape (draws,).
         """
-        n, m, paths = len(z), len(self.inputs), self.priors.paths(z[:, 1:])
-        d = len(SMOOTH)
-        nudged = [z[:, 1:] + h for h in NUDGE * np.eye(N_COORDINATES)[SMOOTH]]
-        every = Paths.joined([paths, *map(self.priors.paths, nudged)], axis=1)
-        before = np.hstack([self.priors.before(each) for each in (z[:, 1:], *nudged)])
-        source = np.tile(self.inputs, 1 + d)
-        moves = (every.poles != paths.poles[:, source]).any(axis=-1) | (
-            every.delay != paths.delay[:, source]
-        )
-        moves |= (before != before[:, source]) | (np.arange(len(source)) < m)
-        used, noise = moves & (every.gain > 0), self.priors.disturbance(z[:, 0], paths[:, 0])
-        found, log_det = likelihood.products(self.series, noise, every, source, used, before)
-        k, at = likelihood.N_FIXED + 2 * m, np.arange(2 * d * m)
-        own = Whitened(paths, noise, found[:, :k, :k], log_det)
+        n, m, d, own = len(z), len(self.inputs), len(SMOOTH), self.whitened(z)
+        nudges = NUDGE * np.eye(1 + N_COORDINATES, N_COORDINATES)[[-1, *SMOOTH], None]
+        moved = (z[:, None, 1:] + nudges).reshape(-1, m, N_COORDINATES)
+        every = self.priors.paths(moved)
+        every = Paths(*(getattr(every, f.name).reshape(n, -1) for f in fields(Paths)))
+        before, source = self.priors.before(moved).reshape(n, -1), np.tile(self.inputs, 1 + d)
+        same = (every.poles == own.paths.poles[:, source]).all(axis=-1)
+        same &= (every.delay == every.delay[:, source]) & (before == before[:, source])
         best = self.fitted(own).paths
-        slopes = np.tile(np.stack([best.gain, best.lead], -1).reshape(n, -1), d) / NUDGE
-        slopes *= np.repeat(used[:, m:], 2, axis=1)
-        mix = np.tile(np.eye(found.shape[1], k + d * m) * (np.arange(k + d * m) < k), (n, 1, 1))
-        mix[:, k + at, k + at // 2] = slopes
-        mix[:, likelihood.N_FIXED + at % (2 * m), k + at // 2] = -slopes
+        gains, leads = (np.tile(x, d) * ~same[:, m:] for x in (best.gain, best.lead))
+        every.gain[:, m:], every.lead[:, m:] = gains, leads
+        found, log_det = likelihood.products(self.series, own.noise, every, source, before, d * m)
+        # Each derivative is a nudged path's response, less that of the path as it stands.
+        k, at = likelihood.N_FIXED + 2 * m, np.arange(d * m)
+        mix, first = np.tile(np.eye(k + d * m), (n, 1, 1)), likelihood.N_FIXED + 2 * source[m:]
+        mix[:, first, k + at], mix[:, first + 1, k + at] = -gains, -leads
+        mix[:, :, k:] /= NUDGE
         deviations = np.column_stack([own.deviations, np.tile(radius[:, None], d * m)])
         factor = likelihood.integrated(mix.transpose(0, 2, 1) @ found @ mix, log_det, deviations)[1]
         normal = rng.standard_normal(deviations.shape) * shake
         step = np.nan_to_num(likelihood.coefficients(factor, deviations, normal)[:, k - 1 :])
         new = z.copy()
-        new[:, 1:, SMOOTH] += (step.clip(-0.3, 0.3) * used[:, m:]).reshape(n, d, m).swapaxes(1, 2)
+        new[:, 1:, SMOOTH] += (step.clip(-0.3, 0.3) * (gains != 0)).reshape(n, d, m).swapaxes(1, 2)
         return new.clip(0, 1 - 10 * NUDGE)

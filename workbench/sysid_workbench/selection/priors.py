@@ -14,12 +14,14 @@ from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection.likelihood import Disturbance
 
 TAU, DELAY, SECOND, THIRD, POLES, ZERO, SCALE, KIND, ACTS, BEFORE = range(N_COORDINATES := 10)
-WHITE, COLOURED, MEMORY, THROUGH_PLANT, DRIFT, RAMP, START = range(7)
+WHITE, COLOURED, MEMORY, THROUGH_PLANT, DRIFT, RAMP, START, LAG = range(8)
 
 FORMS = {(1, False): 0.3, (2, False): 0.32, (3, False): 0.18, (2, True): 0.13, (3, True): 0.07}
 """The probability of each number of poles, and of whether two of them oscillate."""
 INTEGRATES, UNSTABLE, IDLE, HAS_ZERO, AT_REST = 0.12, 0.03, 0.4, 0.35, 0.4
 COLOURED_NOISE, DRIFTS, RAMPS = 0.65, 0.3, 0.2
+SMOOTHED, LOAD = 0.3, 0.35
+"""How often coloured noise passes through a lag of its own, and through the plant."""
 NO_DELAY, SAME_ROW = 0.1, 0.04
 UNPROVEN = 12.0
 """The further log odds against an unstable plant, whose record only a controller keeps bounded."""
@@ -38,7 +40,7 @@ class Priors:
 
     `delays` are the least and the most dead time; -1 is an answer within the input's own row.
     `poles`, `oscillating`, `zero` and `integrator` fix that part of every path's form, and `kind`
-    the main path's coordinate of that name.
+    the main path's coordinate of that name. `roughness` is the least white noise.
     """
 
     n_rows: int
@@ -51,6 +53,7 @@ class Priors:
     kind: float | None = None
     at_rest: bool = False
     noise: str = "auto"
+    roughness: float = ROUGHNESS
 
     def paths(self, z: Array) -> Paths:
         """Returns the paths at `z`, shape (draws, paths, coordinates), of which the first is the
@@ -123,15 +126,17 @@ class Priors:
         may_drift = kind in ("auto", "drifting")
         coloured = _part(z[COLOURED], 1 if kind == "coloured" else COLOURED_NOISE, 3e-3)
         coloured = coloured * (kind != "none")
-        drift = _part(z[DRIFT], 1 if kind == "drifting" else DRIFTS, 1e-2) * may_drift
+        smoothed = (z[THROUGH_PLANT] < SMOOTHED) & (kind != "drifting")
+        drift = _part(z[DRIFT], 1 if kind == "drifting" else DRIFTS, 1e-2) * may_drift * ~smoothed
         start = _part(z[START], 1 - AT_REST, 1e-2) * (not self.at_rest)
         white = _between(z[WHITE], [0, 1], [1e-3, 1.5])
         unbalanced = main.integrates * (start > 0) * main.gain * n
         return Disturbance(
-            white=np.hypot(white, ROUGHNESS),
+            white=np.hypot(white, self.roughness),
             coloured=coloured,
             memory=_between(z[MEMORY], [0, 1], [0.5, 3.0 * n]),
-            through_plant=1.0 * (z[THROUGH_PLANT] > 0.5),
+            through_plant=1.0 * (z[THROUGH_PLANT] > 1 - LOAD),
+            lag=smoothed * _between(z[LAG], [0, 1], [0.5, n / 20]),
             drift=drift / np.sqrt(n),
             ramp=np.hypot(_part(z[RAMP], RAMPS, 0.1) * may_drift, unbalanced),
             start=start,

@@ -7,14 +7,16 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array, Mask
-from sysid_workbench.selection.hypotheses import Hypotheses
+from sysid_workbench.selection.hypotheses import FORBIDDEN, Hypotheses
 from sysid_workbench.selection.priors import DELAY, N_COORDINATES
 
 PARTICLES, WORK = (64, 128), 64_000
 """The least and the most particles. Between those, their number times the rows is this."""
-KEPT, LEAST_RISE = 0.7, 0.15
-"""The power rises as far as keeps this share of the particles' effective number, and by this share
-at least, which bounds the work."""
+BLURS = 2 ** np.arange(8, -0.1, -0.5)
+"""How many times rougher than in the end the record is taken to be, stage by stage."""
+KEPT, LEAST_RISE = 0.7, 0.6
+"""A stage's weights keep this share of the particles' effective number. The likelihood's power
+rises by this share at least, which bounds the work."""
 LATE = 25
 """A dead time of over so many samples is too narrow a peak to be found without its echo."""
 REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
@@ -22,8 +24,10 @@ REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
 
 
 class Sampler:
-    """Particles go from the prior to the posterior as the likelihood's power rises from 0 to 1
-    (Del Moral, Doucet & Jasra, 2006).
+    """Particles go from the prior to the posterior in stages (Del Moral, Doucet & Jasra, 2006).
+
+    The paths are found first, from coarse to fine, since otherwise a smooth disturbance soon
+    explains all, and the true paths die out. The disturbance is then found anew for those paths.
 
     On the way they also leap, by Gauss-Newton, since random steps alone lose the narrow peaks of a
     clean record. Leaps are accepted by their score alone, so the draws are approximate.
@@ -31,28 +35,26 @@ class Sampler:
 
     def __init__(self, hypotheses: Hypotheses, delays: Array, pole: complex) -> None:
         """Some particles start at these `delays`, and some with this main `pole` too."""
-        self.hypotheses, self.rng, self.power = hypotheses, np.random.default_rng(0), 0.0
+        self.hypotheses, self.rng, self.power = hypotheses, np.random.default_rng(0), 1.0
         self.count = int(np.clip(WORK // len(hypotheses.series.y), *PARTICLES))
         self.z = self.rng.random((3 * self.count, 1 + len(delays), N_COORDINATES))
         self.z[::4, 1:, DELAY] = hypotheses.priors.delay_coordinate(delays)
         self.z[::8, 1] = hypotheses.priors.with_pole(self.z[::8, 1], pole)
-        self.late = hypotheses.echoes > LATE
+        self.echoes = hypotheses.echoes
         self._near_echoes(self.z[2::4], np.ones((len(self.z[2::4]), 1), dtype=bool))
-        self.scores = hypotheses.scores(self.z)
+        self.scores = np.zeros(len(self.z))
 
     def run(self) -> Array:
         """Returns draws from the posterior, shape (draws, 1 + inputs, coordinates)."""
-        while self.power < 1:
-            self._resample(rise := self._next_rise())
-            self.power += rise + 1e-12
-            self._move(self._leap, *3 * [self._walk])
+        self._sharpen()
+        self._renew_disturbance()
         best = -np.inf
         for _ in range(5):  # They may still be climbing.
             self._move(*2 * [self._leap, *3 * [self._walk]])
             if (top := self.scores.max()) < min(best + 1, np.median(self.scores) + 8):
                 break
             best = top
-            self._resample(0.5)
+            self._resample(0.5 * self.scores)
         draws = []
         for _ in range(6):
             self._move(partial(self._leap, 0.0, 1.0), *3 * [self._walk])
@@ -61,19 +63,46 @@ class Sampler:
 
     def _near_echoes(self, z: Array, chosen: Mask) -> None:
         """Move `chosen` dead times to just before a late echo of the input."""
-        if self.late.any():
-            delays = (1 - self.rng.random((len(z), 1)) ** 3 / 2) * self.hypotheses.echoes
-            moved = chosen & self.late & (self.rng.random((len(z), 1)) < 0.6)
+        if (late := self.echoes > LATE).any():
+            delays = (1 - self.rng.random((len(z), 1)) ** 3 / 2) * self.echoes
+            moved = chosen & late & (self.rng.random((len(z), 1)) < 0.6)
             z[:, 1:, DELAY][moved] = self.hypotheses.priors.delay_coordinate(delays)[moved]
 
-    def _next_rise(self) -> float:
-        rises = (1 - self.power) * np.geomspace(1, 1e-12, 120)
-        weights = np.exp(rises[:, None] * (self.scores - self.scores.max()))
-        too_far = weights.sum(axis=1) ** 2 < KEPT * self.count * (weights**2).sum(axis=1)
-        return float(rises[min(too_far.sum(), np.sum(rises[1:] > LEAST_RISE * self.power))])
+    def _sharpen(self) -> None:
+        """Lower the least white noise, so that ever finer detail counts."""
+        sharp = self.hypotheses
+        for blur in BLURS:
+            self.hypotheses, before = sharp.blurred(blur), self.scores
+            self.scores = self.hypotheses.scores(self.z)
+            gains = np.where(before > -FORBIDDEN / 2, self.scores - before, -FORBIDDEN)
+            self._resample(self._bearable(gains, 1.0) * gains)
+            self._move(self._leap, *3 * [self._walk])
 
-    def _resample(self, power: float) -> None:
-        shares = np.cumsum(np.exp(power * (self.scores - self.scores.max())))
+    def _renew_disturbance(self) -> None:
+        """Draw it from the prior again, and raise the likelihood's power from 0 to 1. Particles
+        that have closed in on one disturbance find no other by small steps."""
+        z, scores = self.z, self.scores
+        self.z, self.power = np.tile(z, (3, 1, 1)), 0.0
+        self.z[:, 0] = self.rng.random(self.z[:, 0].shape)
+        self.scores = self.hypotheses.scores(self.z)
+        while (room := 1 - self.power) > 0:
+            rise = min(max(self._bearable(self.scores, room), LEAST_RISE * self.power), room)
+            self._resample(rise * self.scores)
+            self.power += rise + 1e-12
+            self._move(*3 * [partial(self._step, 1)], *[self._leap] * int(self.power > 0.1))
+        self._move(self._leap, *3 * [self._walk])
+        self.z, self.scores = np.concatenate([self.z, z]), np.append(self.scores, scores)
+        self._resample(0.3 * self.scores)
+
+    def _bearable(self, gains: Array, most: float) -> float:
+        """The largest share of these log weights, up to the `most`, that keeps enough particles."""
+        shares = most * np.geomspace(1, 1e-12, 120)
+        weights = np.exp(shares[:, None] * (gains - gains.max()))
+        too_far = weights.sum(axis=1) ** 2 < KEPT * self.count * (weights**2).sum(axis=1)
+        return float(shares[min(too_far.sum(), len(shares) - 1)])
+
+    def _resample(self, log_weights: Array) -> None:
+        shares = np.cumsum(np.exp(log_weights - log_weights.max()))
         marks = (np.arange(self.count) + self.rng.random()) / self.count
         kept = np.searchsorted(shares / shares[-1], marks)
         self.z, self.scores = self.z[kept], self.scores[kept]
@@ -102,8 +131,7 @@ class Sampler:
     def _walk(self) -> None:
         """A Metropolis step of the disturbance and the main path, or of all; then of each other."""
         hypotheses, inputs = self.hypotheses, self.hypotheses.inputs
-        rows = self.rng.choice([2, 2, self.z.shape[1]])
-        self._try(np.concatenate([self._proposed(self.z[:, :rows]), self.z[:, rows:]], axis=1))
+        self._step(self.rng.choice([2, 2, self.z.shape[1]]))
         if (n := len(inputs)) == 1:
             return
         # The others do not change the filter, so one pass whitens each old and new path.
@@ -114,6 +142,10 @@ class Sampler:
             tried = np.where(inputs == j, n + j - 1, places)
             taken = self._accepts(hypotheses.fitted(whitened.only(tried)).score)
             places[taken], self.z[taken, 1 + j] = tried[taken], both[taken, n + j]
+
+    def _step(self, rows: int) -> None:
+        """A Metropolis step of the first `rows`: the disturbance, the main path, and the others."""
+        self._try(np.concatenate([self._proposed(self.z[:, :rows]), self.z[:, rows:]], axis=1))
 
     def _proposed(self, z: Array) -> Array:
         """Differential evolution (ter Braak, 2006) of some coordinates, or a few drawn anew."""
