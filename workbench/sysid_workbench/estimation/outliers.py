@@ -13,6 +13,7 @@ from sysid_workbench.engine.record import Record, bridged
 from sysid_workbench.engine.system import Lagged
 from sysid_workbench.errors import WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.saturation import resolution
 
 LIMIT = 6.0
 """Deviations of the one-step error past which a sample is suspect."""
@@ -96,6 +97,7 @@ class _Predictor:
         y = self.record.y[:, self.j]
         # A nonlinearity gives long tails, which the median does not show.
         limit = max(LIMIT * self.deviation, 4 * float(np.quantile(self.sizes, 0.9)), LEAST)
+        limit = max(limit, 1.5 * resolution(y))  # A coarse sensor's own steps are no fault.
         every, wild = np.arange(len(y)), np.zeros(len(y), dtype=bool)
         estimates = np.concatenate(
             [self._estimate(rows) for rows in np.array_split(every, len(y) // 50_000 + 1)]

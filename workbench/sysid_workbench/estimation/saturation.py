@@ -34,3 +34,11 @@ def _limit(column: Array, sign: int) -> float | None:
     later = counts[-1] - np.argmax(column != values[-1])
     piled = later > max(LEAST_SHARE * counts.sum(), 5 * counts[-6:-1].max(initial=1))
     return sign * float(values[-1]) if piled and len(values) > 20 else None
+
+
+def resolution(column: Array) -> float:
+    """Returns the least change that a sensor reports, if it mostly repeats its last value, as a
+    coarse one or one with a deadband does; otherwise 0."""
+    changes = np.abs(np.diff(column[~np.isnan(column)]))
+    moves = changes[changes > 0]
+    return float(moves.min()) if 5 <= len(moves) < len(changes) / 2 else 0.0

@@ -79,8 +79,10 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     slow = part.coloured * (part.memory > n / 10) * (1 - part.through_plant)
     slow = np.hypot(slow, part.drift * n**0.5) + np.abs(means.ramp) * (not rates.any())
     moves = np.ptp(series.u, axis=1) > 0 if record.u.size else np.ones(1)
+    tails = hypotheses.tails(z, draws.paths, np.random.default_rng(1))
     drawn, own = (
-        replace(p, gain=p.gain * moves, lead=p.lead * moves) for p in (draws.paths, best.paths)
+        replace(p, gain=(p.gain + tail) * moves, lead=p.lead * moves)
+        for p, tail in ((draws.paths, tails), (best.paths, 0.0))
     )
     return Description(
         drawn[:, back].resampled(block),

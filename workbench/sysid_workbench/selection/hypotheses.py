@@ -17,9 +17,11 @@ from sysid_workbench.selection.priors import (
     LEVEL,
     N_COORDINATES,
     SECOND,
+    TAIL,
     TAU,
     THIRD,
     Priors,
+    tails,
 )
 
 SMOOTH = [TAU, DELAY, SECOND, THIRD, BEFORE]
@@ -125,6 +127,32 @@ class Hypotheses:
         return Fitted(
             paths, whitened.noise, level, ramp, score, factor[:, -1, -1] / len(self.series.y) ** 0.5
         )
+
+    @np.errstate(all="ignore")
+    def tails(self, z: Array, paths: Paths, rng: np.random.Generator) -> Array:
+        """What slow tails, which no form has, add to the gains of the `paths` fitted at z.
+
+        Each draw is offered a tail on every path, and takes them by their evidence.
+        """
+        own, m = self.priors.paths(z[:, 1:]), len(self.inputs)
+        both, before = Paths.joined([own, tails(paths, rng)], axis=1), self.priors.before(z[:, 1:])
+        noise = self.priors.disturbance(z[:, 0], own[:, 0])
+        inputs, before = np.tile(self.inputs, 2), np.tile(before, 2)
+        whitened = Whitened(
+            both, noise, *likelihood.products(self.series, noise, both, inputs, before)
+        )
+        with_tails = whitened.deviations
+        without = with_tails * (np.arange(with_tails.shape[1]) < likelihood.N_FIXED - 1 + 2 * m)
+        scores, gains, normal = [], [], rng.standard_normal(with_tails.shape)
+        for deviations in (without, with_tails):
+            score, factor = likelihood.integrated(whitened.products, whitened.log_det, deviations)
+            found = likelihood.coefficients(factor, deviations, normal)[
+                :, likelihood.N_FIXED - 1 :: 2
+            ]
+            scores.append(score)
+            gains.append(found[:, :m] + found[:, m:])
+        taken = rng.logistic(size=len(z)) < scores[1] - scores[0] + np.log(TAIL / (1 - TAIL))
+        return np.where(taken[:, None] & (found[:, m:] * paths.gain > 0), gains[1] - gains[0], 0.0)
 
     @np.errstate(all="ignore")  # A hopeless hypothesis may overflow.
     def scores(self, z: Array) -> Array:

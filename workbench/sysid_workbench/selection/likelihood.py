@@ -81,10 +81,12 @@ def products(
         np.arange(-(-n_draws // WIDTH) * WIDTH).reshape(-1, WIDTH) % n_draws,
         N_FIXED + len(of),
     )
-    given = (np.moveaxis(x[draws], 1, -1).copy() for x in (_filter(noise, paths), shapes))
+    models, shapes = (np.moveaxis(x[draws], 1, -1).copy() for x in (_filter(noise, paths), shapes))
     space = zeros(5 * n_rows), zeros(n, n_rows + 1), np.empty(n, int)
     found, log_det = zeros(len(draws), n, n), zeros(len(draws), 2)
-    whitening.products(series.u, series.y, series.edges, *given, inputs[of], *space, found, log_det)
+    whitening.products(
+        series.u, series.y, series.edges, models, shapes, inputs[of], *space, found, log_det
+    )
     found = np.moveaxis(found, -1, 1).reshape(-1, n, n)[:n_draws]
     return np.where(np.tri(n, dtype=bool), found, found.swapaxes(1, 2)), log_det[:, 0].ravel()[
         :n_draws

@@ -26,6 +26,8 @@ NO_DELAY, SAME_ROW = 0.1, 0.04
 UNPROVEN = 12.0
 """The further log odds against an unstable plant, whose record only a controller keeps bounded."""
 DAMPINGS = [0, 0.15, 0.4, 1], [0.005, 0.12, 0.35, 0.999]
+TAIL, TAIL_SHARE, TAIL_LAGS = 0.3, 0.1, [3.0, 30.0]
+"""How often a path has a slow tail, its share of the gain, and how many times slower it is."""
 LEVEL = 5.0
 """The deviation of an output's level."""
 ROUGHNESS = 0.015
@@ -171,6 +173,14 @@ class Priors:
         """The logarithm of the span of dead times, which end at half the record."""
         least, most = self.delays
         return float(np.log1p(max(min(most, self.n_rows / 2) - max(least, 0), 0)))
+
+
+def tails(paths: Paths, rng: np.random.Generator) -> Paths:
+    """Returns a slow lag beside each of the `paths` that settles, with its prior's deviation."""
+    none, main = 0 * paths.gain, np.maximum(paths.tau1 + paths.tau2 + paths.tau3, 1)
+    size = TAIL_SHARE * np.abs(paths.gain) * (paths.tau1 >= 0) * (1 - paths.integrates)
+    lag = (main + paths.delay) * _between(rng.random(none.shape), [0, 1], TAIL_LAGS)
+    return Paths(size, none, lag, none, none, none, none, paths.delay)
 
 
 def _either(known: bool | None, drawn: Mask) -> Mask:

@@ -17,7 +17,7 @@ SIZES = (1, 2, 3, 5, 7, 9, 12)
 CREDIBLE = 2.2
 """A candidate may be credible if its error is within this factor of the best."""
 CLOSE = 1.35
-"""Within this factor of the rivals' score, the described model keeps a vote."""
+"""Within this factor of the rivals' score, a described model that shows no misfit stands."""
 STRAY = 0.15
 """The share by which a rival's gain may differ from the described one under feedback."""
 BLOCKS = 12
@@ -36,7 +36,9 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     """The best rivals on the folds meet the described model, as one committee, on unseen thirds.
 
     If nothing shows that the description `misfits`, it stands unless it is surely beaten or a
-    curve gains far, since a rival can pass off drift or a controller as the plant.
+    curve gains far, since a rival can pass off drift or a controller as the plant. Rivals that
+    win only between the stretches that they have learned are joined by it, and by the best linear
+    one.
     """
     folds, reference = search.validator, search.reference
     linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
@@ -61,11 +63,13 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
         return Weighed([reference])
 
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
-    ratio = _typical_error(thirds, own.estimates) / score
-    if ratio < (1 if misfits or far else CLOSE):
+    described = _typical_error(thirds, own.estimates)
+    if described < (1 if misfits else CLOSE) * score:
         return Weighed([reference])
-    joins = ratio < CLOSE and not search.long
-    return weighed._replace(credible=[*rivals, reference]) if joins else weighed
+    if search.long or _typical_error(thirds, unseen) < described:
+        return weighed
+    hedged = dict.fromkeys([*rivals, reference, *search.ranked(linear=True)[:1]])
+    return weighed._replace(credible=list(hedged))
 
 
 def _typical_error(validator: CrossValidator, estimates: Array) -> float:
