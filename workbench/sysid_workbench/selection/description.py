@@ -176,7 +176,9 @@ def _series(record: Record, after_rest: bool) -> tuple[Series, int]:
             late = np.append(np.full(block - 1, np.nan), y[rows])[: len(rows)]
             ys.append(_means(late.reshape(-1, block), sparse))
             edges.append(edges[-1] + len(ys[-1]))
-    return Series(np.concatenate(us).T.copy(), np.concatenate(ys), np.array(edges)), block
+    # Rounded, or the last digits that a change of units leaves would send the sampler another way.
+    u, y = np.concatenate(us).T.copy().round(7), np.concatenate(ys).round(7)
+    return Series(u, y, np.array(edges)), block
 
 
 def _means(blocks: Array, sparse: bool) -> Array:

@@ -136,7 +136,7 @@ class Priors:
         return Disturbance(
             white=np.hypot(white, self.roughness),
             coloured=coloured,
-            memory=_between(z[MEMORY], [0, 1], [0.5, 3.0 * n]),
+            memory=_between(z[MEMORY], [0, 1], [0.15, 3.0 * n]),
             through_plant=1.0 * (z[THROUGH_PLANT] > 1 - LOAD),
             lag=smoothed * _between(z[LAG], [0, 1], [0.5, n / 20]),
             drift=drift / np.sqrt(n),

@@ -49,7 +49,7 @@ class Sampler:
         self._sharpen()
         self._renew_disturbance()
         best = -np.inf
-        for _ in range(5):  # They may still be climbing.
+        for _ in range(15):  # They may still be climbing.
             self._move(*2 * [self._leap, *3 * [self._walk]])
             if (top := self.scores.max()) < min(best + 1, np.median(self.scores) + 8):
                 break
