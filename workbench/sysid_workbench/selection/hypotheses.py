@@ -137,21 +137,20 @@ class Hypotheses:
         own, m = self.priors.paths(z[:, 1:]), len(self.inputs)
         both, before = Paths.joined([own, tails(paths, rng)], axis=1), self.priors.before(z[:, 1:])
         noise = self.priors.disturbance(z[:, 0], own[:, 0])
-        inputs, before = np.tile(self.inputs, 2), np.tile(before, 2)
-        whitened = Whitened(
-            both, noise, *likelihood.products(self.series, noise, both, inputs, before)
-        )
-        with_tails = whitened.deviations
-        without = with_tails * (np.arange(with_tails.shape[1]) < likelihood.N_FIXED - 1 + 2 * m)
+        # Unless the record starts at rest, a tail starts near its input's mean.
+        past = rng.normal(-self.series.u[:, 0], 0.5, before.shape) * (noise.start > 0)[:, None]
+        inputs, before = np.tile(self.inputs, 2), np.hstack([before, past])
+        products = likelihood.products(self.series, noise, both, inputs, before)
+        with_tails, first = Whitened(both, noise, *products).deviations, likelihood.N_FIXED - 1
+        without = with_tails * (np.arange(with_tails.shape[1]) < first + 2 * m)
         scores, gains, normal = [], [], rng.standard_normal(with_tails.shape)
         for deviations in (without, with_tails):
-            score, factor = likelihood.integrated(whitened.products, whitened.log_det, deviations)
-            found = likelihood.coefficients(factor, deviations, normal)[
-                :, likelihood.N_FIXED - 1 :: 2
-            ]
+            score, factor = likelihood.integrated(*products, deviations)
+            found = likelihood.coefficients(factor, deviations, normal)[:, first::2]
             scores.append(score)
             gains.append(found[:, :m] + found[:, m:])
-        taken = rng.logistic(size=len(z)) < scores[1] - scores[0] + np.log(TAIL / (1 - TAIL))
+        odds = 2 * TAIL / (1 - TAIL)  # Twice, since those of the wrong sign are then refused.
+        taken = rng.logistic(size=len(z)) < scores[1] - scores[0] + np.log(odds)
         return np.where(taken[:, None] & (found[:, m:] * paths.gain > 0), gains[1] - gains[0], 0.0)
 
     @np.errstate(all="ignore")  # A hopeless hypothesis may overflow.
