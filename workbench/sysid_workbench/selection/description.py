@@ -90,10 +90,18 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
         float(best.level[0]),
         balance[back],
         float(np.median(part.white)),
-        float(np.mean(slow > np.maximum(part.white, 0.1))),
+        float(np.mean(slow > np.maximum(part.white, _swings(means).clip(0.1)))),
         float(np.mean(slow > 2 * part.white)),
         float(np.mean(part.start == 0)),
     )
+
+
+def _swings(means: Fitted) -> Array:
+    """About the deviation that each draw's load gives the output."""
+    part, main = means.noise, means.paths[:, 0]
+    passed = part.memory / (part.memory + np.abs(main.tau1))
+    resonance = np.where(main.damping > 0, 2 * main.damping, 1.0)
+    return np.asarray(part.coloured * part.through_plant * np.sqrt(passed / resonance))
 
 
 def _priors(data: TrainingData, series: Series, block: int) -> Priors:

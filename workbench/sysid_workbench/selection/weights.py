@@ -16,7 +16,7 @@ from sysid_workbench.selection.trial import CrossValidator, Trial
 SIZES = (1, 2, 3, 5, 7, 9, 12)
 CREDIBLE = 2.2
 """A candidate may be credible if its error is within this factor of the best."""
-CLOSE = 1.35
+CLOSE = 1.25
 """Within this factor of the rivals' score, a described model that shows no misfit stands."""
 STRAY = 0.15
 """The share by which a rival's gain may differ from the described one under feedback."""
