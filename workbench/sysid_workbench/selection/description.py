@@ -91,7 +91,7 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
         balance[back],
         float(np.median(part.white)),
         float(np.mean(slow > np.maximum(part.white, _swings(means).clip(0.1)))),
-        float(np.mean(slow > 2 * part.white)),
+        float(np.mean(np.hypot(slow, _swings(means) * (part.memory > n / 10)) > 2 * part.white)),
         float(np.mean(part.start == 0)),
     )
 

@@ -36,9 +36,9 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     """The best rivals on the folds meet the described model, as one committee, on unseen thirds.
 
     If nothing shows that the description `misfits`, it stands unless it is surely beaten or a
-    curve gains far, since a rival can pass off drift or a controller as the plant. Rivals that
-    win only between the stretches that they have learned are joined by it, and by the best linear
-    one.
+    curve gains far, since a rival can pass off drift or a controller as the plant. Where the
+    rivals are ahead only between the stretches that they have learned, both sides are credible,
+    and so is the best linear rival.
     """
     folds, reference = search.validator, search.reference
     linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
@@ -65,8 +65,11 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
     described = _typical_error(thirds, own.estimates)
     if described < (1 if misfits else CLOSE) * score:
-        return Weighed([reference])
-    if search.long or _typical_error(thirds, unseen) < described:
+        between = _runs([reference]) if misfits and not search.long else []
+        if not any(leads(folds, median, run, CLEARLY) for run in between):
+            return Weighed([reference])
+        rivals = [reference, *rivals]
+    elif search.long or _typical_error(thirds, unseen) < described:
         return weighed
     hedged = dict.fromkeys([*rivals, reference, *search.ranked(linear=True)[:1]])
     return weighed._replace(credible=list(hedged))
