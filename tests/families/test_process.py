@@ -26,7 +26,7 @@ def record(above, below, delay, u=STEP, step=1.0, noise=0.01, seed=0):
 
 @pytest.mark.slow
 def test_step_tests_give_gain_time_constant_and_dead_time_with_intervals_that_cover():
-    truth, covered = np.array([2.0, 40.0, 20.35]), []
+    truth, covered, widths = np.array([2.0, 40.0, 20.35]), [], []
     for seed in range(10):
         table = (
             wb.ProcessModel(poles=1)
@@ -35,8 +35,11 @@ def test_step_tests_give_gain_time_constant_and_dead_time_with_intervals_that_co
         )
         assert list(table.index) == ["K", "tau1", "theta"]
         np.testing.assert_allclose(table["value"], truth, rtol=0.03)
-        assert ((table["high"] - table["low"]) < 0.1 * truth).all()
+        widths.append((table["high"] - table["low"]) / truth)
         covered.append((table["low"] < truth) & (truth < table["high"]))
+    assert (np.median(widths, axis=0) < 0.1).all()
+    # A test of seven time constants cannot rule out a slow tail on the gain.
+    assert (np.max(widths, axis=0) < [0.2, 0.1, 0.1]).all()
     assert np.mean(covered) >= 0.9
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
-from sysid_workbench.engine.record import bridged
 from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection import likelihood
 from sysid_workbench.selection.likelihood import Disturbance, Series
@@ -82,23 +81,6 @@ class Hypotheses:
     def inputs(self) -> Indices:
         return np.arange(len(self.series.u))
 
-    @cached_property
-    def swings(self) -> Array:
-        """How far each input would move a unit integrator from rest, and beside a free ramp."""
-        sums = np.cumsum(self.series.u - self.series.u[:, :1], axis=1)
-        ramps = np.linspace(0, sums[:, -1], sums.shape[1]).T
-        return np.array([sums.std(axis=1), (sums - ramps).std(axis=1)])
-
-    @cached_property
-    def echoes(self) -> Array:
-        """For each input, the lag at which the output's changes follow its own most strongly."""
-        y = bridged(self.series.y[:, None])[:, 0]
-        n, width = len(y), len(y) // 100 + 1
-        changes = np.fft.rfft(y[width:] - y[:-width], 2 * n)
-        moves = np.fft.rfft(np.diff(self.series.u, prepend=self.series.u[:, :1]), 2 * n)
-        strengths = np.abs(np.fft.irfft(changes * moves.conj())[:, : n // 2])
-        return np.asarray(strengths.argmax(axis=1), dtype=float)
-
     def blurred(self, times: float) -> "Hypotheses":
         """With so many `times` the least white noise."""
         return replace(self, priors=replace(self.priors, roughness=times * self.priors.roughness))
@@ -117,7 +99,8 @@ class Hypotheses:
         normal = rng.standard_normal(deviations.shape) if rng else 0 * deviations
         level, ramp, *own = likelihood.coefficients(factor, deviations, normal).T
         gains, leads = np.transpose(own[::2]), np.transpose(own[1::2])
-        weights = self.priors.log_weights(paths, gains, self.swings[1 * (whitened.noise.ramp > 0)])
+        swings = self.series.swings[1 * (whitened.noise.ramp > 0)]
+        weights = self.priors.log_weights(paths, gains, swings)
         paths = replace(paths, gain=gains, lead=leads)
         if self.signs.any():  # A very slow tail must not get round a known sign.
             soon = paths.step_responses(paths.delay[..., None] + len(self.series.y) / 8)[..., 0]
@@ -129,14 +112,13 @@ class Hypotheses:
         )
 
     @np.errstate(all="ignore")
-    def tails(self, z: Array, paths: Paths, rng: np.random.Generator) -> Array:
+    def tails(self, z: Array, whitened: Whitened, paths: Paths, rng: np.random.Generator) -> Array:
         """What slow tails, which no form has, add to the gains of the `paths` fitted at z.
 
         Each draw is offered a tail on every path, and takes them by their evidence.
         """
-        own, m = self.priors.paths(z[:, 1:]), len(self.inputs)
+        own, noise, m = whitened.paths, whitened.noise, len(self.inputs)
         both, before = Paths.joined([own, tails(paths, rng)], axis=1), self.priors.before(z[:, 1:])
-        noise = self.priors.disturbance(z[:, 0], own[:, 0])
         # Unless the record starts at rest, a tail starts near its input's mean.
         past = rng.normal(-self.series.u[:, 0], 0.5, before.shape) * (noise.start > 0)[:, None]
         inputs, before = np.tile(self.inputs, 2), np.hstack([before, past])
@@ -176,12 +158,12 @@ class Hypotheses:
         every.gain[:, m:], every.lead[:, m:] = gains, leads
         found, log_det = likelihood.products(self.series, own.noise, every, source, before, d * m)
         # Each derivative is a nudged path's response, less that of the path as it stands.
-        k, at = likelihood.N_FIXED + 2 * m, np.arange(d * m)
-        mix, first = np.tile(np.eye(k + d * m), (n, 1, 1)), likelihood.N_FIXED + 2 * source[m:]
-        mix[:, first, k + at], mix[:, first + 1, k + at] = -gains, -leads
-        mix[:, :, k:] /= NUDGE
+        k, at = likelihood.N_FIXED + 2 * m, likelihood.N_FIXED + 2 * source[m:]
+        for table in found, found.swapaxes(1, 2):
+            table[:, k:] -= gains[..., None] * table[:, at] + leads[..., None] * table[:, at + 1]
+            table[:, k:] /= NUDGE
         deviations = np.column_stack([own.deviations, np.tile(radius[:, None], d * m)])
-        factor = likelihood.integrated(mix.transpose(0, 2, 1) @ found @ mix, log_det, deviations)[1]
+        factor = likelihood.integrated(found, log_det, deviations)[1]
         normal = rng.standard_normal(deviations.shape) * shake
         step = np.nan_to_num(likelihood.coefficients(factor, deviations, normal)[:, k - 1 :])
         new = z.copy()

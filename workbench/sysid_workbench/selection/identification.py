@@ -23,6 +23,7 @@ from sysid_workbench.registry.loading import families_with
 from sysid_workbench.selection import stages
 from sysid_workbench.selection.conclusion import committee, single_model
 from sysid_workbench.selection.description import describe
+from sysid_workbench.selection.dispatch import warming
 from sysid_workbench.selection.equations import chosen, cross_validated, fitted, objection
 from sysid_workbench.selection.linear import linear_model, shortfall
 from sysid_workbench.selection.progress_bar import receiver
@@ -95,11 +96,12 @@ def identify(
             tamed, wild = without_wild(experiments)
             prepared = prepare(informed(tamed, known))
             prepared.check()
-            described = describe(prepared, "auto", {})
-            model = linear_model(prepared, described, "auto", as_difference=False)
-            left = shortfall(model, prepared, described)
-            families = families_with("candidates")
-            search = Search(prepared, model, EFFORTS[effort], seed, n_jobs, families)
+            with warming(n_jobs):
+                described = describe(prepared, "auto", {})
+                model = linear_model(prepared, described, "auto", as_difference=False)
+                left = shortfall(model, prepared, described)
+                families = families_with("candidates")
+                search = Search(prepared, model, EFFORTS[effort], seed, n_jobs, families)
             noted = partial(with_data_notes, experiments=experiments, wild=wild)
         own = grey_box and Trial(grey_box.recipe, (grey_box,), fault="The search was interrupted.")
         try:

@@ -35,6 +35,12 @@ def zeros(*shape: int) -> Array:
     return room[-room.ctypes.data // 8 % WIDTH :][: len(room) - WIDTH].reshape(*shape, WIDTH)
 
 
+def in_lanes(draws: Array) -> Array:
+    """These `draws` in groups on the first axis, and lanes on the last. The first fill any gap."""
+    groups = np.arange(-(-len(draws) // WIDTH) * WIDTH).reshape(-1, WIDTH) % len(draws)
+    return np.moveaxis(draws[groups], 1, -1).copy()
+
+
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [values[1]])

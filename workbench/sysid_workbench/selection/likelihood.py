@@ -9,12 +9,14 @@ the regressors are then integrated out. Nothing here assumes an open loop.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.engine.kernel import compiled
+from sysid_workbench.engine.record import bridged
 from sysid_workbench.estimation.paths import Paths
 
 HUGE = 1e13
@@ -53,6 +55,23 @@ class Series:
     y: Array
     edges: Indices
 
+    @cached_property
+    def swings(self) -> Array:
+        """How far each input would move a unit integrator from rest, and beside a free ramp."""
+        sums = np.cumsum(self.u - self.u[:, :1], axis=1)
+        ramps = np.linspace(0, sums[:, -1], sums.shape[1]).T
+        return np.array([sums.std(axis=1), (sums - ramps).std(axis=1)])
+
+    @cached_property
+    def echoes(self) -> Array:
+        """For each input, the lag at which the output's changes follow its own most strongly."""
+        y = bridged(self.y[:, None])[:, 0]
+        n, width = len(y), len(y) // 100 + 1
+        changes = np.fft.rfft(y[width:] - y[:-width], 2 * n)
+        moves = np.fft.rfft(np.diff(self.u, prepend=self.u[:, :1]), 2 * n)
+        strengths = np.abs(np.fft.irfft(changes * moves.conj())[:, : n // 2])
+        return np.asarray(strengths.argmax(axis=1), dtype=float)
+
 
 def products(
     series: Series, noise: Disturbance, paths: Paths, inputs: Indices, before: Array, whole: int = 0
@@ -61,36 +80,43 @@ def products(
 
     The columns are the output, a level, a ramp, and then for each of the `paths`, shape (draws,
     paths), its responses at unit gain and at unit lead to its one of the `inputs`. The last few
-    paths have one column for their `whole` response. Those of a path with no gain are zero. Each
+    paths have one column for their `whole` response. Those of a gain or a lead of 0 are zero. Each
     input rested so far from its first value `before` the record.
     """
     from sysid_workbench.selection import whitening
-    from sysid_workbench.selection.lanes import WIDTH, zeros
+    from sysid_workbench.selection.lanes import in_lanes, zeros
 
     (n_draws, n_paths), n_rows = paths.gain.shape, len(series.y)
-    of = np.repeat(np.arange(n_paths), 1 + (np.arange(n_paths) < n_paths - whole))
-    weights = np.stack([paths.gain, paths.lead], axis=-1)[:, of]
-    weights[:, : len(of) - whole] = np.tile(np.eye(2), (n_paths - whole, 1))
-    used = (paths.gain != 0)[:, of]
-    weights *= used[..., None]
-    taps = np.einsum("dcw,dcwt->dct", weights, paths.numerators[:, of])
-    rest = np.stack([1 + np.floor(paths.delay), paths.integrates, before], axis=-1)[:, of]
-    shapes = np.dstack([paths.sections[:, of], taps, rest, weights[..., 0], used])
+    models, shapes = map(in_lanes, (_filter(noise, paths), _shapes(paths, inputs, before, whole)))
+    n, n_used = N_FIXED + 2 * n_paths - whole, N_FIXED + shapes.shape[1]
+    found, log_det = np.zeros((n_draws, n, n)), zeros(len(models), 2)
+    space = zeros(5 * n_rows), zeros(n_used, n_rows + 1), zeros(n_used, n_used)
+    whitening.products(series.u, series.y, series.edges, models, shapes, *space, found, log_det)
+    return found, log_det[:, 0].ravel()[:n_draws]
 
-    draws, n = (
-        np.arange(-(-n_draws // WIDTH) * WIDTH).reshape(-1, WIDTH) % n_draws,
-        N_FIXED + len(of),
-    )
-    models, shapes = (np.moveaxis(x[draws], 1, -1).copy() for x in (_filter(noise, paths), shapes))
-    space = zeros(5 * n_rows), zeros(n, n_rows + 1), np.empty(n, int)
-    found, log_det = zeros(len(draws), n, n), zeros(len(draws), 2)
-    whitening.products(
-        series.u, series.y, series.edges, models, shapes, inputs[of], *space, found, log_det
-    )
-    found = np.moveaxis(found, -1, 1).reshape(-1, n, n)[:n_draws]
-    return np.where(np.tri(n, dtype=bool), found, found.swapaxes(1, 2)), log_det[:, 0].ravel()[
-        :n_draws
-    ]
+
+def _shapes(paths: Paths, inputs: Indices, before: Array, whole: int) -> Array:
+    """For each draw, the numbers from which `whitening` makes the paths' columns.
+
+    Most paths lack a lead, and many a gain. So each draw's columns that are not zero come first,
+    after the two of the main path, and each is given with its place among all.
+    """
+    n_split, acts = len(inputs) - whole, paths.gain != 0
+    path = np.append(np.arange(n_split).repeat(2), np.arange(n_split, len(inputs)))
+    weights = np.stack([paths.gain, paths.lead], axis=-1)[:, path]
+    unit = np.tile(np.eye(2), (n_split, 1))
+    weights[:, : len(unit)] = unit * (weights[:, : len(unit)] != 0)
+    numerators = np.zeros((*acts.shape, 2, 5))
+    numerators[acts] = (paths[acts] if not acts.all() else paths).numerators.reshape(-1, 2, 5)
+
+    used = weights.any(axis=-1) | (path == 0)
+    places = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(axis=1).max()]
+    draws = np.arange(len(used))[:, None]
+    at, weights = (draws, path[places]), weights[draws, places]
+    taps = np.einsum("dcw,dcwt->dct", weights, numerators[at])
+    lags, integrates = 1 + np.floor(paths.delay[at]), paths.integrates[at]
+    rest = lags, integrates, before[at], weights[..., 0], inputs[at[1]], N_FIXED + places
+    return np.dstack([paths.sections[at], taps, *rest])
 
 
 def _filter(noise: Disturbance, paths: Paths) -> Array:
@@ -107,7 +133,7 @@ def _filter(noise: Disturbance, paths: Paths) -> Array:
     own = coloured * smooth * (1 - stay) / (1 + stay) + 2 * stay * shared / (1 + stay)
     return np.column_stack(
         [
-            *(stay, 1 - stay, rho, keep, pull, push, (1 - load) * ~smooth),
+            *(stay, rho, keep, pull, push, (1 - load) * ~smooth),
             *(noise.white**2, noise.drift**2, unseen, np.floor(paths.delay[:, 0])),
             *(own, shared, coloured, passed, start + passed + 25 * integrates),
             (start / tau + passed / (memory + tau)) / tau,
@@ -132,10 +158,18 @@ def integrated(found: Array, log_det: Array, priors: Array) -> tuple[Array, Arra
 def coefficients(factor: Array, priors: Array, normal: Array) -> Array:
     """Returns the coefficients' posterior mean, moved by these standard `normal` draws."""
     found = factor[:, -1, :-1] + normal
-    for i in reversed(range(found.shape[1])):
-        found[:, i] /= factor[:, i, i]
-        found[:, :i] -= factor[:, i, :i] * found[:, i, None]
+    _substitute(factor, found)
     return np.asarray(priors * found)
+
+
+@compiled
+def _substitute(factor: Array, x: Array) -> None:
+    """Put L⁻ᵀ·x in place of each draw's x."""
+    for p in range(len(x)):
+        for i in range(x.shape[1] - 1, -1, -1):
+            x[p, i] /= factor[p, i, i]
+            for j in range(i):
+                x[p, j] -= factor[p, i, j] * x[p, i]
 
 
 @compiled

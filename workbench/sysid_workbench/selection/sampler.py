@@ -17,6 +17,10 @@ BLURS = 2 ** np.arange(8, -0.1, -0.5)
 KEPT, LEAST_RISE = 0.7, 0.6
 """A stage's weights keep this share of the particles' effective number. The likelihood's power
 rises by this share at least, which bounds the work."""
+LEAPS_FROM = 0.1
+"""Below this power of the likelihood, a leap would be taken however far it spoils the paths."""
+MERGED = 0.3
+"""The power at which new disturbances meet the old, low enough to keep some of each."""
 LATE = 25
 """A dead time of over so many samples is too narrow a peak to be found without its echo."""
 REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
@@ -40,7 +44,7 @@ class Sampler:
         self.z = self.rng.random((3 * self.count, 1 + len(delays), N_COORDINATES))
         self.z[::4, 1:, DELAY] = hypotheses.priors.delay_coordinate(delays)
         self.z[::8, 1] = hypotheses.priors.with_pole(self.z[::8, 1], pole)
-        self.echoes = hypotheses.echoes
+        self.echoes = hypotheses.series.echoes
         self._near_echoes(self.z[2::4], np.ones((len(self.z[2::4]), 1), dtype=bool))
         self.scores = np.zeros(len(self.z))
 
@@ -89,10 +93,10 @@ class Sampler:
             rise = min(max(self._bearable(self.scores, room), LEAST_RISE * self.power), room)
             self._resample(rise * self.scores)
             self.power += rise + 1e-12
-            self._move(*3 * [partial(self._step, 1)], *[self._leap] * int(self.power > 0.1))
+            self._move(*3 * [partial(self._step, 1)], *[self._leap] * int(self.power > LEAPS_FROM))
         self._move(self._leap, *3 * [self._walk])
         self.z, self.scores = np.concatenate([self.z, z]), np.append(self.scores, scores)
-        self._resample(0.3 * self.scores)
+        self._resample(MERGED * self.scores)
 
     def _bearable(self, gains: Array, most: float) -> float:
         """The largest share of these log weights, up to the `most`, that keeps enough particles."""

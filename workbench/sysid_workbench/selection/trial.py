@@ -183,7 +183,9 @@ def completed(model: Model, data: Sequence[Dataset], validator: CrossValidator) 
         trainer, noise = budget.search_trainer(), "drifting" if validator.may_shift else None
         # A few sparse values must not train the plant without its guide.
         for final in (False, True)[bool(validator.guide) or not validator.drifting.any() :]:
-            new = finish(model.recipe, prepared, trainer, replace(outcome, final=final), noise=noise)
+            new = finish(
+                model.recipe, prepared, trainer, replace(outcome, final=final), noise=noise
+            )
             if validator.whole_error(new) <= limit:
                 return new
     forecast = Forecast(new.noise, new.start) if new.noise and new.start else None

@@ -2,7 +2,7 @@
 
 Its states are the drift d, the coloured noise c, and the x and v of the main path's slower section:
 
-    d ← stay·d + feed·c + a random walk's step        c ← rho·c + noise
+    d ← stay·d + (1 - stay)·c + a random walk's step  c ← rho·c + noise
     v ← keep·v - pull·x + push·c                      x ← x + v
 
 It measures ``d + added·c + x``. Pairs of letters name the states' covariances.
@@ -14,12 +14,10 @@ from sysid_workbench.arrays import Array, Indices
 from sysid_workbench.engine.kernel import compiled, kernel_helper
 from sysid_workbench.selection.lanes import WIDTH, get, larger, put, root
 
-STAY, FEED, RHO, KEEP, PULL, PUSH, ADDED, WHITE, WALK, UNSEEN, LATE, DD, DC, CC, CX, XX, VV = range(
-    17
-)
+STAY, RHO, KEEP, PULL, PUSH, ADDED, WHITE, WALK, UNSEEN, LATE, DD, DC, CC, CX, XX, VV = range(16)
 """The rows of a model. `UNSEEN` is the variance that inputs from before the record bring to v, for
 as many rows as they are `LATE`. The last six are the covariances at the start."""
-TAPS, LAG, INTEGRATES, BEFORE, GAIN, USED = 4, 9, 10, 11, 12, 13
+TAPS, LAG, INTEGRATES, BEFORE, GAIN, INPUT, PLACE = 4, *range(9, 15)
 """The rows of a column's shape, after `keep` and `pull` of its two sections."""
 TINY = 1e-100
 """It keeps what dies away from becoming subnormal, and slow."""
@@ -28,7 +26,7 @@ TINY = 1e-100
 @kernel_helper
 def _gains(y: Array, m: Array, gains: Array, log_det: Array) -> None:
     """Five rows of `gains` for each of y: those of the states, and the innovation's weight."""
-    stay, feed, rho, added = get(m, STAY), get(m, FEED), get(m, RHO), get(m, ADDED)
+    stay, feed, rho, added = get(m, STAY), 1.0 - get(m, STAY), get(m, RHO), get(m, ADDED)
     keep, pull, push = get(m, KEEP), get(m, PULL), get(m, PUSH)
     dd, dc, cc, cx, xx, vv = get(m, DD), get(m, DC), get(m, CC), get(m, CX), get(m, XX), get(m, VV)
     dx = dv = cv = xv = 0.0 * get(m, WHITE)
@@ -69,21 +67,18 @@ def _gains(y: Array, m: Array, gains: Array, log_det: Array) -> None:
 
 
 @kernel_helper
-def _respond(
-    u: Array, origin: float, is_first: bool, s: Array, inside: bool, column: Array
-) -> None:
-    """A path's answer to u, from rest. Row ``len(u)`` receives the level from which that counts.
+def _respond(inputs: Array, first: int, n: int, s: Array, inside: bool, column: Array) -> None:
+    """A path's answer to n rows from the `first`, from rest. Row n receives the level at rest.
 
-    An integrator counts u from the record's `origin`. Without its slower section if `inside`.
+    An integrator counts from the record's own first row. Without its slower section if `inside`.
     """
-    n = len(u)
     for i in range(WIDTH):
-        lag, zero = min(int(s[LAG, i]), n), u[0] + s[BEFORE, i] * is_first
+        whole, lag = inputs[int(s[INPUT, i])], min(int(s[LAG, i]), n)
+        u, late, zero = whole[first:], column[lag:], whole[first] + s[BEFORE, i] * (first == 0)
         column[n, i] = 0.0 if s[INTEGRATES, i] else zero * s[GAIN, i]
-        zero = origin if s[INTEGRATES, i] else zero
+        zero = whole[0] if s[INTEGRATES, i] else zero
         for k in range(lag):
             column[k, i] = 0.0
-        late = column[lag:]
         for k in range(n - lag):
             late[k, i] = u[k] - zero
     a = b = x = v = x1 = x2 = x3 = x4 = 0.0 * get(s, GAIN)
@@ -108,6 +103,7 @@ def _whiten(n: int, m: Array, gains: Array, inside: bool, column: Array) -> None
     it is unstable.
     """
     d = c = x = v = 0.0 * get(m, WHITE)
+    feed = 1.0 - get(m, STAY)
     for k in range(n):
         own, error = get(column, k) + TINY, get(column, n) - d - get(m, ADDED) * c
         if inside:
@@ -119,33 +115,39 @@ def _whiten(n: int, m: Array, gains: Array, inside: bool, column: Array) -> None
         d, c = d + get(gains, 5 * k) * error, c + get(gains, 5 * k + 1) * error
         x, v = x + get(gains, 5 * k + 2) * error, v + get(gains, 5 * k + 3) * error
         v = get(m, KEEP) * v - get(m, PULL) * x + get(m, PUSH) * c
-        d, c, x = get(m, STAY) * d + get(m, FEED) * c + TINY, get(m, RHO) * c + TINY, x + v
+        d, c, x = get(m, STAY) * d + feed * c + TINY, get(m, RHO) * c + TINY, x + v
 
 
 @kernel_helper
-def _multiply(n: int, columns: Array, places: Indices, found: Array) -> None:
-    """Add the products of the `columns` at these `places`, some rows at a time for the cache."""
+def _multiply(n: int, columns: Array, sums: Array) -> None:
+    """Add the `columns`' products to the lower triangle, some rows at a time for the cache."""
     for first in range(0, n, 48):
-        for a in range(len(places)):
-            own, row = columns[places[a]], found[places[a]]
-            for b in range(0, a + 1, 4):  # Four sums side by side cost little more than one.
-                i, j = places[b], places[min(b + 1, a)]
-                p, q = places[min(b + 2, a)], places[min(b + 3, a)]
-                with_i, with_j, with_p, with_q = get(row, i), get(row, j), get(row, p), get(row, q)
+        for a in range(len(columns)):
+            own, row = columns[a], sums[a]
+            for i in range(0, a + 1, 4):  # Four sums side by side cost little more than one.
+                j, p, q = min(i + 1, a), min(i + 2, a), min(i + 3, a)
+                by_i, by_j, by_p, by_q = get(row, i), get(row, j), get(row, p), get(row, q)
                 for k in range(first, min(first + 48, n)):
                     x = get(own, k)
-                    with_i, with_j = (
-                        with_i + x * get(columns[i], k),
-                        with_j + x * get(columns[j], k),
-                    )
-                    with_p, with_q = (
-                        with_p + x * get(columns[p], k),
-                        with_q + x * get(columns[q], k),
-                    )
-                put(row, i, with_i)
-                put(row, j, with_j)
-                put(row, p, with_p)
-                put(row, q, with_q)
+                    by_i, by_j = by_i + x * get(columns[i], k), by_j + x * get(columns[j], k)
+                    by_p, by_q = by_p + x * get(columns[p], k), by_q + x * get(columns[q], k)
+                put(row, i, by_i)
+                put(row, j, by_j)
+                put(row, p, by_p)
+                put(row, q, by_q)
+
+
+@kernel_helper
+def _unpack(sums: Array, shapes: Array, found: Array) -> None:
+    """Move each lane's `sums` to their places in its own table."""
+    n_fixed = len(sums) - len(shapes)
+    for a in range(len(sums)):
+        for b in range(a + 1):
+            for i in range(min(WIDTH, len(found))):
+                row = a if a < n_fixed else int(shapes[a - n_fixed, PLACE, i])
+                column = b if b < n_fixed else int(shapes[b - n_fixed, PLACE, i])
+                found[i, row, column] = found[i, column, row] = sums[a, b, i]
+            put(sums[a], b, 0.0 * get(shapes[0], LAG))
 
 
 @compiled
@@ -155,39 +157,32 @@ def products(
     edges: Indices,
     models: Array,
     shapes: Array,
-    inputs: Indices,
     gains: Array,
     columns: Array,
-    places: Indices,
+    sums: Array,
     found: Array,
     log_det: Array,
 ) -> None:
-    """Add the products of the whitened columns to the lower triangle of `found`.
+    """Put the products of each draw's whitened columns in `found`.
 
-    The `models`, the `shapes` of the columns that answer the `inputs`, and both results have a
-    group of draws on the first axis, and the lanes on the last. The rest is working space.
+    The `models`, the `shapes` of the columns and `log_det` have a group of draws on the first
+    axis, and the lanes on the last. The rest is working space.
     """
-    n_fixed = len(columns) - len(inputs)
+    n_fixed = len(columns) - shapes.shape[1]
     for group in range(len(models)):
+        m, own = models[group], shapes[group]
         for stretch in range(len(edges) - 1):
-            first, stop, count = edges[stretch], edges[stretch + 1], 0
-            m, n = models[group], stop - first
-            _gains(y[first:stop], m, gains, log_det[group])
+            first, n = edges[stretch], edges[stretch + 1] - edges[stretch]
+            _gains(y[first : first + n], m, gains, log_det[group])
             for j in range(len(columns)):
-                column, inside = columns[j], n_fixed <= j < n_fixed + 2
+                column, inside, zero = columns[j], n_fixed <= j < n_fixed + 2, 0.0 * get(m, WHITE)
                 if j < n_fixed:
-                    zero = 0.0 * get(m, WHITE)
                     for k in range(n):
-                        own = y[first + k] if y[first + k] == y[first + k] else 0.0
-                        put(column, k, zero + (own if j == 0 else 1.0 if j == 1 else k / len(y)))
+                        known = y[first + k] if y[first + k] == y[first + k] else 0.0
+                        put(column, k, zero + (known if j == 0 else 1.0 if j == 1 else k / len(y)))
                     put(column, n, zero)
                 else:
-                    shape, source, used = shapes[group, j - n_fixed], u[inputs[j - n_fixed]], 0.0
-                    for i in range(WIDTH):
-                        used += shape[USED, i]
-                    if not used:
-                        continue
-                    _respond(source[first:stop], source[0], stretch == 0, shape, inside, column)
+                    _respond(u, first, n, own[j - n_fixed], inside, column)
                 _whiten(n, m, gains, inside, column)
-                places[count], count = j, count + 1
-            _multiply(n, columns, places[:count], found[group])
+            _multiply(n, columns, sums)
+        _unpack(sums, own, found[WIDTH * group :])
