@@ -36,16 +36,13 @@ def finish(
     outcome: Outcome,
     *,
     brief: bool = False,
-    noise: str | None = None,
 ) -> Model:
     """Returns the model that a `recipe` made of the `data`, from its `trainer`'s `outcome`.
 
-    A plant that was trained in free run gets its noise model here, of the recipe's kind unless
-    `noise` names another, and is refined with it. A `brief` model, for a search, is only the plant
-    as it stands.
+    A plant that was trained in free run gets its noise model here, and is refined with it. A
+    `brief` model, for a search, is only the plant as it stands.
     """
-    objective, theta = outcome.objective, outcome.step.theta
-    kind = noise or getattr(recipe, "noise", "auto")
+    objective, theta, kind = outcome.objective, outcome.step.theta, getattr(recipe, "noise", "auto")
     padded = objective.record.weight
     everything = np.ones(len(objective.record)) if padded is None else 1.0 * (padded == 1)
     counts = objective.count(everything)

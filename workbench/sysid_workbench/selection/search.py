@@ -81,7 +81,6 @@ class Search:
             self.known,
             drifting,
             guide,
-            any(each.integrates for each in described.noise.outputs) if described.noise else False,
         )
         if self.n_rows <= holdout.LONG or guide:
             self.validator = replace(self.on_thirds, folds=holdout.rotating(self.experiments, 3))

@@ -58,8 +58,7 @@ class CrossValidator:
     """The folds, and the deviation of each output in all the training data.
 
     A fit that takes over the `most` work is given up. `drifting` says which outputs drift. Sparse
-    outputs have a `guide`, by which candidates are fitted to them. If the description says that
-    the level `may_shift`, then every model of the record must allow for that.
+    outputs have a `guide`, by which candidates are fitted to them.
     """
 
     folds: Sequence[Fold]
@@ -68,7 +67,6 @@ class CrossValidator:
     knowledge: Knowledge
     drifting: Mask
     guide: Model | None = None
-    may_shift: bool = False
 
     @cached_property
     def measured(self) -> Array:
@@ -180,11 +178,10 @@ def completed(model: Model, data: Sequence[Dataset], validator: CrossValidator) 
     with one_thread(), warnings.catch_warnings(action="ignore"):
         objective = from_fitted_starts(model.system, prepared.record, _start_of(model))
         outcome, limit = Outcome.untrained(objective), SLACK * validator.whole_error(model)
-        trainer, noise = budget.search_trainer(), "drifting" if validator.may_shift else None
         # A few sparse values must not train the plant without its guide.
         for final in (False, True)[bool(validator.guide) or not validator.drifting.any() :]:
             new = finish(
-                model.recipe, prepared, trainer, replace(outcome, final=final), noise=noise
+                model.recipe, prepared, budget.search_trainer(), replace(outcome, final=final)
             )
             if validator.whole_error(new) <= limit:
                 return new

@@ -20,6 +20,8 @@ CLOSE = 1.25
 """Within this factor of the rivals' score, a described model that shows no misfit stands."""
 STRAY = 0.15
 """The share by which a rival's gain may differ from the described one under feedback."""
+WANDER = 0.05
+"""A real plant wanders by about this share of its deviation, which a rival can learn by heart."""
 BLOCKS = 12
 CLEARLY, SURELY, FAR = (0.9, 1.0), (0.85, 2.5), (0.6, 2.0)
 """Leads: the share of the other's error, and the standard errors of the gain over the blocks."""
@@ -36,14 +38,12 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     """The best rivals on the folds meet the described model, as one committee, on unseen thirds.
 
     If nothing shows that the description `misfits`, it stands unless it is surely beaten or a
-    curve gains far, since a rival can pass off drift or a controller as the plant. Where the
-    rivals are ahead only between the stretches that they have learned, both sides are credible,
-    and so is the best linear rival.
+    curve gains far, since a rival can pass off drift or a controller as the plant. Rivals that
+    win only between the stretches that they have learned are joined by it, and by the best linear
+    one.
     """
     folds, reference = search.validator, search.reference
-    linear, nonlinear = (_runs(search.ranked(each)[:1]) for each in (True, False))
-    curved = bool(nonlinear) and (not linear or leads(folds, nonlinear[0], linear[0], CLEARLY))
-    far = curved and bool(linear) and leads(folds, nonlinear[0], linear[0], FAR)
+    curved, far = _lead_of_curves(search)
     # The median of linear models is not linear, and a plant that shows no misfit is.
     rivals = _committee(search, None if curved else True)[: None if curved or misfits else 1]
     if not rivals or _have_learned_the_controller(search, rivals):
@@ -65,14 +65,21 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
     described = _typical_error(thirds, own.estimates)
     if described < (1 if misfits else CLOSE) * score:
-        between = _runs([reference]) if misfits and not search.long else []
-        if not any(leads(folds, median, run, CLEARLY) for run in between):
-            return Weighed([reference])
-        rivals = [reference, *rivals]
-    elif search.long or _typical_error(thirds, unseen) < described:
+        return Weighed([reference])
+    if search.long or _typical_error(thirds, unseen) < described:
         return weighed
     hedged = dict.fromkeys([*rivals, reference, *search.ranked(linear=True)[:1]])
     return weighed._replace(credible=list(hedged))
+
+
+def _lead_of_curves(search: Search) -> tuple[bool, bool]:
+    """Whether the best nonlinear rival is clearly ahead of the linear ones, and whether far."""
+    folds, best = search.validator, [*search.ranked(False)[:1], *search.ranked(True)[:1]]
+    if len(best) < 2:
+        return not all(map(search.is_linear, best)), False
+    (curved, linear), gain = _runs(best), search.error(best[1]) - search.error(best[0])
+    far = gain > WANDER and leads(folds, curved, linear, FAR)
+    return leads(folds, curved, linear, CLEARLY), far
 
 
 def _typical_error(validator: CrossValidator, estimates: Array) -> float:
