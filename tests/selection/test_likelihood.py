@@ -49,7 +49,8 @@ def test_the_likelihood_is_that_of_the_full_covariance(form, gaps, lag):
     (numbers, below), rng, rows = FORMS[form], np.random.default_rng(1), np.arange(N)
     u, y = rng.normal(size=(2, N)), rng.normal(size=N)
     y[[5, 40, 41] if gaps else []] = np.nan
-    both = Paths.joined([paths((1, 1), delay=1.5, **numbers), paths((1, 1), tau1=7.0)], axis=1)
+    first = paths((1, 1), lead=1.0, delay=1.5, **numbers)
+    both = Paths.joined([first, paths((1, 1), tau1=7.0)], axis=1)
     drift = 0.0 if lag else 0.05
     noise = Disturbance(*np.array([[0.3], [0.8], [12.0], [0.0], [lag], [drift], [0.0], [0.0]]))
     priors, series = np.array([5.0, 0.7, 2.0, 1.5, 1.0, 0.0]), Series(u, y, np.array([0, N]))
@@ -91,3 +92,18 @@ def test_draws_that_share_a_pass_do_not_touch_each_other():
     z = rng.random((19, 4, N_COORDINATES))
     alone = [hypotheses.scores(each[None])[0] for each in z]
     np.testing.assert_allclose(hypotheses.scores(z), alone, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "below"),
+    [
+        FORMS["lag"],
+        ({"tau1": 9, "tau2": 3}, [27, 12, 1]),
+        ({"tau1": 4, "damping": 0.1}, [16, 0.8, 1]),
+    ],
+)
+def test_a_load_swings_the_output_by_its_steady_deviation(numbers, below):
+    noise = Disturbance(*np.array([[0.0], [0.8], [12.0], [1.0], [0.0], [0.0], [0.0], [0.0]]))
+    a, b, c, _ = signal.tf2ss([0.8 * np.sqrt(2 * 12)], np.polymul(below, [12, 1]))
+    variance = c @ linalg.solve_continuous_lyapunov(a, -b @ b.T) @ c.T
+    assert noise.load_swings(paths(1, **numbers)) ** 2 == pytest.approx(variance[0])

@@ -45,3 +45,20 @@ def test_a_gain_s_interval_allows_for_a_slow_tail_until_a_long_test_rules_it_out
     assert sum(each.low < 2 < each.high for each in brief) >= 8
     assert all(each.low < 2 < each.high for each in long)
     assert np.median([each.high - each.low for each in long]) < 0.16
+
+
+@pytest.mark.slow
+def test_a_plant_under_a_slow_load_is_followed_at_another_level():
+    def day(rng, level):
+        u = np.repeat(rng.choice([-1.0, 1.0], 40), 30)
+        load = 2 * lag(500, rng.standard_normal(len(u)))
+        return wb.Dataset(
+            u, level + lag(30, lag(5, u + load)) + 0.003 * rng.standard_normal(len(u))
+        )
+
+    errors = []
+    for rng in map(np.random.default_rng, range(10)):
+        model, other = wb.ProcessModel().fit(day(rng, 0.0)), day(rng, 3.0)
+        errors.append(model.score(other, window=100).free_run.rmse.item())
+    # A load that the record makes out to be brief is expected to pass.
+    assert sum(error < 0.3 for error in errors) >= 8

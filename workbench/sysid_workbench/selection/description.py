@@ -76,7 +76,7 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
     best = _representative(hypotheses, z, means)
     n, rates, part = len(series.y), (best.paths.gain * best.paths.integrates)[0], means.noise
     balance = series.u[:, 0] - best.ramp[0] / n * rates / (rates @ rates + 1e-300)
-    lasting, load = part.memory > n / 10, _load_swings(means)
+    lasting, load = part.memory > n / 10, part.load_swings(means.paths[:, 0])
     slow = part.coloured * lasting * (1 - part.through_plant)
     slow = np.hypot(slow, part.drift * n**0.5) + np.abs(means.ramp) * (not rates.any())
     moves = np.ptp(series.u, axis=1) > 0 if record.u.size else np.ones(1)
@@ -95,16 +95,6 @@ def _describe(data: TrainingData, i: int, noise: str, form: Mapping[str, object]
         float(np.mean(np.hypot(slow, load * lasting) > 2 * part.white)),
         float(np.mean(part.start == 0)),
     )
-
-
-def _load_swings(means: Fitted) -> Array:
-    """The steady deviation of each draw's load after the lags ``1 + a·s + b·s²`` of the plant."""
-    part, main = means.noise, means.paths[:, 0]
-    tau, memory, rings = np.abs(main.tau1), part.memory, main.damping > 0
-    a = np.where(rings, 2 * main.damping * tau, tau + main.tau2) + 1e-12
-    b = tau * np.where(rings, tau, main.tau2)
-    passed = memory * (memory + b / a) / (memory**2 + a * memory + b)
-    return np.asarray(part.coloured * part.through_plant * np.sqrt(passed))
 
 
 def _priors(data: TrainingData, series: Series, block: int) -> Priors:

@@ -42,6 +42,14 @@ class Disturbance(NamedTuple):
     ramp: Array
     start: Array
 
+    def load_swings(self, main: Paths) -> Array:
+        """The steady deviation of a load after the `main` path's lags, ``1 + a·s + b·s²``."""
+        tau, rings = np.abs(main.tau1), main.damping > 0
+        a = np.where(rings, 2 * main.damping * tau, tau + main.tau2) + 1e-12
+        b = tau * np.where(rings, tau, main.tau2)
+        passed = self.memory * (self.memory + b / a) / (self.memory**2 + a * self.memory + b)
+        return np.asarray(self.coloured * self.through_plant * np.sqrt(passed))
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
