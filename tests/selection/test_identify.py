@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -182,9 +183,31 @@ def test_an_interrupt_keeps_the_best_so_far(tanks, signal):
     assert result.best.score(test).free_run.fit > 70
 
 
+def test_an_empty_channel_is_named():
+    with pytest.raises(wb.WorkbenchError, match='"u" has no value in 100 rows'):
+        wb.identify(wb.Dataset(np.full(100, np.nan), white(100)))
+
+
+@pytest.mark.parametrize("at", range(20))
+def test_a_cancel_that_comes_only_once_is_never_lost(at):
+    calls = itertools.count()
+
+    def stop(share, text):
+        if next(calls) == at:
+            raise wb.Cancelled
+
+    with pytest.raises(wb.Cancelled):
+        wb.ProcessModel().fit(wb.examples.gas_furnace(), progress=stop)
+
+
 @pytest.mark.parametrize(
     ("options", "n", "message"),
-    [({"effort": "hard"}, 100, "quick, normal"), ({"seed": -1}, 100, "seed"), ({}, 20, "Too few")],
+    [
+        ({"effort": "hard"}, 100, "quick, normal"),
+        ({"seed": -1}, 100, "seed"),
+        ({}, 20, "Too few"),
+        ({"delay": 190}, 200, "delay of 190 samples"),
+    ],
 )
 def test_mistakes_are_named(options, n, message):
     with pytest.raises(wb.WorkbenchError, match=message):

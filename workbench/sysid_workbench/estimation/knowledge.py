@@ -78,7 +78,9 @@ class Knowledge:
     def signs(self, n_inputs: int) -> Array:
         """Returns the sign of the gain of each of `n_inputs`, with 0 where it is unknown."""
         if self.gain_sign and len(self.gain_sign) not in (1, n_inputs):
-            raise WorkbenchError(f"gain_sign needs one number, or {n_inputs}: one an input.")
+            raise WorkbenchError(
+                f"gain_sign needs one number, or one for each input; the data have {n_inputs}."
+            )
         return np.zeros(n_inputs) + (self.gain_sign or 0)
 
     def forbids(self, gains: Array) -> bool:

@@ -117,6 +117,11 @@ class Informed(list[Dataset]):
 def informed(data: Data, knowledge: Knowledge) -> Informed:
     """Returns the `data` with this `knowledge`, after any rest that it tells of."""
     experiments = experiments_of(data, regular=False)
+    if knowledge.delay and knowledge.delay[0] > 0.75 * (longest := max(map(len, experiments))):
+        raise WorkbenchError(
+            f"A delay of {knowledge.delay[0]} samples leaves too little of a record of {longest} "
+            "to show the plant's answer. Check that delay counts samples, or log for longer."
+        )
     if knowledge.at_rest is not None:
         experiments = [from_rest(each, knowledge.at_rest) for each in experiments]
     return Informed(experiments, knowledge)

@@ -71,6 +71,7 @@ def results(
             collector.join()
         except BaseException:
             abandoned.set()
+            collector.join(1.0)  # Or a script that ends now would leave joblib sending jobs.
             raise
 
     collector = threading.Thread(target=collect, daemon=True)

@@ -7,6 +7,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid_workbench import progress as reporting
@@ -73,7 +74,7 @@ def identify(
     plant : "stable" or "integrating", if that is known
     loop : "open" or "closed", if it is known whether the data were logged under control
 
-    An interrupt ends the search, and returns the best model so far.
+    Once the record has been described, an interrupt ends the search with the best model so far.
     """
     experiments = experiments_of(data)
     if not isinstance(effort, str) or effort not in EFFORTS:
@@ -86,7 +87,12 @@ def identify(
         at_rest=at_rest, delay=delay, linear=linear, gain_sign=gain_sign, plant=plant, loop=loop
     )
     if (n := sum(int((~true_gaps(each)).sum()) for each in experiments)) < MIN_SAMPLES:
-        raise WorkbenchError(f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.")
+        missing = np.isnan(np.vstack([np.hstack([each.u, each.y]) for each in experiments])).sum(0)
+        name = (experiments[0].inputs + experiments[0].outputs)[missing.argmax()]
+        gaps = f' "{name}" has no value in {missing.max()} rows.' if missing.any() else ""
+        raise WorkbenchError(
+            f"Too few samples to search: {n}, where {MIN_SAMPLES} are the least.{gaps}"
+        )
     with receiver(progress) as callback, reporting.watch(_ignore), one_thread():
         grey_box, begun = None, 0.0 if equations is None else 0.1
         if equations is not None:  # First, so that a fault in them does not cost a search.

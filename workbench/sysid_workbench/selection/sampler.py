@@ -75,7 +75,8 @@ class Sampler:
     def _sharpen(self) -> None:
         """Lower the least white noise, so that ever finer detail counts."""
         sharp = self.hypotheses
-        for blur in BLURS:
+        for stage, blur in enumerate(BLURS):
+            progress.report(0.6 * stage / len(BLURS))
             self.hypotheses, before = sharp.blurred(blur), self.scores
             self.scores = self.hypotheses.scores(self.z)
             gains = np.where(before > -FORBIDDEN / 2, self.scores - before, -FORBIDDEN)
