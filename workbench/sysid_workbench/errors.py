@@ -45,11 +45,8 @@ class PluginError(WorkbenchError):
     """A plugin failed or broke its protocol. The `parts` of the message name the plugin."""
 
 
-class Cancelled(BaseException):
-    """Raised by a progress callback to stop a fit.
-
-    Like `KeyboardInterrupt` it is no `Exception`, so that no handler of errors swallows it.
-    """
+class Cancelled(WorkbenchError):
+    """Raised by a progress callback to stop a fit. Its `parts` are as for any error."""
 
 
 class RigStopped(WorkbenchError):

@@ -6,7 +6,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
 
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 
 Callback = Callable[[float, str], None]
 """Receives the share done and what is going on. It stops the work by raising `Cancelled`."""
@@ -19,6 +19,7 @@ class _Watcher:
     width: float = 1.0
     done: float = 0.0
     text: str = ""
+    cancel: Cancelled | None = None
 
 
 _watcher: ContextVar[_Watcher | None] = ContextVar("watcher", default=None)
@@ -55,12 +56,19 @@ def stage(start: float, end: float, text: str | None = None) -> Iterator[None]:
 def report(share: float = 0.0, text: str | None = None) -> None:
     """Report the `share` of the present stage that is done, with any `text` on what is going on.
 
-    Long loops call it, so that the user can cancel.
+    Long loops call it, so that the user can cancel. Every later report raises that cancel again,
+    in case a handler of errors has swallowed it.
     """
     if watcher := _watcher.get():
+        if watcher.cancel:
+            raise watcher.cancel
         watcher.done = max(watcher.done, watcher.start + share * watcher.width)
         watcher.text = text or watcher.text
-        watcher.callback(watcher.done, watcher.text)
+        try:
+            watcher.callback(watcher.done, watcher.text)
+        except Cancelled as cancel:
+            watcher.cancel = cancel
+            raise
 
 
 def relay() -> Callback:

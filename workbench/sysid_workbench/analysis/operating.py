@@ -9,7 +9,7 @@ import numpy as np
 from sysid_workbench.analysis import realisation
 from sysid_workbench.analysis.view import StateSpaceView
 from sysid_workbench.arrays import Array, Mask
-from sysid_workbench.errors import DivergenceError, WorkbenchError
+from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError
 
 LEVELS = 9
 """Each input is tried at so many levels across its training range."""
@@ -93,6 +93,8 @@ def _level(view: StateSpaceView, u: Array, j: int, share: float) -> _Level | Non
     try:
         x = nearest_state(view, u)
         level = _Level(u, view.output(x, u), _scaled_gains(view, x, u))
+    except Cancelled:
+        raise
     except (WorkbenchError, np.linalg.LinAlgError):
         return None
     return level if np.isfinite(level.gains).all() else None

@@ -13,7 +13,7 @@ from sysid_workbench.control import guard
 from sysid_workbench.control.guard import Guard
 from sysid_workbench.control.loop import Loop
 from sysid_workbench.control.supervision import faults, new_state
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 
 OK = "ok"
 
@@ -84,6 +84,8 @@ class Takeover:
             asked = np.ravel(self.law.step(np.array(readings[:n]), setpoint, np.array(u))).tolist()
             if len(asked) != len(moved) or not abs(sum(asked)) < np.inf:
                 raise WorkbenchError("The control law gave no number for each input.")
+        except Cancelled:
+            raise
         except (WorkbenchError, np.linalg.LinAlgError) as error:
             asked, lines = [nan] * len(moved), [*lines, f"{error} The inputs are held."]
         for j, value in zip(moved, asked, strict=True):

@@ -17,6 +17,7 @@ from sysid_workbench.engine.fingerprint import is_lasting
 from sysid_workbench.engine.formula import generalised, gradient
 from sysid_workbench.engine.system import Block, Define, Lagged, Node, System
 from sysid_workbench.engine.tape import Tape, Writer
+from sysid_workbench.errors import Cancelled
 
 LARGEST = 600
 """With more parameters and signals than this, the blocks' loops beat one unrolled sample."""
@@ -78,6 +79,8 @@ def _trace(block: Block, n_x: int, n_p: int, scales: tuple[float, ...]) -> Trace
             x, p = np.outer(scales, at[:n_x]), at[n_x:]
             actual = np.array([tape.run([*row, *p], (), Numeric()) for row in x], dtype=float)
             expected = block.evaluate(x, p)
+    except Cancelled:
+        raise
     except Exception:  # It has no symbolic form, or one that needs SymPy itself.
         return None
     agrees = actual.shape == expected.shape and np.allclose(actual, expected, equal_nan=True)

@@ -15,7 +15,7 @@ from sysid_workbench.control.pid.simc import Gains
 from sysid_workbench.data import Dataset
 from sysid_workbench.data.dataset import filled
 from sysid_workbench.data.stretches import runs
-from sysid_workbench.errors import WorkbenchError, WorkbenchWarning
+from sysid_workbench.errors import Cancelled, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.control_law import control_law
 from sysid_workbench.estimation.threads import one_thread
 from sysid_workbench.families.process import ProcessModel
@@ -125,6 +125,8 @@ def _reviewed(trend: Trend, given: Tuning | Mapping[str, Any] | None) -> Review:
         loop = Loop(model)
         rival = suspect and _model(behind(suspect), tuning, suspect)
         proposed = _labelled(proposal(loop, tuning, [Loop(rival)] if rival else []), trend)
+    except Cancelled:
+        raise
     except WorkbenchError as error:
         return replace(review, notes=(*notes, f"No tuning is proposed. {error}"))
     if not proposed:
@@ -240,6 +242,8 @@ def _model(
             # An unstable plant's steady gain opposes its controller. This pole stands for a drift.
             if best and tuning and best.tau1.item() < 0 < best.gain.item() * tuning.sign:
                 model = ProcessModel().fit(bare, loop="closed", plant="stable")
+        except Cancelled:
+            raise
         except WorkbenchError:
             return None
     if not (model.posterior and model.can_simulate):

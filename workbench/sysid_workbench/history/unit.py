@@ -10,7 +10,7 @@ from sysid_workbench.atomic import Location, check_suffix, write_atomically
 from sysid_workbench.data import Dataset, read_table
 from sysid_workbench.data.names import as_cell
 from sysid_workbench.data.summary import as_html
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.history.review import FINDINGS, Review
 from sysid_workbench.history.reviewing import review_loop
 from sysid_workbench.selection.dispatch import results
@@ -174,6 +174,8 @@ def _attempt(data: Dataset | str) -> Review | str:
     try:
         with reporting.watch(lambda *_: relay(0.0, "")):  # It can cancel, but the bar counts loops.
             return data if isinstance(data, str) else review_loop(data)
+    except Cancelled:
+        raise
     except WorkbenchError as error:
         return str(error)
 

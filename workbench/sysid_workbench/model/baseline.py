@@ -10,7 +10,7 @@ from sysid_workbench import progress
 from sysid_workbench.data import Dataset
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import MAX_LAG
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.estimation.arx_lags import choose_lags
 from sysid_workbench.estimation.linear_plant import stable_arx
 from sysid_workbench.estimation.objective import Objective
@@ -104,6 +104,8 @@ class Baseline:
             try:
                 with progress.stage(0.0, 0.0):
                     self.model = linear_baseline(experiments)
+            except Cancelled:
+                raise
             except WorkbenchError:
                 self.model = None
             vars(self).pop("experiments", None)

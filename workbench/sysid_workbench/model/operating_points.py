@@ -14,7 +14,7 @@ from sysid_workbench.analysis import realisation
 from sysid_workbench.analysis.operating import integrating, local_state
 from sysid_workbench.analysis.responses import StepResponse, place_of, step_response
 from sysid_workbench.arrays import Array
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model import intervals
 from sysid_workbench.model.dynamics import Dynamics
 
@@ -50,6 +50,8 @@ def process_summary(
         at = np.where(np.arange(len(inputs)) == j, scale.across(share), inputs)
         try:
             responses.append(_small_step(view, at, j))
+        except Cancelled:
+            raise
         except WorkbenchError:
             continue
     if not responses:

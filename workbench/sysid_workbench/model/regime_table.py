@@ -12,7 +12,7 @@ from sysid_workbench import progress
 from sysid_workbench.analysis.tables import as_text
 from sysid_workbench.arrays import Array
 from sysid_workbench.data.summary import as_html
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model import intervals
 from sysid_workbench.model.channels import Channels
 from sysid_workbench.model.extents import Extents, extents
@@ -217,6 +217,8 @@ def _dynamics(model: "Model", i: int, u: Array, level: float) -> list[dict[str, 
     for name in model.inputs:
         try:
             summary = local.process_summary(name, u, 1, level)
+        except Cancelled:
+            raise
         except WorkbenchError:
             continue  # It does not settle, or does not read this input.
         for found in summary.to_dict("records"):

@@ -5,7 +5,7 @@ from typing import Any
 import ipywidgets as w
 
 from sysid_workbench import plots
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.panels.panel import NO_DATA, Panel
 from sysid_workbench.panels.parts import columns, empty, field, offer, show, styled
 from sysid_workbench.panels.picture import Drawing, Picture, rendered
@@ -60,6 +60,8 @@ class FrequencyPanel(Panel):
 def _render(experiment: Experiment, input: str, output: str) -> tuple[str, Drawing, Drawing]:
     try:
         measured = experiment.response
+    except Cancelled:
+        raise
     except WorkbenchError as error:
         return empty(str(error)), None, None
     bode = rendered(plots.plot_bode(measured, input=input, output=output))

@@ -4,7 +4,7 @@ from typing import Any
 
 import ipywidgets as w
 
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.panels.panel import NO_MODEL, Panel
 from sysid_workbench.panels.parts import (
@@ -157,6 +157,8 @@ def _render(view: FitView, name: str) -> tuple[Drawing, str]:
                 else ""
             )
             details += markup.shown(view.fit.scores(view.steps, view.role))
+    except Cancelled:
+        raise
     except WorkbenchError as error:
         return None, empty(str(error))
     return (None, content) if isinstance(content, str) else (rendered(content), details)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.arrays import Array
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.estimation import holdout
 from sysid_workbench.model.baseline import with_baseline
 from sysid_workbench.model.committee import Committee
@@ -77,6 +77,8 @@ def _by_its_recipe(search: Search, tried: Trial) -> Model | None:
             recipe = tried.models[0].recipe if search.is_budgeted else tried.recipe
             data = Informed(search.experiments, search.known)
             model = with_guide(recipe, recipe.estimate, data, search.validator.guide)
+    except Cancelled:
+        raise
     except WorkbenchError:
         return None
     return model if _is_sound(search, tried, model) else None

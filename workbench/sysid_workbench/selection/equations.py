@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_workbench import progress
 from sysid_workbench.data import Dataset
-from sysid_workbench.errors import PluginError, WorkbenchError, WorkbenchWarning
+from sysid_workbench.errors import Cancelled, PluginError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation import holdout
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.model.model import Model
@@ -62,6 +62,8 @@ def cross_validated(search: Search, model: Model) -> Trial:
                 runs.append(
                     fold.estimates(model.recipe.estimate(data) if refits(search) else model)
                 )
+    except Cancelled:
+        raise
     except WorkbenchError as error:
         return replace(tried, fault=str(error))
     return replace(tried, estimates=np.concatenate(runs))

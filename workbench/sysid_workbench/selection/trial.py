@@ -9,7 +9,7 @@ import numpy as np
 
 from sysid_workbench.arrays import Array, Mask
 from sysid_workbench.data import Dataset
-from sysid_workbench.errors import DivergenceError
+from sysid_workbench.errors import Cancelled, DivergenceError
 from sysid_workbench.estimation import budget, stability, work
 from sysid_workbench.estimation.holdout import Fold, free_runs
 from sysid_workbench.estimation.initial_state import StartPrior, from_fitted_starts
@@ -213,6 +213,8 @@ def _judged(
             run = fold.estimates(model)
             if validator.contradicts(model):
                 return replace(trial, fault="Unstable, or against what is known of the plant.")
+    except Cancelled:
+        raise
     except DivergenceError:
         return replace(trial, fault=DIVERGED)
     except Exception as error:

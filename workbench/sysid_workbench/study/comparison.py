@@ -13,7 +13,7 @@ from sysid_workbench import progress
 from sysid_workbench.analysis.scores import Errors
 from sysid_workbench.analysis.validation import MODEL, Run, Validation, on_shared_rows
 from sysid_workbench.arrays import Array
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.validating import ARX
 from sysid_workbench.study.experiment import Experiment
@@ -62,6 +62,8 @@ class Comparison:
                 if 5 * (needed := max(window, _soonest_lag(model))) > 4 * longest:
                     raise WorkbenchError(f"It needs {needed} of the {longest} samples to start.")
                 self._alone(model, window, 1)
+            except Cancelled:
+                raise
             except WorkbenchError as error:
                 problems[name] = str(error)
         return problems

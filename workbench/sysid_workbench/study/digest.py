@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sysid_workbench import progress
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.headline import advice
 from sysid_workbench.study import markup
 from sysid_workbench.study.fits import Fit
@@ -74,6 +74,8 @@ def _paths(fit: Fit, name: str) -> Iterator[list[str]]:
     try:
         with progress.stage(0.0, 0.0):
             table = model.process_summary(name, points=1).set_index("output")
+    except Cancelled:
+        raise
     except WorkbenchError:
         return
     for output in model.outputs:

@@ -16,7 +16,7 @@ from sysid_workbench.data.dataset import split_row
 from sysid_workbench.data.overlap import check_separate
 from sysid_workbench.data.sparse import spacings
 from sysid_workbench.data.summary import Summary
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.base import DynamicModel
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.channels import at_lag
@@ -258,6 +258,8 @@ class Experiment:
         try:
             arx: Model = linear_baseline(self.train, robust=True)
             return arx
+        except Cancelled:
+            raise
         except WorkbenchError:
             return None
 

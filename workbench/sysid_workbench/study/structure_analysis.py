@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from sysid_workbench import progress
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.families.multimodel import MultiModel
 from sysid_workbench.families.multimodel.held_back import Contest, HeldBack
 from sysid_workbench.families.multimodel.orders import OrderAdvice
@@ -64,6 +64,8 @@ class RegimeFinding:
             if regimes.n_clusters > 1:
                 with progress.stage(0.8, 1.0, "Trying the validities"):
                     validities = held_back.validity(regimes.n_clusters)
+        except Cancelled:
+            raise
         except WorkbenchError as error:
             refused = str(error)
         return cls(

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from sysid_workbench import plots, progress
 from sysid_workbench.analysis.validation import MODEL, Run
 from sysid_workbench.data import Dataset
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.model.committee import Committee
 from sysid_workbench.model.frequency import frequency_response
 from sysid_workbench.model.intervals import steady_gains
@@ -225,6 +225,8 @@ class FitView:
             try:
                 if not isinstance(figure := make(), str):
                     yield name, figure.figure() if isinstance(figure, Timeline) else figure
+            except Cancelled:
+                raise
             except WorkbenchError:
                 continue  # Each family lacks some of them.
 

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from typing import Any
 
 from sysid_workbench import progress
-from sysid_workbench.errors import WorkbenchError
+from sysid_workbench.errors import Cancelled, WorkbenchError
 from sysid_workbench.registry.kinds import option
 from sysid_workbench.registry.problems import OrderCurve
 from sysid_workbench.registry.protocols import OrderEstimator
@@ -43,6 +43,8 @@ def advise(
         with progress.stage(*shares, f"Estimating by {estimator.name}"):
             try:
                 curves[estimator.name] = curves_of(estimator)
+            except Cancelled:
+                raise
             except WorkbenchError as error:
                 refused[estimator.name] = str(error)
     ranked = [e.name for e in sorted(estimators, key=lambda e: not option(e, "preferred"))]

@@ -13,7 +13,7 @@ from sysid_workbench.arrays import Array
 from sysid_workbench.engine.circuit import Circuit
 from sysid_workbench.engine.record import Record
 from sysid_workbench.engine.system import Lagged, System
-from sysid_workbench.errors import DivergenceError, WorkbenchError, WorkbenchWarning
+from sysid_workbench.errors import Cancelled, DivergenceError, WorkbenchError, WorkbenchWarning
 from sysid_workbench.estimation.budget import Allowance
 from sysid_workbench.estimation.least_squares import LeastSquares
 from sysid_workbench.estimation.objective import Objective
@@ -124,6 +124,8 @@ class MultiModelTask(_Task):
             return advise(estimators, self.curves_of)
         try:
             return advise(estimators, self.curves_of)
+        except Cancelled:
+            raise
         except WorkbenchError:
             whole = advise(estimators, self._curve_of_record)
         why = "A cluster has too few samples, so the whole record was judged."
