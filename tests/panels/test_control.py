@@ -218,7 +218,7 @@ def test_the_script_prints_the_panels_figures_for_the_users_setpoints(fitted, pr
     setpoints = next(s for s in panel.picture.value.strips[0].series if s.name == "setpoint")
     assert {3.5, 5} < set(setpoints.values)
     run = study.chosen.known["control", "pid"].run
-    assert f"{run.iae[0]:.0f}" in words(panel.text)
+    assert f"{run.iae[0]:.3g} (at worst" in words(panel.text)
     exec(wb.Study().open(study.dumps().encode()).script(), {"data": study.data})  # noqa: S102
     assert repr(run) in capsys.readouterr().out
     panel.tour.cells["level"].box.value = "high"
