@@ -44,7 +44,6 @@ class Sampler:
         self.z = self.rng.random((3 * self.count, 1 + len(delays), N_COORDINATES))
         self.z[::4, 1:, DELAY] = hypotheses.priors.delay_coordinate(delays)
         self.z[::8, 1] = hypotheses.priors.with_pole(self.z[::8, 1], pole)
-        self.echoes = hypotheses.series.echoes
         self._near_echoes(self.z[2::4], np.ones((len(self.z[2::4]), 1), dtype=bool))
         self.scores = np.zeros(len(self.z))
 
@@ -67,8 +66,9 @@ class Sampler:
 
     def _near_echoes(self, z: Array, chosen: Mask) -> None:
         """Move `chosen` dead times to just before a late echo of the input."""
-        if (late := self.echoes > LATE).any():
-            delays = (1 - self.rng.random((len(z), 1)) ** 3 / 2) * self.echoes
+        echoes = self.hypotheses.series.echoes
+        if (late := echoes > LATE).any():
+            delays = (1 - self.rng.random((len(z), 1)) ** 3 / 2) * echoes
             moved = chosen & late & (self.rng.random((len(z), 1)) < 0.6)
             z[:, 1:, DELAY][moved] = self.hypotheses.priors.delay_coordinate(delays)[moved]
 
