@@ -140,7 +140,7 @@ def _with_rare_kinds(
     each gets a run of its own where it is possible: an integrator if a lag is about as slow as the
     record, and an unstable plant under feedback.
     """
-    priors, found = hypotheses.priors, hypotheses.priors.paths(z[:, 1:])
+    priors, found = hypotheses.priors, hypotheses.priors.paths(z[:, 1:], hypotheses.inputs)
     slow = np.mean((found.tau1[:, 0] > priors.n_rows / 10) & (found.integrates[:, 0] == 0)) > 0.9
     possible = {
         1.0: slow and priors.integrator is None,

@@ -1,6 +1,6 @@
 """How well points of the prior's cube explain one output, and which way they should move."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -87,10 +87,12 @@ class Hypotheses:
 
     def whitened(self, z: Array, inputs: Indices | None = None) -> Whitened:
         """With `inputs`, z has a row for a path from each of those."""
-        paths, inputs = self.priors.paths(z[:, 1:]), self.inputs if inputs is None else inputs
+        inputs = self.inputs if inputs is None else inputs
+        paths, before = self.priors.paths(z[:, 1:], inputs), self.priors.before(z[:, 1:], inputs)
         noise = self.priors.disturbance(z[:, 0], paths[:, 0])
-        found = likelihood.products(self.series, noise, paths, inputs, self.priors.before(z[:, 1:]))
-        return Whitened(paths, noise, *found)
+        return Whitened(
+            paths, noise, *likelihood.products(self.series, noise, paths, inputs, before)
+        )
 
     def fitted(self, whitened: Whitened, rng: np.random.Generator | None = None) -> Fitted:
         """With the coefficients' posterior mean or, given an `rng`, a draw from it."""
@@ -118,7 +120,8 @@ class Hypotheses:
         Each draw is offered a tail on every path, and takes them by their evidence.
         """
         own, noise, m = whitened.paths, whitened.noise, len(self.inputs)
-        both, before = Paths.joined([own, tails(paths, rng)], axis=1), self.priors.before(z[:, 1:])
+        both = Paths.joined([own, tails(paths, rng)], axis=1)
+        before = self.priors.before(z[:, 1:], self.inputs)
         # Unless the record starts at rest, a tail starts near its input's mean.
         past = rng.normal(-self.series.u[:, 0], 0.5, before.shape) * (noise.start > 0)[:, None]
         inputs, before = np.tile(self.inputs, 2), np.hstack([before, past])
@@ -140,32 +143,37 @@ class Hypotheses:
         return self.fitted(self.whitened(z)).score
 
     @np.errstate(all="ignore")
-    def improved(self, z: Array, radius: Array, rng: np.random.Generator, shake: float) -> Array:
-        """After a step of Gauss-Newton on all paths, with `shake` times its posterior's scatter.
+    def improved(
+        self, z: Array, radius: Array, rng: np.random.Generator, shake: float, only: int = -1
+    ) -> Array:
+        """After a step of Gauss-Newton, with `shake` times its posterior's scatter.
 
-        The derivatives are further columns, whose prior is the trust `radius`, shape (draws,).
+        All paths move, or `only` one. The derivatives are further columns, whose prior is the trust
+        `radius`, shape (draws,).
         """
-        n, m, d, own = len(z), len(self.inputs), len(SMOOTH), self.whitened(z)
-        nudges = NUDGE * np.eye(1 + N_COORDINATES, N_COORDINATES)[[-1, *SMOOTH], None]
-        moved = (z[:, None, 1:] + nudges).reshape(-1, m, N_COORDINATES)
-        every = self.priors.paths(moved)
-        every = Paths(*(getattr(every, f.name).reshape(n, -1) for f in fields(Paths)))
-        before, source = self.priors.before(moved).reshape(n, -1), np.tile(self.inputs, 1 + d)
-        same = (every.poles == own.paths.poles[:, source]).all(axis=-1)
-        same &= (every.delay == every.delay[:, source]) & (before == before[:, source])
-        best = self.fitted(own).paths
-        gains, leads = (np.tile(x, d) * ~same[:, m:] for x in (best.gain, best.lead))
-        every.gain[:, m:], every.lead[:, m:] = gains, leads
-        found, log_det = likelihood.products(self.series, own.noise, every, source, before, d * m)
+        m, own = len(self.inputs), self.whitened(z)
+        moving = self.inputs if only < 0 else np.array([only])
+        nudged, coordinates = np.tile(moving, len(SMOOTH)), np.repeat(SMOOTH, len(moving))
+        moved = z[:, 1 + nudged] + NUDGE * np.eye(N_COORDINATES)[coordinates]
+        source, rows = np.append(self.inputs, nudged), np.concatenate([z[:, 1:], moved], axis=1)
+        every, before = self.priors.paths(rows, source), self.priors.before(rows, source)
+        same = (every.poles[:, m:] == every.poles[:, nudged]).all(axis=-1)
+        same &= (every.delay == every.delay[:, source])[:, m:] & (before == before[:, source])[
+            :, m:
+        ]
+        best = self.fitted(own).paths[:, nudged]
+        every.gain[:, m:] = gains = best.gain * ~same
+        every.lead[:, m:] = leads = best.lead * ~same
+        found = likelihood.products(self.series, own.noise, every, source, before, len(nudged))
         # Each derivative is a nudged path's response, less that of the path as it stands.
-        k, at = likelihood.N_FIXED + 2 * m, likelihood.N_FIXED + 2 * source[m:]
-        for table in found, found.swapaxes(1, 2):
+        k, at = likelihood.N_FIXED + 2 * m, likelihood.N_FIXED + 2 * nudged
+        for table in found[0], found[0].swapaxes(1, 2):
             table[:, k:] -= gains[..., None] * table[:, at] + leads[..., None] * table[:, at + 1]
             table[:, k:] /= NUDGE
-        deviations = np.column_stack([own.deviations, np.tile(radius[:, None], d * m)])
-        factor = likelihood.integrated(found, log_det, deviations)[1]
+        deviations = np.column_stack([own.deviations, np.tile(radius[:, None], len(nudged))])
+        factor = likelihood.integrated(*found, deviations)[1]
         normal = rng.standard_normal(deviations.shape) * shake
         step = np.nan_to_num(likelihood.coefficients(factor, deviations, normal)[:, k - 1 :])
         new = z.copy()
-        new[:, 1:, SMOOTH] += (step.clip(-0.3, 0.3) * (gains != 0)).reshape(n, d, m).swapaxes(1, 2)
+        new[:, 1 + nudged, coordinates] += step.clip(-0.3, 0.3) * (gains != 0)
         return new.clip(0, 1 - 10 * NUDGE)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sysid_workbench.arrays import Array, Mask
+from sysid_workbench.arrays import Array, Indices, Mask
 from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection.likelihood import Disturbance
 
@@ -34,6 +34,8 @@ ROUGHNESS = 0.015
 """The least white noise. No form is exact, and finer detail would outweigh the slow response."""
 VISIBLE = 0.3
 """An integrator moves its output by about this much, or more."""
+TREND = 3.0
+"""The power by which the odds of a path fall as it gets slower than the main one."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ class Priors:
     noise: str = "auto"
     roughness: float = ROUGHNESS
 
-    def paths(self, z: Array) -> Paths:
-        """Returns the paths at `z`, shape (draws, paths, coordinates), of which the first is the
-        main one. Their gain and lead are the deviations of normal priors."""
+    def paths(self, z: Array, inputs: Indices) -> Paths:
+        """Returns the paths at `z`, shape (draws, paths, coordinates), from these `inputs`.
+
+        Input 0 is the main one. The paths' gain and lead are the deviations of normal priors.
+        """
         z = np.moveaxis(z, -1, 0)
-        kind, others = z[KIND][:, :1], np.arange(z.shape[2]) > 0
+        kind, others = z[KIND][:, :1], inputs > 0
         kind = kind if self.kind is None else np.full(kind.shape, self.kind)
         integrates = _either(self.integrator, (kind > 1 - INTEGRATES) & (~others | (z[KIND] > 0.3)))
         unstable = (kind < UNSTABLE) & ~others & ~integrates & self.may_be_unstable
@@ -86,7 +90,7 @@ class Priors:
         # An integrator takes the place of the slowest lag, so that one can turn into the other.
         lags = np.array([tau, tau * second, tau * third * np.where(rings, 4, second)])
         lags = np.where(integrates & ~rings & (poles < 3), np.roll(lags, -1, axis=0), lags)
-        gain = np.where(others, 0.8, 1.5) * odds**0.4 * ((z[ACTS] > IDLE) | (z.shape[2] == 1))
+        gain = np.where(others, 0.8, 1.5) * odds**0.4 * ((z[ACTS] > IDLE) | ~others.any())
         zero = _either(self.zero, z[ZERO] < HAS_ZERO / np.where(poles + integrates > 1, 1, 3))
         return Paths(
             gain=gain / np.where(integrates, tau, 1),
@@ -99,27 +103,31 @@ class Priors:
             delay=np.minimum(max(least, 0) + late - early * np.clip(-least, 0, 1), max(most, -1.0)),
         )
 
-    def before(self, z: Array) -> Array:
-        """Returns how far each path's input lay from its first value, before the record.
+    def before(self, z: Array, inputs: Indices) -> Array:
+        """Returns how far the `inputs` at `z` lay from their first values, before the record.
 
         The main path has a starting state of its own instead.
         """
         share = 2 * z[..., BEFORE] - 1
         moved = np.sign(share) * np.maximum(np.abs(share) - AT_REST, 0) * 3 / (1 - AT_REST)
-        return np.asarray(moved * (not self.at_rest) * (np.arange(z.shape[1]) > 0))
+        return np.asarray(moved * (not self.at_rest) * (inputs > 0))
 
     def log_weights(self, paths: Paths, gains: Array, swings: Array) -> Array:
         """Returns what the cube cannot express, for `paths` with these fitted `gains`.
 
-        Dead times are short beside the lags and the record. Unstable plants are rare. And an
+        Dead times are short beside the lags and the record. Unstable plants are rare. A plant's
+        paths share a time scale, or a very slow one would turn a spare input into any drift. And an
         integrator must show, given the `swings` of its input's sum, or it would serve as a free
         slow mode.
         """
         late = np.maximum(paths.delay - max(self.delays[0], 0), 0)
         long = np.log1p(late / (2 * np.abs(paths.tau1) + 2)) + late / (self.n_rows / 30)
         hidden = (paths.integrates * paths.gain > 0) * VISIBLE / (np.abs(gains) * swings + 1e-3)
+        lag = np.abs(paths.tau1) + paths.tau2 + paths.tau3
+        slower = np.maximum(lag / np.maximum(3 * lag[:, :1], self.n_rows / 20), 1)
+        trend = TREND * np.log(slower) * (paths.gain != 0)
         return np.asarray(
-            -long - UNPROVEN * (paths.tau1 < 0) - hidden**2 * (self.integrator is None)
+            -long - trend - UNPROVEN * (paths.tau1 < 0) - hidden**2 * (self.integrator is None)
         )
 
     def disturbance(self, z: Array, main: Paths) -> Disturbance:

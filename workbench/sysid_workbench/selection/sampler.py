@@ -25,6 +25,8 @@ LATE = 25
 """A dead time of over so many samples is too narrow a peak to be found without its echo."""
 REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
 """For each coordinate of a path that leaps to another form, the chance that it is drawn anew."""
+RADII, SPREAD = (0.3, 0.1, 0.03), 0.1
+"""The trust radii of the steps that refine a new form, and the power by which it then spreads."""
 
 
 class Sampler:
@@ -53,6 +55,7 @@ class Sampler:
         self._renew_disturbance()
         best = -np.inf
         for _ in range(15):  # They may still be climbing.
+            self._move(*(partial(self._reform, j) for j in self.hypotheses.inputs))
             self._move(*2 * [self._leap, *3 * [self._walk]])
             if (top := self.scores.max()) < min(best + 1, np.median(self.scores) + 8):
                 break
@@ -119,18 +122,35 @@ class Sampler:
 
     def _leap(self, reformed: float = 0.4, shake: float = 0.5) -> None:
         """Improve every particle, and a share of them after a new form for one of their paths."""
-        rng, z, inputs = self.rng, self.z.copy(), self.hypotheses.inputs
+        rng, inputs = self.rng, self.hypotheses.inputs
         one = rng.integers(len(inputs), size=(self.count, 1)) == inputs
-        anew = (one & (rng.random((self.count, 1)) < reformed))[..., None]
-        anew = anew & (rng.random(z[:, 1:].shape) < REDRAWN)
-        z[:, 1:] = np.where(anew, rng.random(anew.shape), z[:, 1:])
-        self._near_echoes(z, anew[..., DELAY])
+        z = self._redrawn(one & (rng.random((self.count, 1)) < reformed))
         if len(inputs) > 1:  # Inputs that move alike may have each other's paths.
             for each in np.flatnonzero(rng.random(self.count) < reformed / 4):
                 pair = 1 + rng.choice(inputs, 2, replace=False)
                 z[each, pair] = z[each, pair[::-1]]
         radius = np.exp(rng.uniform(np.log(0.01), np.log(0.3), self.count)) * self.power**0.5
         self._try(self.hypotheses.improved(z, radius, rng, shake / self.power**0.5))
+
+    def _reform(self, j: int) -> None:
+        """Offer every particle a new form for path j, and let the best spread to the others.
+
+        A new form needs several steps before it can compete with one that has long been refined.
+        """
+        z = self._redrawn(self.hypotheses.inputs == j)
+        for most in RADII:
+            radius = most * np.exp(self.rng.uniform(-1.5, 0, self.count))
+            z = self.hypotheses.improved(z, radius, self.rng, 0.0, only=j)
+        self._try(z)
+        self._resample(SPREAD * self.scores)
+
+    def _redrawn(self, chosen: Mask) -> Array:
+        """The particles with another form for the `chosen` paths."""
+        z = self.z.copy()
+        anew = chosen[..., None] & (self.rng.random(z[:, 1:].shape) < REDRAWN)
+        z[:, 1:] = np.where(anew, self.rng.random(anew.shape), z[:, 1:])
+        self._near_echoes(z, anew[..., DELAY])
+        return z
 
     @np.errstate(all="ignore")
     def _walk(self) -> None:
