@@ -68,6 +68,24 @@ def as_logged(found: Feedback, experiments: Sequence[Dataset]) -> Feedback:
     return Feedback(tuple(sorted(controlled)), tuple(sorted(unexcited)))
 
 
+def answers_at_once(record: Record, inputs: Sequence[int], gains: Array) -> bool:
+    """Whether the outputs answer these `inputs` within their own row, though there is feedback.
+
+    A controller moves its output against the measurement. So where the surprises of an input and an
+    output clearly go together as the `gains`, shape (outputs, inputs), say, the plant has answered.
+    """
+    record = record.head(MAX_ROWS)
+    n_y, n_u = gains.shape
+    rows = record.complete(past := _taps("u", n_u, 1, 5) + _taps("y", n_y, 1, 5))
+    if len(rows) < 5 * len(past):
+        return False
+    surprises = _errors(record.columns(past, rows), np.hstack([record.u[rows], record.y[rows]]))
+    surprises /= np.linalg.norm(surprises, axis=0) + 1e-9
+    deviations = surprises[:, -n_y:].T @ surprises[:, :n_u] * np.sqrt(len(rows))
+    agreement = (deviations * np.sign(gains))[:, list(inputs)]
+    return bool((agreement.max(axis=0) > 4).all() and agreement.min() > -4)
+
+
 def _answering(noise: Record, order: int) -> list[int]:
     """The inputs that past noise clearly helps to predict, beyond the inputs' own past.
 

@@ -9,6 +9,7 @@ import numpy as np
 from sysid_workbench import progress
 from sysid_workbench.estimation import budget, holdout, stability
 from sysid_workbench.estimation.arx_lags import choose_lags
+from sysid_workbench.estimation.feedback import answers_at_once
 from sysid_workbench.estimation.knowledge import Knowledge
 from sysid_workbench.model.baseline import linear_baseline
 from sysid_workbench.model.completion import completed, with_guide
@@ -84,7 +85,7 @@ class Search:
         )
         if self.n_rows <= holdout.LONG or guide:
             self.validator = replace(self.on_thirds, folds=holdout.rotating(self.experiments, 3))
-        self.is_budgeted = True
+        self.is_budgeted, self.delays = True, _possible_delays(data, described)
 
         orders = cast(_HasOrders, arx.recipe)
         lags = lags_for(arx.channels, orders.na, orders.nb, orders.nk)
@@ -202,14 +203,23 @@ class Search:
         """One that does not state its delays is not possible, if any delay is not."""
         if self.known.plant == "integrating" and not candidate.integrates:
             return False
-        least, most = delays = self.known.delays(bool(self.data.feedback.controlled))
+        least, most = self.delays
         if candidate.lags is None:
-            return delays == Knowledge().delays(closed=False)
+            return self.delays == Knowledge().delays(closed=False)
         return all(least <= delay <= most for delay in candidate.lags.nk)
 
     def _spend(self, amount: float) -> None:
         self.spent += amount
         progress.report(min(self.spent / self.budget, 1.0))
+
+
+def _possible_delays(data: TrainingData, described: Model) -> tuple[int, int]:
+    """Under feedback, a rival that read the input's own row would learn the controller, unless the
+    plant is seen to answer there."""
+    known, controlled, posterior = data.knowledge, data.feedback.controlled, described.posterior
+    if controlled and posterior and known.loop == "unknown":
+        return known.delays(not answers_at_once(data.record, controlled, posterior.best.gain))
+    return known.delays(bool(controlled))
 
 
 def _output_error(data: TrainingData, guide: Model | None) -> Model:
