@@ -64,12 +64,21 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
 
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
     described = _typical_error(thirds, own.estimates)
-    if described < (1 if misfits else CLOSE) * score:
+    if described < (1 if misfits else CLOSE) * score and not (misfits and _match(search, median)):
         return Weighed([reference])
     if search.long or _typical_error(thirds, unseen) < described:
         return weighed
     hedged = dict.fromkeys([*rivals, reference, *search.ranked(linear=True)[:1]])
     return weighed._replace(credible=list(hedged))
+
+
+def _match(search: Search, rivals: Array) -> bool:
+    """Whether `rivals` do about as well on stretches that they have not seen as the described
+    model, which has, and no drift can account for it."""
+    folds, own = search.validator, search.reference.estimates
+    if own is None or search.long or folds.drifting.all():
+        return False
+    return not leads(folds, own, rivals, CLEARLY)
 
 
 def _lead_of_curves(search: Search) -> tuple[bool, bool]:
