@@ -88,7 +88,7 @@ def test_a_load_is_whitened_as_noise_through_the_plant():
 def test_draws_that_share_a_pass_do_not_touch_each_other():
     rng = np.random.default_rng(3)
     series = Series(rng.normal(size=(3, N)), rng.normal(size=N), np.array([0, 30, N]))
-    hypotheses = Hypotheses(series, Priors(N, (0, 20)), np.zeros(3))
+    hypotheses = Hypotheses(series, Priors(N, (0, 20), {1.0: 1.0, 10.0: 0.5}), np.zeros(3))
     z = rng.random((19, 4, N_COORDINATES))
     alone = [hypotheses.scores(each[None])[0] for each in z]
     np.testing.assert_allclose(hypotheses.scores(z), alone, rtol=1e-9)

@@ -109,10 +109,21 @@ def _priors(data: TrainingData, series: Series, block: int) -> Priors:
     return Priors(
         len(series.y),
         (least / block if least > 0 or block == 1 else 0, most / block),
+        _shares(series.u[0] - series.u[0].mean()),
         integrator={"integrating": True, "stable": False}.get(known.plant),
         may_be_unstable=known.plant == "unknown" and known.loop != "open",
+        may_be_controlled=known.loop != "open" and most >= 0,
         at_rest=known.at_rest is not None,
     )
+
+
+def _shares(u: Array) -> dict[float, float]:
+    """Of its deviation, after lags that are short enough for the record to show that."""
+    from scipy.signal import lfilter
+
+    taus = np.geomspace(0.1, max(len(u) / 20, 1), 16)
+    left = np.array([lfilter([1 - p], [1, -p], u).std() + 1e-9 for p in np.exp(-1 / taus)])
+    return dict(zip(taus, left / left[0], strict=True))
 
 
 def _sampled(signed: Hypotheses, controlled: bool) -> Array:

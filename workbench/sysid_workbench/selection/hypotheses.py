@@ -88,8 +88,9 @@ class Hypotheses:
     def whitened(self, z: Array, inputs: Indices | None = None) -> Whitened:
         """With `inputs`, z has a row for a path from each of those."""
         inputs = self.inputs if inputs is None else inputs
-        paths, before = self.priors.paths(z[:, 1:], inputs), self.priors.before(z[:, 1:], inputs)
+        paths = self.priors.paths(z[:, 1:], inputs)
         noise = self.priors.disturbance(z[:, 0], paths[:, 0])
+        before = self._before(z[:, 1:], inputs, paths, noise)
         return Whitened(
             paths, noise, *likelihood.products(self.series, noise, paths, inputs, before)
         )
@@ -104,6 +105,8 @@ class Hypotheses:
         swings = self.series.swings[1 * (whitened.noise.ramp > 0)]
         weights = self.priors.log_weights(paths, gains, swings)
         paths = replace(paths, gain=gains, lead=leads)
+        if self.priors.may_be_controlled:  # Only a controller opposes the gain within a row.
+            weights -= FORBIDDEN * ((paths.delay < 0) & (gains * leads < 0))
         if self.signs.any():  # A very slow tail must not get round a known sign.
             soon = paths.step_responses(paths.delay[..., None] + len(self.series.y) / 8)[..., 0]
             soon = np.where(paths.tau1 < 0, gains, soon)
@@ -121,7 +124,7 @@ class Hypotheses:
         """
         own, noise, m = whitened.paths, whitened.noise, len(self.inputs)
         both = Paths.joined([own, tails(paths, rng)], axis=1)
-        before = self.priors.before(z[:, 1:], self.inputs)
+        before = self._before(z[:, 1:], self.inputs, own, noise)
         # Unless the record starts at rest, a tail starts near its input's mean.
         past = rng.normal(-self.series.u[:, 0], 0.5, before.shape) * (noise.start > 0)[:, None]
         inputs, before = np.tile(self.inputs, 2), np.hstack([before, past])
@@ -156,7 +159,8 @@ class Hypotheses:
         nudged, coordinates = np.tile(moving, len(SMOOTH)), np.repeat(SMOOTH, len(moving))
         moved = z[:, 1 + nudged] + NUDGE * np.eye(N_COORDINATES)[coordinates]
         source, rows = np.append(self.inputs, nudged), np.concatenate([z[:, 1:], moved], axis=1)
-        every, before = self.priors.paths(rows, source), self.priors.before(rows, source)
+        every = self.priors.paths(rows, source)
+        before = self._before(rows, source, every, own.noise)
         same = (every.poles[:, m:] == every.poles[:, nudged]).all(axis=-1)
         same &= (every.delay == every.delay[:, source])[:, m:] & (before == before[:, source])[
             :, m:
@@ -177,3 +181,11 @@ class Hypotheses:
         new = z.copy()
         new[:, 1 + nudged, coordinates] += step.clip(-0.3, 0.3) * (gains != 0)
         return new.clip(0, 1 - 10 * NUDGE)
+
+    def _before(self, z: Array, inputs: Indices, paths: Paths, noise: Disturbance) -> Array:
+        """How far the `inputs` lay from their first values before the record, as the `paths` felt.
+
+        Unless it starts at rest, a main path that is slow for its input starts near the mean.
+        """
+        missed = (1 - self.priors.passed(paths.tau1) ** 2) * (noise.start > 0)[:, None]
+        return np.where(inputs > 0, self.priors.before(z, inputs), -missed * self.series.u[0, 0])

@@ -5,6 +5,7 @@ disturbance and a row for each input's path. This module says what each coordina
 count samples, and signals have unit deviation. docs/identify.md gives the reason for each number.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,17 +44,20 @@ class Priors:
     """For a record of `n_rows`. The rest narrows them to what is known.
 
     `delays` are the least and the most dead time; -1 is an answer within the input's own row.
+    `shares` say how much of the main input's deviation passes a lag of each time constant.
     `poles`, `oscillating`, `zero` and `integrator` fix that part of every path's form, and `kind`
     the main path's coordinate of that name. `roughness` is the least white noise.
     """
 
     n_rows: int
     delays: tuple[float, float]
+    shares: Mapping[float, float]
     poles: int | None = None
     oscillating: bool | None = None
     zero: bool | None = None
     integrator: bool | None = None
     may_be_unstable: bool = True
+    may_be_controlled: bool = True
     kind: float | None = None
     at_rest: bool = False
     noise: str = "auto"
@@ -91,6 +95,7 @@ class Priors:
         lags = np.array([tau, tau * second, tau * third * np.where(rings, 4, second)])
         lags = np.where(integrates & ~rings & (poles < 3), np.roll(lags, -1, axis=0), lags)
         gain = np.where(others, 0.8, 1.5) * odds**0.4 * ((z[ACTS] > IDLE) | ~others.any())
+        gain = gain / np.where(integrates | rings | others, 1, self.passed(tau))
         zero = _either(self.zero, z[ZERO] < HAS_ZERO / np.where(poles + integrates > 1, 1, 3))
         return Paths(
             gain=gain / np.where(integrates, tau, 1),
@@ -151,6 +156,10 @@ class Priors:
             ramp=np.hypot(_part(z[RAMP], RAMPS, 0.1) * may_drift, unbalanced),
             start=start,
         )
+
+    def passed(self, tau: Array) -> Array:
+        """Returns the share of the main input's deviation that passes a lag of `tau`."""
+        return np.asarray(np.interp(tau, [*self.shares], [*self.shares.values()]))
 
     def delay_coordinate(self, delays: Array) -> Array:
         """Returns the coordinate that stands for each of these `delays`."""
