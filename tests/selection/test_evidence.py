@@ -5,6 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_workbench as wb
+from sysid_workbench.engine.record import Record
+from sysid_workbench.estimation.feedback import answers_at_once
 
 pytestmark = pytest.mark.filterwarnings("ignore::sysid_workbench.WorkbenchWarning")
 
@@ -119,3 +121,22 @@ def test_a_search_can_start_at_once_after_one_on_processes_was_cancelled():
 
         assert quick(train, n_jobs=2, progress=stop).interrupted
     assert not quick(train, n_jobs=2).interrupted
+
+
+def coupled(seed, at_once):
+    """The input follows the last output. The output answers it within the row, or else a
+    controller answers the output there."""
+    rng = np.random.default_rng(seed)
+    (u, y), (push, noise) = np.zeros((2, 1200)), rng.standard_normal((2, 1200))
+    for k in range(1, 1200):
+        u[k] = 0.5 * u[k - 1] - 0.4 * y[k - 1] + push[k]
+        y[k] = 0.6 * y[k - 1] + 0.3 * u[k - 1] + at_once * u[k] + 0.3 * noise[k]
+        u[k] -= 0.8 * y[k] * (not at_once)
+    return wb.Dataset(u, y)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_plant_s_answer_within_the_row_is_told_from_a_controller_s(seed):
+    for at_once in (0.0, 0.5):
+        data = coupled(seed, at_once)
+        assert answers_at_once(Record(data.u, data.y), [0], np.ones((1, 1))) == bool(at_once)

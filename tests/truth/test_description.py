@@ -62,3 +62,48 @@ def test_a_plant_under_a_slow_load_is_followed_at_another_level():
         errors.append(model.score(other, window=100).free_run.rmse.item())
     # A load that the record makes out to be brief is expected to pass.
     assert sum(error < 0.3 for error in errors) >= 8
+
+
+def room(seed, n=2000):
+    """A heater with a gain of 30 under a thermostat, and the weather."""
+    rng, rows = np.random.default_rng(seed), np.arange(n)
+    outside = 5 + 4 * np.sin(rows / 230) + lfilter([0.05], [1, -0.995], rng.standard_normal(n))
+    u, y, air, radiator, on = np.zeros(n), 0.05 * rng.standard_normal(n), 20.0, 0.5, 0
+    for k in rows:
+        y[k] += air
+        u[k] = on = 1 if y[k] < 19.5 else 0 if y[k] > 20.5 else on
+        air += (outside[k] + 30 * radiator - air) / 120
+        radiator += (on - radiator) / 8
+    return wb.Dataset(np.column_stack([u, outside]), y)
+
+
+@pytest.mark.slow
+def test_a_room_under_a_thermostat_gives_its_gain():
+    gains = [wb.ProcessModel().fit(room(seed)).gains().value.iloc[0] for seed in range(20, 30)]
+    assert np.median(np.abs(np.divide(gains, 30) - 1)) < 0.2
+
+
+@pytest.mark.slow
+def test_a_spare_input_does_not_stand_in_for_drift():
+    spare = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        u = np.column_stack([np.repeat(rng.uniform(-1, 1, n), 600 // n) for n in (20, 4, 5)])
+        y = lag(8, u[:, 0]) + np.linspace(0, 0.6, 600) + np.cumsum(0.003 * rng.standard_normal(600))
+        model = wb.ProcessModel().fit(wb.Dataset(u, y + 0.02 * rng.standard_normal(600)))
+        spare.append(np.abs(model.gains().value.iloc[1:]).max())
+    assert np.median(spare) == 0 and max(spare) < 0.25
+
+
+@pytest.mark.slow
+def test_each_of_six_inputs_gets_its_own_path():
+    errors = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        u = np.column_stack([np.repeat(rng.uniform(-1, 1, 60), 15 + j)[:900] for j in range(6)])
+        gains, y = rng.uniform(0.5, 2, 6), 0.03 * rng.standard_normal(900)
+        for gain, column, tau in zip(gains, u.T, rng.uniform(4, 20, 6), strict=True):
+            late = np.append(np.zeros(rng.integers(20)), column)[:900]
+            y += gain * lag(tau, lag(tau / 3, late))
+        errors.append(np.abs(wb.ProcessModel().fit(wb.Dataset(u, y)).gains().value - gains).max())
+    assert np.median(errors) < 0.05 and max(errors) < 0.25

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -25,6 +26,8 @@ LATE = 25
 """A dead time of over so many samples is too narrow a peak to be found without its echo."""
 REDRAWN = [0.15, 0.15, 0.7, 0.7, 0.7, 0.7, 0.3, 0.3, 0.7, 0.3]
 """For each coordinate of a path that leaps to another form, the chance that it is drawn anew."""
+REFORMED = 8
+"""The most paths that are offered new forms in one round, which bounds its work."""
 RADII, SPREAD = (0.3, 0.1, 0.03), 0.1
 """The trust radii of the steps that refine a new form, and the power by which it then spreads."""
 
@@ -53,9 +56,9 @@ class Sampler:
         """Returns draws from the posterior, shape (draws, 1 + inputs, coordinates)."""
         self._sharpen()
         self._renew_disturbance()
-        best = -np.inf
+        best, turns = -np.inf, cycle(inputs := self.hypotheses.inputs)
         for _ in range(15):  # They may still be climbing.
-            self._move(*(partial(self._reform, j) for j in self.hypotheses.inputs))
+            self._move(*(partial(self._reform, next(turns)) for _ in inputs[:REFORMED]))
             self._move(*2 * [self._leap, *3 * [self._walk]])
             if (top := self.scores.max()) < min(best + 1, np.median(self.scores) + 8):
                 break

@@ -39,8 +39,8 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
 
     If nothing shows that the description `misfits`, it stands unless it is surely beaten or a
     curve gains far, since a rival can pass off drift or a controller as the plant. Rivals that
-    win only between the stretches that they have learned are joined by it, and by the best linear
-    one.
+    win only between the stretches that they have learned, or match a description that misfits,
+    are joined by it and by the best linear one.
     """
     folds, reference = search.validator, search.reference
     curved, far = _lead_of_curves(search)
@@ -64,17 +64,19 @@ def weigh(search: Search, misfits: bool, retest: bool = True) -> Weighed:
 
     score = np.sqrt(_typical_error(thirds, unseen) * folds.error(median, folds.measured))
     described = _typical_error(thirds, own.estimates)
-    if described < (1 if misfits else CLOSE) * score and not (misfits and _match(search, median)):
+    ahead = described < (1 if misfits else CLOSE) * score
+    if ahead and not (misfits and _is_matched(search, median)):
         return Weighed([reference])
-    if search.long or _typical_error(thirds, unseen) < described:
+    if not ahead and (search.long or _typical_error(thirds, unseen) < described):
         return weighed
-    hedged = dict.fromkeys([*rivals, reference, *search.ranked(linear=True)[:1]])
+    first = [reference] if ahead else []
+    hedged = dict.fromkeys([*first, *rivals, reference, *search.ranked(linear=True)[:1]])
     return weighed._replace(credible=list(hedged))
 
 
-def _match(search: Search, rivals: Array) -> bool:
-    """Whether `rivals` do about as well on stretches that they have not seen as the described
-    model, which has, and no drift can account for it."""
+def _is_matched(search: Search, rivals: Array) -> bool:
+    """Whether the described model fails to lead the `rivals` on stretches that it has learned and
+    they have not, with no drift to account for that."""
     folds, own = search.validator, search.reference.estimates
     if own is None or search.long or folds.drifting.all():
         return False
