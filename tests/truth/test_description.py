@@ -107,3 +107,9 @@ def test_each_of_six_inputs_gets_its_own_path():
             y += gain * lag(tau, lag(tau / 3, late))
         errors.append(np.abs(wb.ProcessModel().fit(wb.Dataset(u, y)).gains().value - gains).max())
     assert np.median(errors) < 0.05 and max(errors) < 0.25
+
+
+def test_a_direct_term_against_the_gain_is_not_taken_for_a_controller(seed, pulses):
+    u, noise = np.ravel(pulses(seed, 500)), np.random.default_rng(seed).standard_normal(500)
+    model = wb.ProcessModel().fit(wb.Dataset(u, 2.8 * lag(10, u) - 0.8 * u + 0.05 * noise))
+    assert model.gains().value.item() == pytest.approx(2, abs=0.05)

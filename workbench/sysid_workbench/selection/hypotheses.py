@@ -16,6 +16,7 @@ from sysid_workbench.selection.priors import (
     LEVEL,
     N_COORDINATES,
     SECOND,
+    SWITCHED,
     TAIL,
     TAU,
     THIRD,
@@ -105,8 +106,8 @@ class Hypotheses:
         swings = self.series.swings[1 * (whitened.noise.ramp > 0)]
         weights = self.priors.log_weights(paths, gains, swings)
         paths = replace(paths, gain=gains, lead=leads)
-        if self.priors.may_be_controlled:  # Only a controller opposes the gain within a row.
-            weights -= FORBIDDEN * ((paths.delay < 0) & (gains * leads < 0))
+        if self.priors.may_be_controlled:
+            weights -= SWITCHED * self.series.moves * ((paths.delay < 0) & (gains * leads < 0))
         if self.signs.any():  # A very slow tail must not get round a known sign.
             soon = paths.step_responses(paths.delay[..., None] + len(self.series.y) / 8)[..., 0]
             soon = np.where(paths.tau1 < 0, gains, soon)

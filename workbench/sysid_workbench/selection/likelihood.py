@@ -71,6 +71,11 @@ class Series:
         return np.array([sums.std(axis=1), (sums - ramps).std(axis=1)])
 
     @cached_property
+    def moves(self) -> Indices:
+        """How often each input changes."""
+        return np.asarray(np.count_nonzero(np.diff(self.u), axis=1))
+
+    @cached_property
     def echoes(self) -> Array:
         """For each input, the lag at which the output's changes follow its own most strongly."""
         y = bridged(self.y[:, None])[:, 0]

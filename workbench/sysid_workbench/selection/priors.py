@@ -24,6 +24,9 @@ COLOURED_NOISE, DRIFTS, RAMPS = 0.65, 0.3, 0.2
 SMOOTHED, LOAD = 0.3, 0.35
 """How often coloured noise passes through a lag of its own, and through the plant."""
 NO_DELAY, SAME_ROW = 0.1, 0.04
+SWITCHED = 2.0
+"""The log odds against an answer that opposes the gain within the input's row, for each move of the
+input. A switch that the noise trips can earn about as much."""
 UNPROVEN = 12.0
 """The further log odds against an unstable plant, whose record only a controller keeps bounded."""
 DAMPINGS = [0, 0.15, 0.4, 1], [0.005, 0.12, 0.35, 0.999]
