@@ -117,6 +117,10 @@ def physical(request):
     """A process model, or a grey box with regions, and test data for it."""
     train, test = wb.examples.tanks.experiment()
     regions = wb.GreyBoxModel(OVERFLOW, landmarks={"FULL": 10.0}, restarts=1)
-    recipe = wb.ProcessModel(poles=2) if request.param == "process" else regions
+    recipe, known = (
+        (wb.ProcessModel(poles=2), {"delay": (1, 10)})
+        if request.param == "process"
+        else (regions, {})
+    )
     with warnings.catch_warnings(action="ignore"):
-        return recipe.fit(train[:300].replace(held=True)), test[:150]
+        return recipe.fit(train[:300].replace(held=True), **known), test[:150]
