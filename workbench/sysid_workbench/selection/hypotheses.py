@@ -11,9 +11,9 @@ from sysid_workbench.estimation.paths import Paths
 from sysid_workbench.selection import likelihood
 from sysid_workbench.selection.likelihood import Disturbance, Series
 from sysid_workbench.selection.priors import (
+    AVERAGED,
     BEFORE,
     DELAY,
-    FAR_FROM_REST,
     LEVEL,
     N_COORDINATES,
     SECOND,
@@ -187,7 +187,8 @@ class Hypotheses:
     def _before(self, z: Array, inputs: Indices, paths: Paths, noise: Disturbance) -> Array:
         """How far the `inputs` lay from their first values before the record, as the `paths` felt.
 
-        Unless it starts near rest, a main path that is slow for its input starts near the mean.
+        Unless it starts at rest, a main lag that is slow for its input starts at the mean.
         """
-        missed = (1 - self.priors.passed(paths.tau1) ** 2) * (noise.start > FAR_FROM_REST)[:, None]
-        return np.where(inputs > 0, self.priors.before(z, inputs), -missed * self.series.u[0, 0])
+        slow = (self.priors.passed(paths.tau1) < AVERAGED) & (paths.damping == 0)
+        to_mean = -self.series.u[0, 0] * slow * (noise.start > 0)[:, None]
+        return np.where(inputs > 0, self.priors.before(z, inputs), to_mean)

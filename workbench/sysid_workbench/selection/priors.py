@@ -34,8 +34,8 @@ TAIL, TAIL_SHARE, TAIL_LAGS = 0.3, 0.1, [3.0, 30.0]
 """How often a path has a slow tail, its share of the gain, and how many times slower it is."""
 LEVEL = 5.0
 """The deviation of an output's level."""
-FAR_FROM_REST = 0.3
-"""A record whose start is further than this from rest was cut from a longer run."""
+AVERAGED = 0.3
+"""A lag that passes under this share of its input is far from rest at the input's first value."""
 ROUGHNESS = 0.015
 """The least white noise. No form is exact, and finer detail would outweigh the slow response."""
 VISIBLE = 0.3
