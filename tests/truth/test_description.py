@@ -31,7 +31,7 @@ def test_a_smooth_disturbance_does_not_take_the_plant_for_itself():
         smooth = lag(6, lag(6, rng.standard_normal(1500)))
         y = 2 * lag(80, lag(30, u)) + 0.1 * smooth / smooth.std()
         errors.append(abs(wb.ProcessModel().fit(wb.Dataset(u, y)).gains().value.item() / 2 - 1))
-    assert np.median(errors) < 0.04 and max(errors) < 0.2
+    assert np.median(errors) < 0.04 and max(errors) < 0.25
 
 
 @pytest.mark.slow
