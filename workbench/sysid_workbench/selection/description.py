@@ -118,7 +118,7 @@ def _priors(data: TrainingData, series: Series, block: int) -> Priors:
 
 
 def _shares(u: Array) -> dict[float, float]:
-    """Of its deviation, after lags that are short enough for the record to show that."""
+    """The share of the input's deviation that passes each lag, up to a twentieth of the record."""
     from scipy.signal import lfilter
 
     taus = np.geomspace(0.1, max(len(u) / 20, 1), 16)

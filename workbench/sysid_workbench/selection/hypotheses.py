@@ -93,9 +93,8 @@ class Hypotheses:
         paths = self.priors.paths(z[:, 1:], inputs)
         noise = self.priors.disturbance(z[:, 0], paths[:, 0])
         before = self._before(z[:, 1:], inputs, paths, noise)
-        return Whitened(
-            paths, noise, *likelihood.products(self.series, noise, paths, inputs, before)
-        )
+        found = likelihood.products(self.series, noise, paths, inputs, before)
+        return Whitened(paths, noise, *found)
 
     def fitted(self, whitened: Whitened, rng: np.random.Generator | None = None) -> Fitted:
         """With the coefficients' posterior mean or, given an `rng`, a draw from it."""
@@ -163,10 +162,8 @@ class Hypotheses:
         source, rows = np.append(self.inputs, nudged), np.concatenate([z[:, 1:], moved], axis=1)
         every = self.priors.paths(rows, source)
         before = self._before(rows, source, every, own.noise)
-        same = (every.poles[:, m:] == every.poles[:, nudged]).all(axis=-1)
-        same &= (every.delay == every.delay[:, source])[:, m:] & (before == before[:, source])[
-            :, m:
-        ]
+        shapes = np.dstack([every.poles, every.delay, before])
+        same = (shapes[:, m:] == shapes[:, nudged]).all(axis=-1)
         best = self.fitted(own).paths[:, nudged]
         every.gain[:, m:] = gains = best.gain * ~same
         every.lead[:, m:] = leads = best.lead * ~same
@@ -185,10 +182,10 @@ class Hypotheses:
         return new.clip(0, 1 - 10 * NUDGE)
 
     def _before(self, z: Array, inputs: Indices, paths: Paths, noise: Disturbance) -> Array:
-        """How far the `inputs` lay from their first values before the record, as the `paths` felt.
+        """How far the `inputs` of these `paths` lay from their first values, before the record.
 
         Unless it starts at rest, a main lag that is slow for its input starts at the mean.
         """
         slow = (self.priors.passed(paths.tau1) < AVERAGED) & (paths.damping == 0)
         to_mean = -self.series.u[0, 0] * slow * (noise.start > 0)[:, None]
-        return np.where(inputs > 0, self.priors.before(z, inputs), to_mean)
+        return np.where(inputs > 0, self.priors.before(z), to_mean)

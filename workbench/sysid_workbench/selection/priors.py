@@ -51,7 +51,8 @@ class Priors:
     `delays` are the least and the most dead time; -1 is an answer within the input's own row.
     `shares` say how much of the main input's deviation passes a lag of each time constant.
     `poles`, `oscillating`, `zero` and `integrator` fix that part of every path's form, and `kind`
-    the main path's coordinate of that name. `roughness` is the least white noise.
+    the main path's coordinate of that name. `roughness` is the least white noise. If an input
+    `may_be_controlled`, an answer that opposes the gain within its row is suspect.
     """
 
     n_rows: int
@@ -113,14 +114,14 @@ class Priors:
             delay=np.minimum(max(least, 0) + late - early * np.clip(-least, 0, 1), max(most, -1.0)),
         )
 
-    def before(self, z: Array, inputs: Indices) -> Array:
-        """Returns how far the `inputs` at `z` lay from their first values, before the record.
+    def before(self, z: Array) -> Array:
+        """Returns how far each path's input lay from its first value, before the record.
 
         The main path has a starting state of its own instead.
         """
         share = 2 * z[..., BEFORE] - 1
         moved = np.sign(share) * np.maximum(np.abs(share) - AT_REST, 0) * 3 / (1 - AT_REST)
-        return np.asarray(moved * (not self.at_rest) * (inputs > 0))
+        return np.asarray(moved * (not self.at_rest))
 
     def log_weights(self, paths: Paths, gains: Array, swings: Array) -> Array:
         """Returns what the cube cannot express, for `paths` with these fitted `gains`.
